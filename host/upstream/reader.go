@@ -1,0 +1,136 @@
+package upstream
+
+import (
+	"bytes"
+	"io"
+	"sync"
+)
+
+const chunkSize = 64 << 10
+
+type chunk = [chunkSize]byte
+
+// chunks hold a long line until its length is known. The collector empties the
+// pool, so an idle process keeps none.
+var chunks = sync.Pool{New: func() any { return new(chunk) }}
+
+// Reader reads newline-delimited messages in bounded memory.
+type Reader struct {
+	src        io.Reader
+	buf        *chunk
+	start, end int // buf[start:end] is unread
+	err        error
+	pipe       io.Reader // to enlarge at the first long line
+
+	full  []*chunk   // the line so far, ahead of buf
+	parts [][]byte   // scratch space for joining it
+	skip  *idScanner // set while passing over a line that is too long
+}
+
+// NewReader returns a Reader of r, which needs no buffering.
+func NewReader(r io.Reader) *Reader {
+	return &Reader{src: r, pipe: r, buf: new(chunk)}
+}
+
+// Next returns the next line that is not blank, without its line ending or a
+// byte order mark. A line over [MaxMessage] gives a Message whose Fault is
+// [ErrTooLarge], and reading can go on. After the last line, terminated or
+// not, the error is the source's, such as [io.EOF].
+func (r *Reader) Next() (Message, error) {
+	for {
+		tail, ok := r.lineEnd()
+		if !ok {
+			return Message{}, r.err
+		}
+		if r.skip != nil {
+			s := r.skip
+			r.skip = nil
+			s.write(tail)
+			return s.tooLarge(), nil
+		}
+		line := trimLine(r.join(tail))
+		if len(line) > MaxMessage {
+			var s idScanner
+			s.write(line)
+			return s.tooLarge(), nil
+		}
+		if len(bytes.TrimSpace(line)) > 0 {
+			return Message{Data: line}, nil
+		}
+	}
+}
+
+func trimLine(line []byte) []byte {
+	return bytes.TrimSuffix(bytes.TrimPrefix(line, []byte("\ufeff")), []byte("\r"))
+}
+
+// lineEnd reads to the end of a line and returns the part of it that is in buf.
+func (r *Reader) lineEnd() (tail []byte, ok bool) {
+	searched := r.start
+	for {
+		if i := bytes.IndexByte(r.buf[searched:r.end], '\n'); i >= 0 {
+			tail = r.buf[r.start : searched+i]
+			r.start = searched + i + 1
+			return tail, true
+		}
+		if r.err != nil {
+			tail = r.buf[r.start:r.end]
+			r.start = r.end
+			return tail, len(tail) > 0 || len(r.full) > 0 || r.skip != nil
+		}
+		if r.start > 0 {
+			r.start, r.end = 0, copy(r.buf[:], r.buf[r.start:r.end])
+		} else if r.end == chunkSize {
+			r.setAside()
+		}
+		searched = r.end
+		var n int
+		n, r.err = r.src.Read(r.buf[r.end:])
+		r.end += n
+	}
+}
+
+// setAside makes room when one line fills buf.
+func (r *Reader) setAside() {
+	r.end = 0
+	if r.pipe != nil {
+		GrowPipe(r.pipe)
+		r.pipe = nil
+	}
+	if r.skip == nil && len(r.full) < MaxMessage/chunkSize {
+		r.full = append(r.full, r.buf)
+		r.buf = chunks.Get().(*chunk)
+		return
+	}
+	if r.skip == nil {
+		r.skip = new(idScanner)
+		for _, c := range r.full {
+			r.skip.write(c[:])
+		}
+		r.release()
+	}
+	r.skip.write(r.buf[:])
+}
+
+// join copies the line into a slice of its own.
+func (r *Reader) join(tail []byte) []byte {
+	if len(r.full) == 0 {
+		return bytes.Clone(tail)
+	}
+	for _, c := range r.full {
+		r.parts = append(r.parts, c[:])
+	}
+	r.parts = append(r.parts, tail)
+	line := bytes.Join(r.parts, nil)
+	r.release()
+	return line
+}
+
+func (r *Reader) release() {
+	for _, c := range r.full {
+		chunks.Put(c)
+	}
+	clear(r.full)
+	clear(r.parts)
+	r.full, r.parts = r.full[:0], r.parts[:0]
+}
