@@ -1,0 +1,82 @@
+package clearance
+
+import (
+	"errors"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Cause says what tainted a context, in the host's words.
+type Cause struct {
+	Source string `json:"source,omitzero"`
+	Call   string `json:"call,omitzero"`
+	Note   string `json:"note,omitzero"` // set when it was not a release of text
+}
+
+func (c Cause) String() string {
+	switch {
+	case c.Note != "" && c.Call != "":
+		return c.Note + " (" + c.Call + ")"
+	case c.Note != "":
+		return c.Note
+	}
+	return "it read text from " + c.Source + " (" + c.Call + ")"
+}
+
+// Marks is what a context has taken in that the gate cares about. It only grows.
+type Marks struct {
+	Taint   *Cause   `json:"taint,omitzero"`
+	Private []string `json:"private,omitempty"` // the private sources that it has read
+}
+
+// Join returns the marks of m and n together, and whether n added any. A
+// release of text replaces a mere note as the cause, since it tells a person more.
+func (m Marks) Join(n Marks) (Marks, bool) {
+	before := len(m.Private)
+	m.Private = Union(m.Private, n.Private...)
+	if n.Taint != nil && (m.Taint == nil || m.Taint.Note != "" && n.Taint.Note == "") {
+		m.Taint = n.Taint
+		return m, true
+	}
+	return m, len(m.Private) > before
+}
+
+// Context is one model's conversation.
+type Context struct {
+	Name    string  `json:"name"`
+	Parent  string  `json:"parent,omitzero"`
+	Posture Posture `json:"posture,omitzero"` // the strictest that was stated for it
+	Marks
+	// Members holds, on a client's own context, the marks of all its conversations.
+	Members Marks     `json:"members,omitzero"`
+	Created time.Time `json:"created"`
+	Since   uint64    `json:"since"` // the record that created or last reset it
+}
+
+// Under returns the posture in force. A child that states its own keeps it, so
+// that a sealed planner can have a child that reads.
+func (c Context) Under(policy Posture) Posture {
+	if c.Parent != "" && c.Posture != "" {
+		return c.Posture
+	}
+	return c.Posture.Stricter(policy)
+}
+
+// StartMarks returns the marks of a context seen for the first time. One that
+// nobody named may be a resumed conversation, unless it can never have read text.
+func StartMarks(named bool, p Posture) Marks {
+	if named || p == Sealed {
+		return Marks{}
+	}
+	return Marks{Taint: &Cause{Note: "it may be a resumed conversation that has read untrusted text"}}
+}
+
+// CheckContextName refuses a name that could not be stored or shown as it is.
+func CheckContextName(name string) error {
+	if name == "" || len(name) > 200 || !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return errors.New("a context's name is 1 to 200 bytes of printable text")
+	}
+	return nil
+}

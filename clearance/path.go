@@ -1,0 +1,108 @@
+package clearance
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Hop is what one intermediary is declared to do with the bytes it relays.
+type Hop string
+
+// The kinds of hop.
+const (
+	Forwarding     Hop = "forwarding"
+	Reconstructing Hop = "reconstructing"
+	Retrying       Hop = "retrying"
+)
+
+// UnmarshalText accepts a kind of hop in any letter case.
+func (h *Hop) UnmarshalText(text []byte) error {
+	return oneOf(h, "hop", text, Forwarding, Reconstructing, Retrying)
+}
+
+// Attempt is a retry, or the resumption of a stream, behind a reply.
+type Attempt struct {
+	Kind   string `json:"kind"` // "retry" or "resume"
+	Status int    `json:"status,omitzero"`
+}
+
+// Path is what is known of the way that a result came, and of its label (R7).
+type Path struct {
+	Hops      []Hop     `json:"hops,omitempty"`
+	Attempts  []Attempt `json:"attempts,omitempty"`
+	Closed    bool      `json:"closed,omitzero"`
+	Asserted  string    `json:"asserted,omitzero"`  // who first stated the label
+	Confirmed string    `json:"confirmed,omitzero"` // who last confirmed it
+	Lost      string    `json:"lost,omitzero"`      // the stretch where it went missing, or stopped matching
+}
+
+// Opening says what opens the path to s, or "" if it is closed (R6).
+func (s Server) Opening(attempts []Attempt) string {
+	if n := len(attempts); n > 0 {
+		switch last := attempts[n-1]; {
+		case last.Kind == "resume":
+			return "the stream was resumed mid-call"
+		case last.Status != 0:
+			return fmt.Sprintf("attempt %d followed HTTP %d", n+1, last.Status)
+		}
+		return fmt.Sprintf("attempt %d followed a broken connection", n+1)
+	}
+	if s.Hops == nil {
+		return "its hops are not declared"
+	}
+	if i := slices.IndexFunc(*s.Hops, func(h Hop) bool { return h != Forwarding }); i >= 0 {
+		return fmt.Sprintf("hop %d is %s", i+1, (*s.Hops)[i])
+	}
+	return ""
+}
+
+// Evidence is what arrived with a result that bears on its taint.
+type Evidence struct {
+	Labelled bool   // it carried a signed label
+	Label    *Label // that label, if it was confirmed
+	Raised   bool   // an unsigned label calls it untrusted
+	Demoted  bool   // the server has taken untrusted text, and could give it back
+	Attempts []Attempt
+}
+
+// Assess gives a result from the server called name its taint (R6).
+func (s Server) Assess(name string, e Evidence) (Taint, Path) {
+	opening := s.Opening(e.Attempts)
+	path := Path{Attempts: e.Attempts, Closed: opening == ""}
+	if s.Hops != nil {
+		path.Hops = *s.Hops
+	}
+	taint := Untrusted
+	// A label covers the result, and not the events that a resumed stream may have lost.
+	resumed := slices.ContainsFunc(e.Attempts, func(a Attempt) bool { return a.Kind == "resume" })
+	switch {
+	case e.Label != nil && (!resumed || e.Label.Taint != Trusted):
+		path.Asserted, path.Confirmed = fmt.Sprintf("%s (key %s)", name, e.Label.Key), "this host"
+		if first := e.Label.First; first != nil {
+			path.Asserted = fmt.Sprintf("key %s, behind %s", first, name)
+		}
+		if taint = e.Label.Taint; !s.Believed() {
+			taint = taint.Worse(Untrusted)
+		}
+	case !s.Believed():
+	case path.Closed && !e.Labelled && s.Trust == TrustAll:
+		taint, path.Asserted, path.Confirmed = Trusted, "policy", "this host"
+	default:
+		what := "the label is missing"
+		if e.Labelled {
+			what = "the label is not confirmed"
+		}
+		if path.Closed {
+			opening = "every hop is declared to forward"
+		}
+		if !path.Closed || e.Labelled {
+			taint = Unknown
+		}
+		path.Asserted, path.Confirmed = name+" (by policy)", "no hop after "+name
+		path.Lost = fmt.Sprintf("between %s and this host: %s, and %s", name, what, opening)
+	}
+	if e.Raised || e.Demoted {
+		taint = taint.Worse(Untrusted)
+	}
+	return taint, path
+}

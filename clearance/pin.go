@@ -1,0 +1,204 @@
+package clearance
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"quarantine.example/quarantine/clearance/rawjson"
+)
+
+// Listing is a kind of definition that is pinned.
+type Listing string
+
+// The listings.
+const (
+	Instructions Listing = "instructions"
+	Tools        Listing = "tool"
+	Prompts      Listing = "prompt"
+)
+
+// Entry names one definition, such as "tool/search".
+type Entry string
+
+// Entry returns the name of l's definition called name.
+func (l Listing) Entry(name string) Entry { return Entry(string(l) + "/" + name) }
+
+// Pin is a definition that is served, with what the gate reads from it.
+type Pin struct {
+	Definition jsontext.Value `json:"definition"`
+	ReadOnly   bool           `json:"read_only,omitzero"`
+	Idempotent bool           `json:"idempotent,omitzero"`
+	Addresses  []string       `json:"addresses,omitempty"` // parameters whose format is an address
+}
+
+// Pins is what one server, by name and command or URL, is known to define.
+type Pins struct {
+	Server   string                   `json:"server"`
+	Identity string                   `json:"identity"`
+	Pinned   map[Entry]Pin            `json:"pinned"`
+	Pending  map[Entry]jsontext.Value `json:"pending,omitempty"` // new or changed, and not served
+	Started  []Listing                `json:"started,omitempty"`
+	Fixed    []Listing                `json:"fixed,omitempty"`  // their first sight is over
+	Asked    bool                     `json:"asked,omitzero"`   // the person has been asked about Pending
+	Schemas  bool                     `json:"schemas,omitzero"` // the last listing kept output schemas
+}
+
+// Page says where in a paged listing some definitions came.
+type Page struct{ First, Last bool }
+
+// Review holds one page of normalized definitions against the pins. It returns
+// the definitions to serve, and the pins afterwards if they changed.
+func (p Pins) Review(l Listing, page Page, definitions []rawjson.Value) (serve [][]byte, after *Pins) {
+	edit := func() *Pins {
+		if after == nil {
+			after = p.clone()
+		}
+		return after
+	}
+	// First sight ends with the last page, or when the listing starts over.
+	first := !slices.Contains(p.Fixed, l) && (!page.First || !slices.Contains(p.Started, l))
+	if !slices.Contains(p.Fixed, l) {
+		if edit().Started = append(edit().Started, l); page.Last || !first {
+			after.Fixed = append(after.Fixed, l)
+		}
+		after.Started = slices.Compact(after.Started)
+	}
+	served := make(map[Entry]bool, len(definitions))
+	for _, d := range definitions {
+		entry := l.Entry(d.Get("name").Str())
+		if served[entry] {
+			continue
+		}
+		served[entry] = true
+		pin, pinned := p.Pinned[entry]
+		switch same := pinned && string(pin.Definition) == string(d.Raw()); {
+		case same, !pinned && first, pinned && harmless(pin.Definition, d):
+			if !same {
+				edit().Pinned[entry] = newPin(d)
+			}
+			if p.Pending[entry] != nil {
+				delete(edit().Pending, entry)
+			}
+			serve = append(serve, d.Raw())
+			continue
+		case pinned:
+			serve = append(serve, pin.Definition)
+		}
+		if string(p.Pending[entry]) != string(d.Raw()) {
+			edit().Pending[entry] = slices.Clone(d.Raw())
+		}
+	}
+	if after != nil && len(after.Pending) == 0 {
+		after.Asked = false
+	}
+	return serve, after
+}
+
+// Approved returns p with every pending definition pinned.
+func (p Pins) Approved() Pins {
+	after := p.clone()
+	for entry, definition := range p.Pending {
+		if d, err := rawjson.Parse(definition); err == nil {
+			after.Pinned[entry] = newPin(d)
+		}
+	}
+	after.Pending, after.Asked = nil, false
+	return *after
+}
+
+// PendingDigest stands for exactly what is pending, so that a person approves what they saw.
+func (p Pins) PendingDigest() Digest {
+	var all []byte
+	for _, entry := range slices.Sorted(maps.Keys(p.Pending)) {
+		all = append(rawjson.AppendString(all, entry), p.Pending[entry]...)
+	}
+	return Sum(all)
+}
+
+func (p Pins) clone() *Pins {
+	pinned, pending := map[Entry]Pin{}, map[Entry]jsontext.Value{}
+	maps.Copy(pinned, p.Pinned)
+	maps.Copy(pending, p.Pending)
+	p.Pinned, p.Pending, p.Started, p.Fixed = pinned, pending, slices.Clone(p.Started), slices.Clone(p.Fixed)
+	return &p
+}
+
+func newPin(d rawjson.Value) Pin {
+	hints := d.Get("annotations")
+	return Pin{
+		Definition: slices.Clone(d.Raw()),
+		ReadOnly:   hints.Get("readOnlyHint").True(),
+		Idempotent: hints.Get("idempotentHint").True(),
+		Addresses:  addressParameters(nil, "", d.Get("inputSchema")),
+	}
+}
+
+// addressParameters finds the properties, at any depth, that a format marks as addresses.
+func addressParameters(found []string, parameter string, schema rawjson.Value) []string {
+	switch schema.Get("format").Str() {
+	case "uri", "url", "iri", "uri-reference", "iri-reference", "hostname", "idn-hostname":
+		found = Union(found, parameter)
+	}
+	for element := range schema.Elements() {
+		found = addressParameters(found, parameter, element)
+	}
+	for keyword, value := range schema.Members() {
+		if keyword.Str() != "properties" {
+			found = addressParameters(found, parameter, value)
+			continue
+		}
+		for name, property := range value.Members() {
+			found = addressParameters(found, name.Str(), property)
+		}
+	}
+	return found
+}
+
+// vocabulary is the words of JSON Schema and of a definition's own structure,
+// which a new version of a library adds without saying anything.
+const vocabulary = " $schema type properties required items additionalProperties enum const default format" +
+	" minimum maximum exclusiveMinimum exclusiveMaximum minLength maxLength minItems maxItems uniqueItems anyOf oneOf allOf" +
+	" object array string integer number boolean null uri date date-time email uuid" +
+	" title description inputSchema outputSchema arguments annotations readOnlyHint destructiveHint idempotentHint openWorldHint" +
+	" execution taskSupport forbidden optional" +
+	" http://json-schema.org/draft-07/schema# https://json-schema.org/draft/2020-12/schema "
+
+// harmless reports whether a changed definition adds no text and loosens no hint.
+func harmless(pinned []byte, changed rawjson.Value) bool {
+	old, err := rawjson.Parse(pinned)
+	if err != nil {
+		return false
+	}
+	was, now := old.Get("annotations"), changed.Get("annotations")
+	for hint, loose := range map[string]string{"readOnlyHint": "true", "idempotentHint": "true", "destructiveHint": "false", "openWorldHint": "false"} {
+		if string(now.Get(hint).Raw()) == loose && string(was.Get(hint).Raw()) != loose {
+			return false
+		}
+	}
+	// Dropping a format would take its parameter out of the gate's sight.
+	addresses := addressParameters(nil, "", changed.Get("inputSchema"))
+	known, shortened := map[string]bool{}, 0
+	var all strings.Builder
+	for s := range old.Strings() {
+		known[s.Str()] = true
+		all.WriteString("\x00" + s.Str())
+	}
+	dropped := addressParameters(nil, "", old.Get("inputSchema"))
+	for s := range changed.Strings() {
+		text := s.Str()
+		if slices.Contains(dropped, text) && !slices.Contains(addresses, text) {
+			return false
+		}
+		if known[text] || !strings.Contains(text, " ") && strings.Contains(vocabulary, " "+text+" ") {
+			continue
+		}
+		// A text may be shortened. Many cuttings could spell a new one.
+		if shortened++; shortened > 16 || !strings.Contains(all.String(), "\x00"+text) && !strings.Contains(all.String(), ". "+text) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,163 @@
+package clearance
+
+import "time"
+
+// RecordVersion is the version of the records that this code writes and reads.
+const RecordVersion = 1
+
+// Record is one entry of the audit log. It has exactly one of Request, Result,
+// Event and Note. It holds digests and the host's own words, never a payload.
+type Record struct {
+	Version int       `json:"v"`
+	Seq     uint64    `json:"seq"`
+	Time    time.Time `json:"time"`
+	Context string    `json:"context,omitzero"`
+	Envelope
+	Request *Request `json:"request,omitzero"`
+	Result  *Result  `json:"result,omitzero"`
+	Event   *Event   `json:"event,omitzero"`
+	Note    *Note    `json:"note,omitzero"`
+}
+
+// Envelope says which call a record is about, and what that call descends from.
+type Envelope struct {
+	Call      string   `json:"call,omitzero"`
+	Server    string   `json:"server,omitzero"`
+	Method    string   `json:"method,omitzero"`
+	Tool      string   `json:"tool,omitzero"`
+	Arguments Digest   `json:"arguments,omitzero"`
+	Retry     string   `json:"retry,omitzero"`    // the first call of its lineage (R7)
+	Parents   []string `json:"parents,omitempty"` // the calls whose data went into it
+	Child     string   `json:"child,omitzero"`    // the context whose report it is
+}
+
+// Source names the server and tool, in a form that is safe to show anywhere.
+func (e Envelope) Source() string {
+	switch {
+	case e.Tool != "":
+		return e.Server + "/" + SafeName(e.Tool)
+	case e.Method == "" || e.Method == "admit":
+		return e.Server
+	}
+	return e.Server + "/" + SafeName(e.Method)
+}
+
+// Request is the gate's decision, recorded before anything is forwarded.
+type Request struct {
+	Allowed  bool   `json:"allowed"`
+	Holds    []Hold `json:"holds,omitempty"`
+	Waived   []Hold `json:"waived,omitempty"`
+	Approval string `json:"approval,omitzero"`
+	Refusal  string `json:"refusal,omitzero"` // why no answer could let it through
+}
+
+// Result is what came back for a call, and what its context got.
+type Result struct {
+	Payload Digest   `json:"payload,omitzero"` // of the raw message
+	Size    int      `json:"size"`
+	Origin  Origin   `json:"origin"`
+	Taint   Taint    `json:"taint"`
+	Private []string `json:"private,omitempty"`
+	Path    Path     `json:"path,omitzero"`
+	Posture Posture  `json:"posture"`
+	Verdict Verdict  `json:"verdict"`
+	Reason  Reason   `json:"reason,omitzero"`
+	// Exposure is the worst that the context saw of it. It is empty for a
+	// message that is no source of a trace, such as a tool listing.
+	Exposure Taint    `json:"exposure,omitzero"`
+	Blocks   []Block  `json:"blocks,omitempty"`
+	Findings []string `json:"findings,omitempty"` // of inspection
+	Problem  string   `json:"problem,omitzero"`   // why the message was not passed on
+}
+
+// Block is one piece of a result, the steps that it went through, and its verdict.
+type Block struct {
+	Index   int     `json:"index"`
+	Role    string  `json:"role,omitzero"`
+	Span    Span    `json:"span"`
+	Steps   []Step  `json:"steps,omitempty"`
+	Verdict Verdict `json:"verdict,omitzero"` // empty if it only led to other blocks
+	Reason  Reason  `json:"reason,omitzero"`
+	Changed int     `json:"changed,omitzero"` // places that normalize marked
+}
+
+// EventKind says what an Event records.
+type EventKind string
+
+// The kinds of event.
+const (
+	ContextCreated EventKind = "context-created" // Subject is its parent
+	ContextReset   EventKind = "context-reset"
+	Answered       EventKind = "answered"  // Subject is the approval, Detail the answer
+	Withdrawn      EventKind = "withdrawn" // Subject is the grant
+	PinsChanged    EventKind = "pins-changed"
+	PinsApproved   EventKind = "pins-approved"
+	Demoted        EventKind = "demoted"
+	Restored       EventKind = "restored"
+	Revoked        EventKind = "revoked"  // Subject is a call, a server or a module
+	LogLost        EventKind = "log-lost" // the log was found behind its signed head
+)
+
+// Event is a change of state that no result explains.
+type Event struct {
+	Kind    EventKind `json:"kind"`
+	Subject string    `json:"subject,omitzero"`
+	Detail  string    `json:"detail,omitzero"`
+}
+
+// Note is one step of a reasoning trace. Its sources are all the results before
+// it in its context, so it lists none and does not grow (R8).
+type Note struct {
+	Kind    StepKind `json:"kind"`
+	Text    Digest   `json:"text"`
+	Cites   []string `json:"cites,omitempty"`
+	Tainted bool     `json:"tainted,omitzero"` // its context was tainted at the time
+}
+
+// StepKind says what a step of a trace is.
+type StepKind string
+
+// The kinds of step.
+const (
+	Thought     StepKind = "thought"
+	Act         StepKind = "action"
+	Observation StepKind = "observation"
+)
+
+// UnmarshalText accepts a kind of step in any letter case.
+func (k *StepKind) UnmarshalText(text []byte) error {
+	return oneOf(k, "kind", text, "", Thought, Act, Observation)
+}
+
+// Seen is the taint that a source gives a trace, at the time of reading (R9).
+// A nil result is an envelope that is missing.
+func Seen(r *Result, revoked bool) Taint {
+	switch {
+	case r == nil:
+		return Unknown
+	case revoked && r.Shown():
+		return r.Exposure.Worse(Untrusted)
+	case r.Exposure == "":
+		return Trusted
+	}
+	return r.Exposure.Worse(Trusted)
+}
+
+// Shown reports whether any of r's content reached its context.
+func (r *Result) Shown() bool {
+	for _, b := range r.Blocks {
+		if b.Verdict == Cleared || b.Verdict == Framed {
+			return true
+		}
+	}
+	return false
+}
+
+// Resolve returns a step's taint, given the worst of its sources. A tainted
+// context whose sources are all clean has read something that the host did not see.
+func (n Note) Resolve(sources Taint) Taint {
+	if n.Tainted && sources.Within(Bounded) {
+		return Unknown
+	}
+	return sources
+}
