@@ -2,11 +2,15 @@ package upstream
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"sync"
 )
 
-const chunkSize = 64 << 10
+const (
+	chunkSize = 64 << 10
+	bom       = "\ufeff"
+)
 
 type chunk = [chunkSize]byte
 
@@ -20,6 +24,7 @@ type Reader struct {
 	buf        *chunk
 	start, end int // buf[start:end] is unread
 	err        error
+	whole      bool      // newlines end nothing
 	pipe       io.Reader // to enlarge at the first long line
 
 	full  []*chunk   // the line so far, ahead of buf
@@ -29,7 +34,7 @@ type Reader struct {
 
 // NewReader returns a Reader of r, which needs no buffering.
 func NewReader(r io.Reader) *Reader {
-	return &Reader{src: r, pipe: r, buf: new(chunk)}
+	return &Reader{src: r, pipe: r, buf: chunks.Get().(*chunk)}
 }
 
 // Next returns the next line that is not blank, without its line ending or a
@@ -38,37 +43,42 @@ func NewReader(r io.Reader) *Reader {
 // not, the error is the source's, such as [io.EOF].
 func (r *Reader) Next() (Message, error) {
 	for {
-		tail, ok := r.lineEnd()
-		if !ok {
-			return Message{}, r.err
+		m, err := r.line()
+		if len(m.Data) > MaxMessage {
+			return tooLarge(m.Data), nil
 		}
-		if r.skip != nil {
-			s := r.skip
-			r.skip = nil
-			s.write(tail)
-			return s.tooLarge(), nil
-		}
-		line := trimLine(r.join(tail))
-		if len(line) > MaxMessage {
-			var s idScanner
-			s.write(line)
-			return s.tooLarge(), nil
-		}
-		if len(bytes.TrimSpace(line)) > 0 {
-			return Message{Data: line}, nil
+		if err != nil || m.Fault != nil || len(bytes.TrimSpace(m.Data)) > 0 {
+			return m, err
 		}
 	}
 }
 
-func trimLine(line []byte) []byte {
-	return bytes.TrimSuffix(bytes.TrimPrefix(line, []byte("\ufeff")), []byte("\r"))
+// line returns the next line, which may be blank or a little over the limit.
+func (r *Reader) line() (Message, error) {
+	tail, ok := r.lineEnd()
+	if !ok {
+		return Message{}, r.err
+	}
+	if s := r.skip; s != nil {
+		r.skip = nil
+		s.write(tail)
+		return s.tooLarge(), nil
+	}
+	line := bytes.TrimPrefix(r.join(tail), []byte(bom))
+	return Message{Data: bytes.TrimSuffix(line, []byte("\r"))}, nil
+}
+
+// free gives back the buffer of a Reader that will not be used again.
+func (r *Reader) free() {
+	chunks.Put(r.buf)
+	r.buf = nil
 }
 
 // lineEnd reads to the end of a line and returns the part of it that is in buf.
 func (r *Reader) lineEnd() (tail []byte, ok bool) {
 	searched := r.start
 	for {
-		if i := bytes.IndexByte(r.buf[searched:r.end], '\n'); i >= 0 {
+		if i := bytes.IndexByte(r.buf[searched:r.end], '\n'); i >= 0 && !r.whole {
 			tail = r.buf[r.start : searched+i]
 			r.start = searched + i + 1
 			return tail, true
@@ -133,4 +143,16 @@ func (r *Reader) release() {
 	clear(r.full)
 	clear(r.parts)
 	r.full, r.parts = r.full[:0], r.parts[:0]
+}
+
+// readBody reads all of src as one message.
+func readBody(src io.Reader) (Message, error) {
+	r := NewReader(src)
+	defer r.free()
+	r.whole = true
+	m, _ := r.Next()
+	if !errors.Is(r.err, io.EOF) {
+		return Message{}, r.err
+	}
+	return m, nil
 }

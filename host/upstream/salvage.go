@@ -105,3 +105,9 @@ func (s *idScanner) endValue() {
 func (s *idScanner) tooLarge() Message {
 	return Message{For: s.id, Fault: ErrTooLarge, Request: s.method}
 }
+
+func tooLarge(data []byte) Message {
+	var s idScanner
+	s.write(data)
+	return s.tooLarge()
+}

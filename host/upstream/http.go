@@ -1,0 +1,292 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+const (
+	// callOverhead is charged to the backlog for each message, to bound their number.
+	callOverhead = 16 << 10
+	// acceptTimeout bounds an exchange in which the server has no work to do.
+	acceptTimeout = 30 * time.Second
+)
+
+// httpConn is a Conn to a remote server. Each message has a goroutine.
+type httpConn struct {
+	*remote
+	deliver func(Message)
+	ctx     context.Context
+	abort   context.CancelFunc
+	sends   sync.WaitGroup
+	streams sync.WaitGroup // those that belong to no request
+	ending  sync.Once
+	ended   chan struct{}
+	opening sync.Mutex // held to open the SSE stream or renew the session
+
+	mu       sync.Mutex
+	closed   bool
+	backlog  int
+	calls    map[string]*call // by idKey, under the client's id and a retry's
+	barrier  chan struct{}    // closed when later messages may go
+	session  session
+	hello    *call              // the initialize that succeeded, for renewals
+	unlisten context.CancelFunc // ends the GET stream
+	endpoint *url.URL           // set on the older SSE transport
+}
+
+func newHTTPConn(r *remote, deliver func(Message)) *httpConn {
+	c := &httpConn{remote: r, deliver: deliver, calls: map[string]*call{}, barrier: make(chan struct{}), ended: make(chan struct{})}
+	close(c.barrier)
+	c.ctx, c.abort = context.WithCancel(context.Background())
+	return c
+}
+
+// call is one message on its way to the server.
+type call struct {
+	*frame
+	body       []byte
+	key        string // idKey of a request, else ""
+	repeatable bool
+	internal   bool // our own, so nothing is delivered
+	ctx        context.Context
+	cancel     context.CancelFunc
+	settled    chan struct{} // closed once it is answered, or never will be
+	fault      error         // why, if not; set before that
+
+	// Guarded by httpConn.mu.
+	alias    string // raw JSON id of its latest retry
+	attempts []Attempt
+}
+
+func newCall(ctx context.Context, body []byte, repeatable bool) *call {
+	k := &call{frame: parseFrame(view(body)), body: body, repeatable: repeatable, settled: make(chan struct{})}
+	k.ctx, k.cancel = context.WithCancel(ctx)
+	if k.isRequest() {
+		k.key = idKey(k.id)
+	}
+	return k
+}
+
+func (k *call) isSettled() bool {
+	select {
+	case <-k.settled:
+		return true
+	default:
+		return false
+	}
+}
+
+// Send posts each message of a batch by itself, as all revisions allow.
+func (c *httpConn) Send(msg []byte, repeatable bool) error {
+	var calls []*call
+	for _, body := range split(bytes.Clone(msg)) {
+		calls = append(calls, newCall(c.ctx, body, repeatable))
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed || c.backlog > maxBacklog {
+		for _, k := range calls {
+			k.cancel()
+		}
+		if c.closed {
+			return ErrClosed
+		}
+		return errBacklog
+	}
+	for _, k := range calls {
+		c.start(k)
+	}
+	return nil
+}
+
+// start runs k in its turn. Requests run side by side, but nothing overtakes
+// initialize or a notification, except replies and cancellations, which these
+// may be waiting for.
+func (c *httpConn) start(k *call) {
+	turn := c.barrier
+	run := func() {
+		select {
+		case <-turn:
+			c.exchange(k)
+		case <-k.ctx.Done():
+		}
+	}
+	switch {
+	case !k.method.Exists():
+		run = func() { c.exchange(k) }
+	case k.method.Str == methodCancelled:
+		target := c.calls[idKey(k.requestID)]
+		run = func() { c.cancelCall(k, target) }
+	case k.key == "" || k.method.Str == methodInitialize:
+		c.barrier = k.settled
+	}
+	if k.key != "" {
+		c.calls[k.key] = k
+	}
+	size := len(k.body) + callOverhead
+	c.backlog += size
+	c.sends.Go(func() {
+		run()
+		c.settle(k, nil)
+		k.cancel()
+		c.mu.Lock()
+		c.backlog -= size
+		c.mu.Unlock()
+	})
+}
+
+// cancelCall closes the target's stream, which is all that the stateless era
+// asks for. In a session, the notification follows.
+func (c *httpConn) cancelCall(k, target *call) {
+	if target != nil {
+		target.cancel()
+		<-target.settled
+	}
+	c.mu.Lock()
+	tell := c.hello != nil || c.endpoint != nil
+	if target != nil && target.alias != "" {
+		k.body = splice(k.body, edit{k.requestID, target.alias})
+	}
+	c.mu.Unlock()
+	if tell {
+		c.exchange(k)
+	}
+}
+
+// settle ends k, and reports whether it was still open.
+func (c *httpConn) settle(k *call, fault error) (attempts []Attempt, first bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if k.isSettled() {
+		return nil, false
+	}
+	for _, key := range []string{k.key, idKey(gjson.Parse(k.alias))} {
+		if c.calls[key] == k {
+			delete(c.calls, key)
+		}
+	}
+	k.fault = fault
+	close(k.settled)
+	return k.attempts, true
+}
+
+// fail says that k gets no reply, unless it has one or was cancelled.
+func (c *httpConn) fail(k *call, fault error) {
+	attempts, first := c.settle(k, fault)
+	switch {
+	case !first || k.internal || k.ctx.Err() != nil:
+	case k.key == "":
+		c.Log.Warn().Err(fault).Msg("a notification or reply did not reach the server")
+	default:
+		c.deliver(Message{For: strings.Clone(k.id.Raw), Fault: fault, Attempts: attempts})
+	}
+}
+
+// receive delivers what came on the stream of k, or with a nil k, on a stream
+// that belongs to no request.
+func (c *httpConn) receive(k *call, m Message) {
+	owner := func(id gjson.Result) *call {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if k == nil {
+			return c.calls[idKey(id)]
+		}
+		return k
+	}
+	if m.Fault != nil {
+		if lost := owner(gjson.Parse(m.For)); lost != nil && !m.Request {
+			c.fail(lost, m.Fault)
+		} else {
+			c.deliver(m)
+		}
+		return
+	}
+	var edits []edit
+	to := k
+	each(m.Data, func(msg gjson.Result) {
+		f := parseFrame(msg)
+		o := owner(f.id)
+		if o == nil || k == nil && !f.isReply() {
+			return
+		}
+		c.mu.Lock()
+		wire := o.key
+		if o.alias != "" {
+			wire = idKey(gjson.Parse(o.alias))
+			edits = append(edits, f.renames(wire, o.id.Raw)...)
+		}
+		c.mu.Unlock()
+		if id := idKey(f.id); f.isReply() && (id == wire || id == o.key) {
+			c.observe(o, f)
+			m.Attempts, _ = c.settle(o, nil)
+			to = o
+		}
+	})
+	if len(edits) > 0 {
+		m.Data = splice(m.Data, edits...)
+	}
+	if to != nil {
+		if to.internal {
+			return
+		}
+		m.For = strings.Clone(to.id.Raw)
+	}
+	c.deliver(m)
+}
+
+func (c *httpConn) Close() error {
+	c.mu.Lock()
+	c.closed = true
+	for _, k := range c.calls {
+		if k.method.Str == methodListen {
+			k.cancel()
+		}
+	}
+	c.mu.Unlock()
+	idle := make(chan struct{})
+	go func() {
+		c.sends.Wait()
+		close(idle)
+	}()
+	within(closeGrace, idle)
+	c.end(ErrClosed)
+	within(closeGrace, c.ended)
+	return nil
+}
+
+func (c *httpConn) kill() {
+	c.end(ErrClosed)
+	within(termGrace, c.ended)
+}
+
+// end aborts everything, tells the server, and delivers the last message.
+func (c *httpConn) end(fault error) {
+	c.ending.Do(func() {
+		c.mu.Lock()
+		c.closed = true
+		s := c.session
+		c.mu.Unlock()
+		c.abort()
+		go func() {
+			if s.id != "" {
+				ctx, cancel := context.WithTimeout(context.Background(), closeGrace)
+				defer cancel()
+				if resp, err := c.do(ctx, request{method: http.MethodDelete, url: c.url, header: s.header()}); err == nil {
+					resp.Body.Close()
+				}
+			}
+			close(c.ended)
+			c.sends.Wait()
+			c.streams.Wait()
+			c.deliver(Message{Closed: true, Fault: fault})
+		}()
+	})
+}

@@ -1,0 +1,161 @@
+package upstream
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/tidwall/gjson"
+)
+
+const (
+	maxRetries    = 3
+	maxRetryAfter = 10 * time.Second
+)
+
+var errNoReply = errors.New("the server's response ended without a reply; " + mayHaveRun)
+
+// setback is why an attempt brought no reply, and what may be done about it.
+type setback struct {
+	err    error
+	status int
+	again  bool          // it may go away
+	unseen bool          // the server provably did not act on the message
+	wait   time.Duration // as the server asked
+}
+
+// exchange posts k and delivers what comes of it, trying again where that is safe.
+func (c *httpConn) exchange(k *call) {
+	for retries := 0; ; retries++ {
+		s := c.attempt(k)
+		if s.err == nil || k.isSettled() {
+			return
+		}
+		safe := s.unseen || k.repeatable
+		if !s.again || !safe || retries == maxRetries || s.wait > maxRetryAfter || !sleep(k.ctx, max(s.wait, c.backoff<<retries)) {
+			c.fail(k, s.err)
+			return
+		}
+		c.Log.Debug().Int("status", s.status).Msg("sending a message again")
+		c.mu.Lock()
+		k.attempts = append(k.attempts, Attempt{Retry, s.status})
+		// No revision lets an id be used again while the server may know it.
+		if !s.unseen && k.key != "" && !k.isSettled() {
+			delete(c.calls, idKey(gjson.Parse(k.alias)))
+			k.alias = `"retry-` + rand.Text() + `"`
+			c.calls[idKey(gjson.Parse(k.alias))] = k
+		}
+		c.mu.Unlock()
+	}
+}
+
+func (c *httpConn) attempt(k *call) setback {
+	ctx, abort := context.WithCancel(k.ctx)
+	defer abort()
+	if k.key == "" {
+		defer time.AfterFunc(acceptTimeout, abort).Stop()
+	}
+	if c.Transport == "sse" {
+		if s := c.openSSE(); s.err != nil {
+			return s
+		}
+	}
+	q, sess := c.post(k)
+	resp, err := c.do(ctx, q)
+	if err != nil {
+		return failed(err)
+	}
+	defer resp.Body.Close()
+	status, older := resp.StatusCode, q.url != c.url
+	switch {
+	case transient(status):
+		return refused(resp)
+	case status == http.StatusNotFound && sess.id != "" && k.key != "":
+		if err := c.renewSession(sess); err != nil {
+			return setback{err: err}
+		}
+		return setback{err: statusError(status), status: status, again: true, unseen: true}
+	case status/100 == 2 && (k.key == "" || older):
+		c.accepted(k)
+		finish(resp.Body, abort)
+		select {
+		case <-k.settled: // on the older transport, by the shared stream
+		case <-k.ctx.Done():
+		}
+		return setback{}
+	case status/100 == 2 && k.method.Str == methodInitialize:
+		c.mu.Lock()
+		c.session = session{id: resp.Header.Get(mcp.HeaderSessionID)}
+		c.mu.Unlock()
+	}
+	if isEventStream(resp) {
+		return c.follow(k, resp.Body, abort)
+	}
+	m, err := readBody(resp.Body)
+	if err != nil {
+		return setback{err: errNoReply, again: true}
+	}
+	if status/100 == 2 {
+		if body := view(m.Data); m.Fault != nil || body.IsObject() || body.IsArray() {
+			c.receive(k, m)
+		}
+		return refused(resp)
+	}
+	rpcError := parseFrame(view(m.Data)).err
+	if !older && k.method.Str == methodInitialize && suggestsSSE(status, rpcError) && c.openSSE().err == nil {
+		return c.attempt(k)
+	}
+	// An error with no id settles nothing, so the fault still follows it.
+	if k.key != "" && rpcError.Get("code").Type == gjson.Number && view(m.Data).Get("jsonrpc").Exists() {
+		c.receive(k, m)
+	}
+	return refused(resp)
+}
+
+// post builds the request for k, and returns the session that it names.
+func (c *httpConn) post(k *call) (request, session) {
+	q := request{method: http.MethodPost, url: c.url, body: k.body}
+	c.mu.Lock()
+	sess, alias := c.session, k.alias
+	if c.endpoint != nil {
+		q.url = c.endpoint
+	}
+	c.mu.Unlock()
+	if alias != "" {
+		q.body = splice(k.body, edit{k.id, alias})
+	}
+	if k.key != "" {
+		q.signIn = c.ctx // outlasts the call: signing in may take longer than a client waits
+	}
+	if k.version.Exists() || k.method.Str == methodInitialize {
+		sess = session{}
+	}
+	q.header = sess.header()
+	q.header.Set("Content-Type", "application/json")
+	q.header.Set("Accept", "application/json, text/event-stream")
+	if k.version.Exists() {
+		c.mirror.set(q.header, k.frame)
+	}
+	return q, sess
+}
+
+// failed describes a request that got no response.
+func failed(err error) setback {
+	if e, ok := errors.AsType[*netError](err); ok {
+		return setback{err: err, again: !e.untrustedCertificate(), unseen: !e.sent}
+	}
+	return setback{err: err}
+}
+
+// refused describes a response that held no reply.
+func refused(resp *http.Response) setback {
+	seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16)
+	return setback{
+		err: statusError(resp.StatusCode), status: resp.StatusCode,
+		again: transient(resp.StatusCode), wait: time.Duration(seconds) * time.Second,
+	}
+}

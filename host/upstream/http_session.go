@@ -1,0 +1,215 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"golang.org/x/net/http/httpguts"
+)
+
+// session is what initialize agreed on, in the revisions up to 2025-11-25.
+type session struct{ id, version string }
+
+func (s session) header() http.Header {
+	h := http.Header{}
+	if s.id != "" {
+		h.Set(mcp.HeaderSessionID, s.id)
+	}
+	if s.version != "" {
+		h.Set(mcp.HeaderProtocolVersion, s.version)
+	}
+	return h
+}
+
+// observe notes what later requests need from the reply to k.
+func (c *httpConn) observe(k *call, reply *frame) {
+	switch {
+	case !reply.result.Exists():
+	case k.method.Str == "tools/list":
+		c.mirror.learn(reply.result)
+	case k.method.Str == methodInitialize:
+		version := reply.result.Get("protocolVersion").Str
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.hello = k
+		if len(version) <= maxID && httpguts.ValidHeaderFieldValue(version) {
+			c.session.version = strings.Clone(version)
+		}
+	}
+}
+
+// accepted settles a message that has no reply. After initialized, it first
+// opens the GET stream, so that the server can be heard from the first call on.
+func (c *httpConn) accepted(k *call) {
+	if k.key != "" {
+		return
+	}
+	defer c.settle(k, nil)
+	c.mu.Lock()
+	if k.method.Str != methodInitialized || c.endpoint != nil {
+		c.mu.Unlock()
+		return
+	}
+	if c.unlisten != nil {
+		c.unlisten()
+	}
+	ctx, cancel := context.WithCancel(c.ctx)
+	c.unlisten = cancel
+	c.mu.Unlock()
+	// Some servers send no headers before their first event, so the wait is short.
+	opening, opened := context.WithCancel(ctx)
+	c.streams.Go(func() { c.listen(ctx, opened) })
+	within(100*time.Millisecond, opening.Done())
+}
+
+// renewSession replaces an expired session by repeating the client's handshake.
+func (c *httpConn) renewSession(expired session) error {
+	c.opening.Lock()
+	defer c.opening.Unlock()
+	c.mu.Lock()
+	if c.session.id != expired.id || c.hello == nil {
+		c.mu.Unlock()
+		return nil
+	}
+	previous, earlier, renewed := c.hello, c.barrier, make(chan struct{})
+	c.barrier = renewed
+	c.mu.Unlock()
+	defer func() {
+		go func() {
+			<-earlier
+			close(renewed)
+		}()
+	}()
+	c.Log.Info().Msg("the server ended the session; starting a new one")
+	ctx, cancel := context.WithTimeout(c.ctx, acceptTimeout)
+	defer cancel()
+	for _, body := range [][]byte{previous.body, []byte(`{"jsonrpc":"2.0","method":"` + methodInitialized + `"}`)} {
+		k := newCall(ctx, body, true)
+		k.internal = true
+		c.exchange(k)
+		c.settle(k, nil)
+		c.mu.Lock()
+		ok := k.fault == nil && c.hello != previous && c.session.version == expired.version
+		if !ok {
+			c.session = expired // so that the next call tries again
+		}
+		c.mu.Unlock()
+		if !ok {
+			return errors.New("the server ended the session and would not start one like it, so the call did not run; reconnect to the server")
+		}
+	}
+	return nil
+}
+
+// get opens an event stream, after the event that at names.
+func (c *httpConn) get(ctx context.Context, at cursor, signIn context.Context) (io.ReadCloser, setback) {
+	c.mu.Lock()
+	h := c.session.header()
+	c.mu.Unlock()
+	h.Set("Accept", "text/event-stream")
+	if at.lastID != "" {
+		h.Set(mcp.HeaderLastEventID, at.lastID)
+	}
+	resp, err := c.do(ctx, request{method: http.MethodGet, url: c.url, header: h, signIn: signIn})
+	if err != nil {
+		return nil, failed(err)
+	}
+	if !isEventStream(resp) {
+		resp.Body.Close()
+		return nil, refused(resp)
+	}
+	return resp.Body, setback{}
+}
+
+// pump delivers events until they end, or k has its reply.
+func (c *httpConn) pump(k *call, events eventReader) {
+	defer events.free()
+	for k == nil || !k.isSettled() {
+		kind, m, err := events.next()
+		if err != nil {
+			return
+		}
+		if kind == "" {
+			c.receive(k, m)
+		}
+	}
+}
+
+// follow reads the stream that answers k. In a session, a stream whose events
+// have ids is resumed for as long as that brings new ones.
+func (c *httpConn) follow(k *call, body io.ReadCloser, abort context.CancelFunc) setback {
+	var at cursor
+	c.pump(k, newEventReader(body, &at))
+	finish(body, abort)
+	if at.lastID == "" || k.version.Exists() {
+		return setback{err: errNoReply, again: true}
+	}
+	var last setback
+	for fruitless := 0; !k.isSettled(); fruitless++ {
+		if fruitless == maxResumes || !sleep(k.ctx, c.pause(at, fruitless)) {
+			return setback{err: errNoReply, again: true}
+		}
+		c.mu.Lock()
+		if len(k.attempts) < maxAttempts {
+			k.attempts = append(k.attempts, Attempt{Resume, last.status})
+		}
+		c.mu.Unlock()
+		before := at.lastID
+		if body, last = c.get(k.ctx, at, c.ctx); last.err == nil {
+			c.pump(k, newEventReader(body, &at))
+			body.Close()
+		} else if !last.again {
+			return setback{err: fmt.Errorf("the server's response broke off and could not be resumed; %s", mayHaveRun), status: last.status, again: true}
+		}
+		if at.lastID != before {
+			fruitless = -1
+		}
+	}
+	return setback{}
+}
+
+const (
+	maxResumes  = 5   // in a row that bring nothing
+	maxAttempts = 100 // that are reported, since a server may be polled for hours
+)
+
+// pause is the wait before a stream is opened again.
+func (c *httpConn) pause(at cursor, failures int) time.Duration {
+	if at.retry > 0 && failures == 0 {
+		return at.retry
+	}
+	return max(at.retry, c.backoff<<min(failures, 7))
+}
+
+// listen keeps the GET stream open, if the server offers one.
+func (c *httpConn) listen(ctx context.Context, opened func()) {
+	var at cursor
+	for failures := 0; ; failures++ {
+		start := time.Now()
+		body, s := c.get(ctx, at, nil)
+		opened()
+		switch {
+		case s.err == nil:
+			before := at.lastID
+			c.pump(nil, newEventReader(body, &at))
+			body.Close()
+			if at.lastID != before || time.Since(start) > time.Second {
+				failures = 0
+			}
+		case s.again, s.status == http.StatusConflict: // it has yet to notice the last one close
+		case at.lastID != "":
+			at.lastID = "" // it may have forgotten that event
+		default:
+			return
+		}
+		if !sleep(ctx, c.pause(at, failures)) {
+			return
+		}
+	}
+}

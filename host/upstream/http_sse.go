@@ -1,0 +1,71 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+// suggestsSSE reports whether a refused initialize calls for the older transport.
+func suggestsSSE(status int, rpcError gjson.Result) bool {
+	code := rpcError.Get("code").Int()
+	modern := code >= -32022 && code <= -32020
+	return !modern && (status == http.StatusBadRequest || status == http.StatusNotFound || status == http.StatusMethodNotAllowed)
+}
+
+// openSSE switches to the transport of 2024-11-05: one stream carries all that
+// the server says, and its first event names the URL to post to.
+func (c *httpConn) openSSE() setback {
+	c.mu.Lock()
+	inSession := c.session.id != ""
+	c.mu.Unlock()
+	if inSession {
+		return setback{err: errors.New("the server is already reached by Streamable HTTP")}
+	}
+	c.opening.Lock()
+	defer c.opening.Unlock()
+	c.mu.Lock()
+	open := c.endpoint != nil
+	c.mu.Unlock()
+	if open {
+		return setback{}
+	}
+	ctx, abort := context.WithCancel(c.ctx)
+	body, s := c.get(ctx, cursor{}, c.ctx)
+	if s.err != nil {
+		abort()
+		s.unseen = true
+		return s
+	}
+	stop := func() {
+		abort()
+		body.Close()
+	}
+	events := newEventReader(body, new(cursor))
+	timeout := time.AfterFunc(acceptTimeout, abort)
+	kind, m, err := events.next()
+	timeout.Stop()
+	if err != nil || kind != "endpoint" {
+		stop()
+		return setback{err: errors.New("the server's stream named no endpoint, so nothing was sent; check the URL and the transport")}
+	}
+	endpoint, err := c.url.Parse(strings.TrimSpace(string(m.Data)))
+	if err != nil || !sameOrigin(endpoint, c.url) {
+		stop()
+		return setback{err: errors.New("the server's stream named an endpoint at another origin, so nothing was sent; configure the URL at that origin if you trust it")}
+	}
+	endpoint.User = c.url.User
+	c.mu.Lock()
+	c.endpoint = endpoint
+	c.mu.Unlock()
+	c.streams.Go(func() {
+		defer stop()
+		c.pump(nil, events)
+		c.end(errors.New("the server closed its event stream, and calls in progress may have run; reconnect to the server"))
+	})
+	return setback{}
+}

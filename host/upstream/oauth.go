@@ -1,0 +1,215 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mark3labs/mcp-go/client/transport"
+)
+
+const (
+	signInTimeout = 5 * time.Minute
+	// signInPause keeps a run of refused calls from opening a page for each.
+	signInPause = 30 * time.Second
+	// expiryMargin lets a token last until it reaches the server.
+	expiryMargin = 10 * time.Second
+)
+
+// The errors of mcp-go quote the server, so none is passed on.
+var (
+	errSignInNeeded    = errors.New("the server needs a new sign-in; call it again to start one")
+	errStillRefused    = errors.New("the server refuses the account that just signed in; check what that account may do")
+	errAuthUnreachable = errors.New("the authorization server could not be reached, so the call did not run; check the network and try again")
+	errInsecureAuth    = errors.New("signing in would go over plain HTTP, so it was refused; use an https URL, or give an Authorization header")
+)
+
+// authorizer gets OAuth access tokens for one server.
+type authorizer struct {
+	*remote
+	store store
+	web   *http.Client // for discovery, registration and tokens
+
+	mu         sync.Mutex
+	cached     *transport.Token
+	loaded     bool
+	lastSignIn time.Time
+	lastErr    error
+	lastScopes []string
+}
+
+func newAuthorizer(r *remote) *authorizer {
+	a := &authorizer{remote: r, store: newStore(r.TokenDir, r.url.String(), r.ClientID)}
+	a.web = &http.Client{Transport: a, Timeout: acceptTimeout, CheckRedirect: func(req *http.Request, via []*http.Request) error {
+		if via[0].Method == http.MethodGet && len(via) <= 5 {
+			return nil // discovery carries no credentials
+		}
+		return followSameOrigin(req, via)
+	}}
+	return a
+}
+
+// secure reports whether u is fit for OAuth. Only a server on this machine may
+// send us to plain HTTP on this machine.
+func (a *authorizer) secure(u *url.URL) bool {
+	return u.Scheme == "https" || u.Scheme == "http" && isLoopback(u) && isLoopback(a.url)
+}
+
+func isLoopback(u *url.URL) bool {
+	addr, err := netip.ParseAddr(u.Hostname())
+	return err == nil && addr.IsLoopback() || u.Hostname() == "localhost"
+}
+
+// RoundTrip makes the requests of the OAuth flow.
+func (a *authorizer) RoundTrip(req *http.Request) (*http.Response, error) {
+	if !a.secure(req.URL) {
+		return nil, errInsecureAuth
+	}
+	resp, err := a.client.Transport.RoundTrip(req)
+	if err != nil {
+		return nil, errAuthUnreachable
+	}
+	if resp.StatusCode >= 500 && req.Method == http.MethodPost {
+		resp.Body.Close()
+		return nil, errAuthUnreachable
+	}
+	return resp, nil
+}
+
+// challenge is a server's demand for other credentials.
+type challenge struct {
+	metadata        string // URL of the protected resource metadata
+	scopes          []string
+	refresh, signIn bool // what may be tried
+}
+
+var challengeParam = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`([\w-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*))`)
+})
+
+func parseChallenge(resp *http.Response) (ch challenge, ok bool) {
+	if resp.StatusCode != http.StatusUnauthorized && resp.StatusCode != http.StatusForbidden {
+		return ch, false
+	}
+	params := map[string]string{}
+	for _, m := range challengeParam().FindAllStringSubmatch(strings.Join(resp.Header.Values("WWW-Authenticate"), ","), 64) {
+		params[strings.ToLower(m[1])] = m[2] + m[3]
+	}
+	ch = challenge{metadata: params["resource_metadata"], scopes: strings.Fields(params["scope"])}
+	ch.refresh = resp.StatusCode == http.StatusUnauthorized
+	return ch, ch.refresh || params["error"] == "insufficient_scope" && len(ch.scopes) > 0
+}
+
+// token returns the access token to try, or "" if there is none.
+func (a *authorizer) token(ctx context.Context) string {
+	a.mu.Lock()
+	if !a.loaded {
+		a.cached, a.loaded = a.store.load().Token, true
+	}
+	t := a.cached
+	a.mu.Unlock()
+	if t == nil {
+		return ""
+	}
+	if expiring(t) && t.RefreshToken != "" {
+		if fresh, err := a.renew(ctx, t.AccessToken, challenge{refresh: true}); err == nil {
+			return fresh
+		}
+	}
+	return t.AccessToken
+}
+
+func expiring(t *transport.Token) bool {
+	margin := min(expiryMargin, time.Duration(t.ExpiresIn)*time.Second/2)
+	return !t.ExpiresAt.IsZero() && time.Until(t.ExpiresAt) < margin
+}
+
+// renew replaces the token stale. It works under a lock that other processes
+// share: a refresh token is good for one use, and one sign-in serves them all.
+func (a *authorizer) renew(ctx context.Context, stale string, ch challenge) (string, error) {
+	if !a.secure(a.url) {
+		return "", errInsecureAuth
+	}
+	ctx, cancel := context.WithTimeout(ctx, signInTimeout)
+	defer cancel()
+	unlock, err := a.store.lock(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	g := a.store.load()
+	if g.Token == nil || g.Token.AccessToken == stale || g.Token.IsExpired() {
+		err = errSignInNeeded
+		if ch.refresh && g.Token != nil && g.Token.RefreshToken != "" {
+			err = a.refresh(ctx, g)
+		}
+		if errors.Is(err, errSignInNeeded) && ch.signIn {
+			g, err = a.signInOnce(ctx, g, ch)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.cached = g.Token
+	return g.Token.AccessToken, nil
+}
+
+func (a *authorizer) refresh(ctx context.Context, g *grant) error {
+	// Giving up halfway could lose the only refresh token that still works.
+	_, err := a.handler(g, "").RefreshToken(context.WithoutCancel(ctx), g.Token.RefreshToken)
+	switch {
+	case errors.Is(err, errAuthUnreachable):
+		return errAuthUnreachable
+	case err != nil:
+		return errSignInNeeded
+	}
+	return a.store.save(g)
+}
+
+// signInOnce signs in, unless that was just tried for the same scopes.
+func (a *authorizer) signInOnce(ctx context.Context, old *grant, ch challenge) (*grant, error) {
+	if !ch.refresh {
+		ch.scopes = append(ch.scopes, old.Scopes...) // more is asked for: keep what was granted
+	}
+	slices.Sort(ch.scopes)
+	ch.scopes = slices.Compact(ch.scopes)
+	a.mu.Lock()
+	recent, err := time.Since(a.lastSignIn) < signInPause, a.lastErr
+	recent = recent && !slices.ContainsFunc(ch.scopes, func(s string) bool { return !slices.Contains(a.lastScopes, s) })
+	a.mu.Unlock()
+	if recent {
+		return nil, err
+	}
+	g, err := a.signIn(ctx, ch)
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return g, err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.lastSignIn, a.lastErr, a.lastScopes = time.Now(), err, ch.scopes
+	if err == nil {
+		a.lastErr, a.lastScopes = errStillRefused, g.Scopes
+	}
+	return g, err
+}
+
+// handler returns mcp-go's client for the flow, which keeps its token in g.
+func (a *authorizer) handler(g *grant, redirect string) *transport.OAuthHandler {
+	h := transport.NewOAuthHandler(transport.OAuthConfig{
+		ClientID: g.ClientID, ClientSecret: g.ClientSecret,
+		CredentialsIssuer: g.Issuer, TokenEndpointAuthMethod: g.AuthMethod,
+		ProtectedResourceMetadataURL: g.Metadata, Scopes: g.Scopes,
+		RedirectURI: redirect, PKCEEnabled: true, TokenStore: g, HTTPClient: a.web,
+	})
+	h.SetBaseURL(g.Resource)
+	return h
+}

@@ -1,0 +1,93 @@
+package upstream
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2/maybe"
+	"github.com/mark3labs/mcp-go/client/transport"
+)
+
+// grant is the outcome of a sign-in: a token and what it takes to refresh it.
+type grant struct {
+	Resource     string           `json:"resource"`
+	Metadata     string           `json:"resource_metadata,omitempty"`
+	Issuer       string           `json:"issuer"`
+	ClientID     string           `json:"client_id"`
+	ClientSecret string           `json:"client_secret,omitempty"`
+	AuthMethod   string           `json:"token_endpoint_auth_method,omitempty"`
+	Scopes       []string         `json:"scopes,omitempty"`
+	Token        *transport.Token `json:"token"`
+}
+
+// GetToken implements [transport.TokenStore].
+func (g *grant) GetToken(context.Context) (*transport.Token, error) {
+	if g.Token == nil {
+		return nil, transport.ErrNoToken
+	}
+	return g.Token, nil
+}
+
+// SaveToken implements [transport.TokenStore].
+func (g *grant) SaveToken(_ context.Context, t *transport.Token) error {
+	if t.AccessToken == "" {
+		return transport.ErrNoToken
+	}
+	g.Token = t
+	return nil
+}
+
+// store is the file that holds one server's grant.
+type store struct{ path string }
+
+// newStore names the file by a digest, since a URL may hold a secret.
+func newStore(dir, url, clientID string) store {
+	sum := sha256.Sum256([]byte(url + "\n" + clientID))
+	return store{filepath.Join(dir, fmt.Sprintf("%x.json", sum[:16]))}
+}
+
+// load returns an empty grant for a missing or damaged file: a sign-in mends both.
+func (s store) load() *grant {
+	var g grant
+	if data, err := os.ReadFile(s.path); err != nil || json.Unmarshal(data, &g) != nil {
+		return new(grant)
+	}
+	return &g
+}
+
+func (s store) save(g *grant) error {
+	data, err := json.Marshal(g)
+	if err == nil {
+		_ = os.Chmod(s.path, 0o600) // a replaced file's mode is kept
+		err = maybe.WriteFile(s.path, data, 0o600)
+	}
+	return storeError(err)
+}
+
+func (s store) lock(ctx context.Context) (unlock func(), err error) {
+	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
+		return nil, storeError(err)
+	}
+	l := flock.New(s.path + ".lock")
+	if _, err := l.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+		if ctx.Err() != nil {
+			return nil, errors.New("another sign-in to this server is still open; finish it in the browser, then try again")
+		}
+		return nil, storeError(err)
+	}
+	return func() { _ = l.Unlock() }, nil
+}
+
+func storeError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot store the server's token: %w; check that folder's permissions and free space", err)
+}

@@ -1,0 +1,245 @@
+package upstream
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/rs/zerolog"
+)
+
+// HTTPOptions describes a remote server.
+type HTTPOptions struct {
+	URL string
+	// Header goes with every request to the server. An Authorization header
+	// turns OAuth off.
+	Header http.Header
+	// Transport is "" for Streamable HTTP, falling back to the older SSE
+	// transport, or "sse" for that one alone.
+	Transport string
+	// TokenDir is the private folder for OAuth tokens. Without one, OAuth is off.
+	TokenDir string
+	// ClientID is a registered OAuth client. By default one is registered.
+	ClientID string
+	// ShowAuthURL presents the page where the person signs in. By default it is
+	// logged and opened in their browser.
+	ShowAuthURL func(url string)
+	Log         zerolog.Logger
+
+	backoff time.Duration // the wait before the first retry
+}
+
+// HTTP returns a Dial for a remote server, in either protocol era. Nothing goes
+// over the network before the first Send. Its connections share sockets,
+// tokens and what they learn from tool listings, so make one Dial per server.
+func HTTP(o HTTPOptions) Dial {
+	r, err := newRemote(o)
+	return func(deliver func(Message)) (Conn, error) {
+		if err != nil {
+			return nil, err
+		}
+		return newHTTPConn(r, deliver), nil
+	}
+}
+
+// remote makes HTTP requests to one server.
+type remote struct {
+	HTTPOptions
+	url    *url.URL
+	client *http.Client
+	auth   *authorizer // nil when OAuth is off
+	mirror mirror
+}
+
+func newRemote(o HTTPOptions) (*remote, error) {
+	u, err := url.Parse(strings.TrimSpace(o.URL))
+	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, errors.New("the server's URL is not valid; give one such as https://example.com/mcp")
+	}
+	if o.Transport != "" && o.Transport != "sse" {
+		return nil, fmt.Errorf(`unknown transport %q; use "sse", or leave it out for Streamable HTTP`, o.Transport)
+	}
+	header := http.Header{"User-Agent": {"quarantine"}}
+	for name, values := range o.Header {
+		header[http.CanonicalHeaderKey(name)] = values
+	}
+	o.Header = header
+	o.backoff = cmp.Or(o.backoff, 250*time.Millisecond)
+	transport := &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 10 * time.Second,
+		ForceAttemptHTTP2:   true,
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+		MaxIdleConnsPerHost: 64,
+		IdleConnTimeout:     50 * time.Second, // under the minute that many gateways allow
+	}
+	r := &remote{
+		HTTPOptions: o, url: u,
+		client: &http.Client{Transport: transport, CheckRedirect: followSameOrigin},
+		mirror: mirror{tools: map[string]*mcp.Tool{}},
+	}
+	if o.TokenDir != "" && header.Get("Authorization") == "" && u.User == nil {
+		r.auth = newAuthorizer(r)
+	}
+	return r, nil
+}
+
+// followSameOrigin keeps headers, tokens and arguments from other origins, and
+// a POST from turning into a GET.
+func followSameOrigin(req *http.Request, via []*http.Request) error {
+	if len(via) > 5 || req.Method != via[0].Method || !sameOrigin(req.URL, via[0].URL) {
+		return http.ErrUseLastResponse
+	}
+	return nil
+}
+
+func sameOrigin(a, b *url.URL) bool {
+	port := func(u *url.URL) string {
+		if u.Scheme == "https" {
+			return cmp.Or(u.Port(), "443")
+		}
+		return cmp.Or(u.Port(), "80")
+	}
+	// Equal lengths rule out folding a letter outside ASCII into one within.
+	x, y := a.Hostname(), b.Hostname()
+	return a.Scheme == b.Scheme && port(a) == port(b) && len(x) == len(y) && strings.EqualFold(x, y)
+}
+
+// request is one HTTP request, apart from its credentials.
+type request struct {
+	method string
+	url    *url.URL
+	header http.Header
+	body   []byte
+	// signIn, if set, lets a refusal start a sign-in, and bounds that.
+	signIn context.Context
+}
+
+// do makes the request, renewing credentials that the server refuses.
+func (r *remote) do(ctx context.Context, q request) (*http.Response, error) {
+	if r.auth == nil {
+		return r.once(ctx, q, "")
+	}
+	token := r.auth.token(ctx)
+	for renewals := 0; ; renewals++ {
+		resp, err := r.once(ctx, q, token)
+		if err != nil {
+			return nil, err
+		}
+		ch, refused := parseChallenge(resp)
+		if !refused || renewals == 2 || renewals == 1 && q.signIn == nil {
+			return resp, nil
+		}
+		resp.Body.Close()
+		// If a refreshed token was refused too, another would not help.
+		ch.refresh = ch.refresh && renewals == 0
+		ch.signIn = q.signIn != nil
+		if token, err = r.auth.renew(cmp.Or(q.signIn, ctx), token, ch); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (r *remote) once(ctx context.Context, q request, token string) (*http.Response, error) {
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+	})
+	req, err := http.NewRequestWithContext(ctx, q.method, q.url.String(), bytes.NewReader(q.body))
+	if err != nil {
+		return nil, &netError{host: r.url.Host, cause: err}
+	}
+	req.Header = r.Header.Clone()
+	for name, values := range q.header {
+		req.Header[name] = values
+	}
+	if token != "" {
+		req.Header.Set("Authorization", "Bearer "+token)
+	}
+	resp, err := r.client.Do(req)
+	if err != nil {
+		return nil, &netError{host: r.url.Host, cause: err, sent: connected.Load()}
+	}
+	return resp, nil
+}
+
+// netError is a request that got no response. It does not print its cause,
+// which can hold the URL's secrets and text that the server chose.
+type netError struct {
+	host  string
+	cause error
+	sent  bool
+}
+
+const mayHaveRun = "the call may have run, so check before repeating it"
+
+func (e *netError) untrustedCertificate() bool {
+	_, ok := errors.AsType[*tls.CertificateVerificationError](e.cause)
+	return ok
+}
+
+func (e *netError) Error() string {
+	if e.sent {
+		return fmt.Sprintf("the connection to %s broke before a reply came; %s", e.host, mayHaveRun)
+	}
+	why := "no connection could be made; check the URL and that the server is running"
+	if e.untrustedCertificate() {
+		why = "its TLS certificate is not trusted; check the URL, or add its authority to the system's"
+	} else if _, ok := errors.AsType[*net.DNSError](e.cause); ok {
+		why = "its name could not be resolved; check the URL and the network"
+	}
+	return fmt.Sprintf("nothing was sent to %s: %s", e.host, why)
+}
+
+func statusError(status int) error {
+	next := "check the URL and the server's log"
+	switch {
+	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+		next = "check the credentials and what they allow"
+	case status == http.StatusTooManyRequests:
+		next = "wait a while, then try again"
+	case status >= 500:
+		next = mayHaveRun
+	case status/100 == 3:
+		next = "that redirect is not followed, so configure the server's final URL"
+	case status/100 == 2:
+		next = "it held no MCP reply, so check the URL; " + mayHaveRun
+	}
+	return fmt.Errorf("the server answered with HTTP status %d; %s", status, next)
+}
+
+func transient(status int) bool {
+	return status == http.StatusBadGateway || status == http.StatusServiceUnavailable || status == http.StatusGatewayTimeout
+}
+
+func isEventStream(resp *http.Response) bool {
+	kind, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
+	return resp.StatusCode == http.StatusOK && kind == "text/event-stream"
+}
+
+// finish reads what little is left of a body, so that its socket can be used again.
+func finish(body io.ReadCloser, abort context.CancelFunc) {
+	t := time.AfterFunc(drainGrace, abort)
+	defer t.Stop()
+	_, _ = io.CopyN(io.Discard, body, chunkSize)
+	body.Close()
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	return !within(d, ctx.Done()) && ctx.Err() == nil
+}

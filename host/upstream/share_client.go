@@ -1,0 +1,181 @@
+package upstream
+
+import (
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+const (
+	queueOverhead = 1 << 10 // charged for each queued message, to bound their number
+	maxAsked      = 256     // of the server's requests that one client may leave open
+)
+
+var (
+	errUnroutable = errors.New("the message is not valid JSON-RPC, or repeats a member, so it was not sent; correct it")
+	errIDInUse    = errors.New("a request with this id is still in flight, so this one was not sent; use a new id")
+	errSlowClient = errors.New("the client fell too far behind in reading and was disconnected; its calls may have run")
+)
+
+// client is one user of a Shared.
+type client struct {
+	shared  *Shared
+	deliver func(Message)
+	sending sync.Mutex // keeps a cancellation behind its request
+
+	// Guarded by Shared.mu.
+	flights map[string]*flight // by idKey of the client's id
+	asked   map[string]*link   // the server's requests that it may answer
+	closed  bool
+
+	mu      sync.Mutex
+	queue   []Message
+	backlog int // above zero while drain runs
+	last    bool
+}
+
+func (c *client) Send(msg []byte, repeatable bool) error {
+	if !jsontext.Value(msg).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
+		return errUnroutable
+	}
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	for _, one := range split(msg) {
+		if err := c.send(one, repeatable); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *client) send(msg []byte, repeatable bool) error {
+	f, s := parseFrame(view(msg)), c.shared
+	if f.ambiguous || !f.method.Exists() && !f.isReply() || f.id.Exists() && idKey(f.id) == "" ||
+		f.isRequest() && f.method.Str == methodCancelled {
+		return errUnroutable
+	}
+	s.mu.Lock()
+	closed := c.closed
+	var l *link
+	switch fl := c.flights[idKey(f.requestID)]; {
+	case f.isReply():
+		if l = c.asked[idKey(f.id)]; l != nil {
+			c.answered(l, idKey(f.id))
+		}
+	case f.method.Str == methodCancelled && fl != nil:
+		fl.land()
+		l, msg = fl.link, splice(msg, edit{f.requestID, fl.ours})
+	}
+	s.mu.Unlock()
+	switch {
+	case closed:
+		return ErrClosed
+	case l != nil:
+		return l.conn.Send(msg, repeatable)
+	case f.isReply() || f.method.Str == methodCancelled:
+		return nil // it names nothing of this client's
+	}
+	l, err := s.connect()
+	if err != nil {
+		return err
+	}
+	if !f.isRequest() {
+		return l.conn.Send(msg, repeatable)
+	}
+	return c.request(l, msg, f, repeatable)
+}
+
+func (c *client) request(l *link, msg []byte, f *frame, repeatable bool) error {
+	s := c.shared
+	s.mu.Lock()
+	if c.flights[idKey(f.id)] != nil {
+		s.mu.Unlock()
+		return errIDInUse
+	}
+	if l.dead {
+		s.mu.Unlock()
+		return errors.New("the server ended before the call was sent; see its log for the cause, then try again")
+	}
+	fl := s.takeOff(l, c, f)
+	s.mu.Unlock()
+	err := l.conn.Send(splice(msg, edit{f.id, fl.ours}, edit{f.wantsProgress, fl.ours}), repeatable)
+	if err != nil {
+		s.mu.Lock()
+		fl.land()
+		s.mu.Unlock()
+	}
+	return err
+}
+
+// ask lets c answer the server's request key. The caller holds Shared.mu.
+func (c *client) ask(l *link, key string) bool {
+	if len(c.asked) >= maxAsked || l.asked[key] != nil {
+		return false
+	}
+	if c.asked == nil {
+		c.asked = map[string]*link{}
+	}
+	c.asked[key], l.asked[key] = l, c
+	return true
+}
+
+func (c *client) answered(l *link, key string) {
+	delete(c.asked, key)
+	delete(l.asked, key)
+}
+
+func (c *client) Close() error {
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	c.shared.mu.Lock()
+	c.closed = true
+	var open []*flight
+	for _, fl := range c.flights {
+		fl.land()
+		open = append(open, fl)
+	}
+	for key, l := range c.asked {
+		c.answered(l, key)
+	}
+	c.shared.mu.Unlock()
+	for _, fl := range open {
+		_ = fl.link.conn.Send([]byte(`{"jsonrpc":"2.0","method":"`+methodCancelled+`","params":{"requestId":`+fl.ours+`}}`), true)
+	}
+	c.post(Message{Closed: true, Fault: ErrClosed})
+	return nil
+}
+
+// post queues m and never blocks, so that no client holds up another.
+func (c *client) post(m Message) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.last {
+		return
+	}
+	if c.backlog == 0 {
+		go c.drain()
+	}
+	if c.backlog > maxBacklog {
+		c.queue = slices.Delete(c.queue, 0, len(c.queue))
+		m = Message{Closed: true, Fault: errSlowClient}
+		go c.Close()
+	}
+	c.queue = append(c.queue, m)
+	c.backlog += len(m.Data) + queueOverhead
+	c.last = m.Closed
+}
+
+func (c *client) drain() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for len(c.queue) > 0 {
+		m := c.queue[0]
+		c.queue[0], c.queue = Message{}, c.queue[1:]
+		c.mu.Unlock()
+		c.deliver(m)
+		c.mu.Lock()
+		c.backlog -= len(m.Data) + queueOverhead
+	}
+}
