@@ -1,0 +1,213 @@
+package cache
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"quarantine.example/quarantine/clearance"
+)
+
+// The errors for a payload that cannot be read.
+var (
+	ErrExpired = errors.New("its payload has expired")
+	ErrDamaged = errors.New("its stored payload is damaged")
+)
+
+type segment struct {
+	id      int64 // when it was started, in nanoseconds
+	size    int64
+	written time.Time
+}
+
+// payloads is the folder of append-only segments.
+type payloads struct {
+	dir     string
+	logSize func() int64
+	ttl     atomic.Int64
+
+	mu       sync.Mutex
+	quota    int64
+	segments []segment // oldest first
+	file     *os.File  // the last segment, or nil if the next write starts one
+}
+
+func (s *Store) openPayloads() error {
+	p := &s.payloads
+	p.dir, p.logSize = s.path("payloads"), s.tableBytes
+	if err := os.MkdirAll(p.dir, 0o700); err != nil {
+		return writeError(err)
+	}
+	entries, err := os.ReadDir(p.dir)
+	for _, e := range entries {
+		var id int64
+		if info, err := e.Info(); err == nil {
+			if _, err := fmt.Sscanf(e.Name(), "%x.seg", &id); err == nil {
+				p.segments = append(p.segments, segment{id, info.Size(), info.ModTime()})
+			}
+		}
+	}
+	return writeError(err)
+}
+
+// Retain sets how long payloads are kept, and how much they and the log may take
+// together. Until it is called, nothing is dropped.
+func (s *Store) Retain(keep time.Duration, quota int64) {
+	s.payloads.ttl.Store(int64(keep))
+	s.payloads.mu.Lock()
+	defer s.payloads.mu.Unlock()
+	s.payloads.quota = quota
+}
+
+// Keep returns how long payloads are kept.
+func (s *Store) Keep() time.Duration { return s.payloads.keep() }
+
+func (p *payloads) keep() time.Duration { return time.Duration(p.ttl.Load()) }
+
+func (p *payloads) path(id int64) string { return filepath.Join(p.dir, fmt.Sprintf("%016x.seg", id)) }
+
+// Written is a payload whose bytes are on disk. It can be read once a Tx indexes it.
+type Written struct {
+	digest clearance.Digest
+	place  [4]int64 // segment, offset, length, and when it was written
+}
+
+// Write stores a payload's bytes.
+func (s *Store) Write(t clearance.Text) (Written, error) {
+	if err := s.space.take(len(t.Bytes())); err != nil {
+		return Written{}, err
+	}
+	p, now := &s.payloads, time.Now()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.file != nil && p.quota > 0 && p.last().size >= min(32<<20, p.quota/8) {
+		p.rotate()
+		p.drop(now)
+	}
+	if p.file == nil {
+		id := now.UnixNano()
+		if len(p.segments) > 0 {
+			id = max(id, p.last().id+1)
+		}
+		file, err := os.OpenFile(p.path(id), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return Written{}, writeError(err)
+		}
+		p.file, p.segments = file, append(p.segments, segment{id: id})
+	}
+	last := p.last()
+	w := Written{t.Digest(), [4]int64{last.id, last.size, int64(len(t.Bytes())), now.UnixNano()}}
+	n, err := p.file.WriteAt(t.Bytes(), last.size)
+	last.size, last.written = last.size+int64(n), now
+	return w, writeError(err)
+}
+
+// Index makes a written payload readable by its digest.
+func (tx *Tx) Index(w Written) {
+	place := make([]byte, 0, 32)
+	for _, n := range w.place {
+		place = binary.AppendVarint(place, n)
+	}
+	tx.set([]byte(payloadKey+string(w.digest[:])), place, tx.store.Keep())
+}
+
+// Payload returns the payload with this digest, having checked it.
+func (s *Store) Payload(d clearance.Digest) (clearance.Text, error) {
+	value, err := s.get([]byte(payloadKey + string(d[:])))
+	if err != nil {
+		return clearance.Text{}, err
+	}
+	if value == nil {
+		return clearance.Text{}, ErrExpired
+	}
+	var place [4]int64
+	for i := range place {
+		var n int
+		if place[i], n = binary.Varint(value); n <= 0 || place[i] < 0 || i == 2 && place[i] > 1<<30 {
+			return clearance.Text{}, ErrDamaged
+		}
+		value = value[n:]
+	}
+	if keep := s.Keep(); keep > 0 && time.Since(time.Unix(0, place[3])) > keep {
+		return clearance.Text{}, ErrExpired
+	}
+	file, err := os.Open(s.payloads.path(place[0]))
+	if errors.Is(err, fs.ErrNotExist) {
+		return clearance.Text{}, ErrExpired
+	} else if err != nil {
+		return clearance.Text{}, writeError(err)
+	}
+	defer file.Close()
+	data := make([]byte, place[2])
+	_, err = file.ReadAt(data, place[1])
+	if text := clearance.NewText(data); err == nil && text.Digest() == d {
+		return text, nil
+	}
+	return clearance.Text{}, ErrDamaged
+}
+
+func (p *payloads) last() *segment { return &p.segments[len(p.segments)-1] }
+
+func (p *payloads) rotate() {
+	if p.file != nil {
+		_ = p.file.Close() // what it holds is checked when it is read
+		p.file = nil
+	}
+}
+
+func (p *payloads) sweep() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	// A segment expires with its newest payload, so none may span much of their life.
+	if now := time.Now(); p.quota > 0 {
+		if p.file != nil && now.Sub(time.Unix(0, p.last().id)) > p.keep()/8 {
+			p.rotate()
+		}
+		p.drop(now)
+	}
+}
+
+// drop deletes the oldest segments, while they have expired or the store is over its quota.
+func (p *payloads) drop(now time.Time) {
+	// Room is left for the next segment. Payloads always get a quarter, so that handles work beside a large log.
+	over := p.total() + min(32<<20, p.quota/8) - max(p.quota-p.logSize(), p.quota/4)
+	for len(p.segments) > 0 && (p.file == nil || len(p.segments) > 1) {
+		oldest := p.segments[0]
+		if now.Sub(oldest.written) <= p.keep() && (over <= 0 || len(p.segments) == 1) {
+			return
+		}
+		if err := os.Remove(p.path(oldest.id)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return
+		}
+		p.segments, over = p.segments[1:], over-oldest.size
+	}
+}
+
+func (p *payloads) total() (n int64) {
+	for _, s := range p.segments {
+		n += s.size
+	}
+	return n
+}
+
+func (p *payloads) size() int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.total()
+}
+
+func (p *payloads) close() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.file == nil {
+		return nil
+	}
+	defer p.rotate()
+	return p.file.Sync()
+}

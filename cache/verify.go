@@ -1,0 +1,138 @@
+package cache
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+
+	"quarantine.example/quarantine/clearance"
+)
+
+// Verify checks every link of the log and every signature on it, and returns how
+// many records there are. An error names the first place that is wrong. each, if
+// it is not nil, is called on every record whose link holds.
+func (s *Store) Verify(each func(Entry) error) (records uint64, err error) {
+	head, err := s.Checkpoint()
+	if err != nil {
+		return 0, err
+	}
+	if data, err := os.ReadFile(s.path("head")); err != nil {
+		return 0, fmt.Errorf("the signed head cannot be read: %w", err)
+	} else if _, ok := parseCheckpoint(data, s.PublicKey()); !ok {
+		return 0, fmt.Errorf("the signed head in %s has been changed", s.path("head"))
+	}
+	var at Checkpoint
+	var due []Checkpoint
+	err = s.Entries(1, false, func(e Entry) error {
+		if at.Seq == head.Seq {
+			return Stop
+		}
+		if e.Seq != at.Seq+1 {
+			return fmt.Errorf("record %d is missing: the next one is %d", at.Seq+1, e.Seq)
+		}
+		if at = (Checkpoint{Seq: e.Seq, Link: link(at.Link, e.Seq, clearance.Sum(e.Body))}); at.Link != e.Link {
+			return fmt.Errorf("record %d has been changed or moved: it does not match its link", e.Seq)
+		}
+		if len(due) == 0 {
+			var err error
+			if due, err = s.checkpoints(e.Seq, 1024); err != nil {
+				return err
+			}
+			due = append(due, head)[:min(len(due)+1, 1024)]
+		}
+		if due[0].Seq == e.Seq {
+			if due[0].Link != e.Link {
+				return fmt.Errorf("the log has been rewritten at or before record %d: it does not match the checkpoint signed there", e.Seq)
+			}
+			due = due[1:]
+		}
+		if err := recordedLoss(e); err != nil || each == nil {
+			return err
+		}
+		return each(e)
+	})
+	if err == nil && (at.Seq != head.Seq || at.Link != head.Link) {
+		err = fmt.Errorf("the log ends at record %d, but its signed head is at %d", at.Seq, head.Seq)
+	}
+	return at.Seq, err
+}
+
+func recordedLoss(e Entry) error {
+	if !bytes.Contains(e.Body, []byte(`"kind":"`+clearance.LogLost+`"`)) {
+		return nil
+	}
+	r, err := e.Record()
+	if err == nil && r.Event != nil && r.Event.Kind == clearance.LogLost {
+		return fmt.Errorf("the log was cut before record %d: %s", e.Seq, r.Event.Detail)
+	}
+	return err
+}
+
+// checkpoints returns up to limit checkpoints from record number from on, having checked their signatures.
+func (s *Store) checkpoints(from uint64, limit int) (found []Checkpoint, err error) {
+	err = s.scan(checkpointKey, withSeq(checkpointKey, from), false, func(key, value []byte) error {
+		c, ok := parseCheckpoint(value, s.PublicKey())
+		if !ok || c.Seq != seqOf(key) {
+			return fmt.Errorf("the checkpoint at record %d is not signed by this host's key", seqOf(key))
+		}
+		if found = append(found, c); len(found) == limit {
+			return Stop
+		}
+		return nil
+	})
+	return found, err
+}
+
+// Proof shows that a record is in a host's log, to anyone who has its public key.
+type Proof struct {
+	Body       string             `json:"body"`      // the record, byte for byte
+	Previous   clearance.Digest   `json:"previous"`  // the link before it
+	Following  []clearance.Digest `json:"following"` // the digests of the bodies after it, up to the checkpoint
+	Checkpoint Checkpoint         `json:"checkpoint"`
+}
+
+// Prove returns the proof of record seq.
+func (s *Store) Prove(seq uint64) (p Proof, err error) {
+	if _, err := s.Checkpoint(); err != nil {
+		return p, err
+	}
+	next, err := s.checkpoints(seq, 1)
+	if err != nil || len(next) == 0 {
+		return p, errors.Join(err, fmt.Errorf("no checkpoint vouches for record %d", seq))
+	}
+	p.Checkpoint = next[0]
+	err = s.Entries(seq-1, false, func(e Entry) error {
+		switch {
+		case e.Seq < seq:
+			p.Previous = e.Link
+		case e.Seq == seq:
+			p.Body = string(e.Body)
+		case e.Seq <= p.Checkpoint.Seq:
+			p.Following = append(p.Following, clearance.Sum(e.Body))
+		default:
+			return Stop
+		}
+		return nil
+	})
+	if err == nil {
+		_, err = p.Open(s.PublicKey())
+	}
+	return p, err
+}
+
+// Open returns the record, if the host with this key vouched for it.
+func (p Proof) Open(key clearance.PublicKey) (clearance.Record, error) {
+	seq := p.Checkpoint.Seq - uint64(len(p.Following))
+	at := link(p.Previous, seq, clearance.Sum([]byte(p.Body)))
+	for i, body := range p.Following {
+		at = link(at, seq+1+uint64(i), body)
+	}
+	if !p.Checkpoint.signedBy(key) {
+		return clearance.Record{}, fmt.Errorf("the checkpoint at record %d is not signed by that key", p.Checkpoint.Seq)
+	}
+	if at != p.Checkpoint.Link {
+		return clearance.Record{}, fmt.Errorf("record %d has been changed: it does not lead to the signed checkpoint", seq)
+	}
+	return Entry{Seq: seq, Body: []byte(p.Body)}.Record()
+}

@@ -1,0 +1,54 @@
+package framing
+
+import (
+	"bytes"
+	"unicode"
+	"unicode/utf8"
+)
+
+// frameCost is about what a frame's two lines add to a block.
+const frameCost = 160
+
+// A Cut is bytes From to To of one of the texts that were paginated.
+type Cut struct{ Text, From, To int }
+
+// Paginate splits texts, in order, into pages of at most limit bytes and one
+// frame. A limit of 0 gives one page.
+func Paginate(texts [][]byte, limit int) [][]Cut {
+	pages, room := [][]Cut{nil}, limit+frameCost
+	for i, text := range texts {
+		for from := 0; ; {
+			last := &pages[len(pages)-1]
+			if room -= frameCost; limit == 0 || len(text)-from <= room {
+				*last, room = append(*last, Cut{i, from, len(text)}), room-(len(text)-from)
+				break
+			}
+			if len(*last) == 0 || room > limit/4 { // a sliver is not worth a frame
+				to := from + boundary(text[from:], room)
+				*last, from = append(*last, Cut{i, from, to}), to
+			}
+			pages, room = append(pages, nil), limit+frameCost
+		}
+	}
+	return pages
+}
+
+// boundary returns where to cut text, at most at limit: after a line if one ends
+// near, and never inside a character or an emoji sequence.
+func boundary(text []byte, limit int) int {
+	if line := bytes.LastIndexByte(text[:limit], '\n'); line >= limit*3/4 {
+		return line + 1
+	}
+	for !utf8.RuneStart(text[limit]) {
+		limit--
+	}
+	for at := limit; at > limit/2; {
+		next, _ := utf8.DecodeRune(text[at:])
+		before, size := utf8.DecodeLastRune(text[:at])
+		if !unicode.In(next, unicode.M, unicode.Cf) && !unicode.Is(unicode.Cf, before) {
+			return at
+		}
+		at -= size
+	}
+	return limit
+}

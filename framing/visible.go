@@ -1,0 +1,36 @@
+package framing
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Visible returns text for a person's eyes, with everything that could hide
+// text or steer a terminal spelled out. Line feeds and tabs are kept.
+func Visible[T ~string | ~[]byte](text T) string {
+	var out strings.Builder
+	for s := string(text); s != ""; {
+		r, size := utf8.DecodeRuneInString(s)
+		switch {
+		case r == utf8.RuneError && size == 1:
+			fmt.Fprintf(&out, `\x%02x`, s[0])
+		case r == '\n', r == '\t', unicode.IsGraphic(r) && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point):
+			out.WriteRune(r)
+		default:
+			fmt.Fprintf(&out, `\u{%x}`, r)
+		}
+		s = s[size:]
+	}
+	return out.String()
+}
+
+// Line is Visible on one line, cut to at most limit characters.
+func Line[T ~string | ~[]byte](text T, limit int) string {
+	line := strings.NewReplacer("\n", `\n`, "\t", `\t`).Replace(Visible(text[:min(len(text), 4*limit+4)]))
+	if runes := []rune(line); len(runes) > limit {
+		return string(runes[:limit-1]) + "…"
+	}
+	return line
+}

@@ -1,0 +1,138 @@
+package wire
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+
+	"quarantine.example/quarantine/clearance/rawjson"
+)
+
+// Names in _meta that the host reads or writes.
+const (
+	MetaClearance = "quarantine/clearance"
+	MetaLabel     = "quarantine/label"
+	MetaNonce     = "quarantine/nonce"
+	MetaTrust     = "io.modelcontextprotocol/trust-annotations"
+
+	metaVersion      = "io.modelcontextprotocol/protocolVersion"
+	metaCapabilities = "io.modelcontextprotocol/clientCapabilities"
+)
+
+// Request is a client's request.
+type Request struct {
+	Root, Params, Meta rawjson.Value
+	Method             string
+}
+
+// ParseRequest reads a client's request. It refuses one that a server which
+// ignores letter case would read differently from the gate.
+func ParseRequest(data []byte) (Request, error) {
+	root, err := rawjson.Parse(data)
+	if err != nil {
+		return Request{}, err
+	}
+	params := root.Get("params")
+	for _, object := range []rawjson.Value{root, params} {
+		for name := range object.Members() {
+			for _, known := range []string{"id", "method", "params", "name", "arguments", "uri"} {
+				if s := string(name.Text()); s != known && strings.EqualFold(s, known) {
+					return Request{}, errors.New("it spells the key " + known + " in another letter case")
+				}
+			}
+		}
+	}
+	if root.Get("method").Kind() != rawjson.String {
+		return Request{}, errors.New("its method is not a string")
+	}
+	return Request{root, params, params.Get("_meta"), root.Get("method").Str()}, nil
+}
+
+// Modern reports whether r is of the stateless era, 2026-07-28 or later.
+func (r Request) Modern() bool { return r.Meta.Get(metaVersion).Exists() }
+
+// Capabilities returns what the client says it can do, in either era.
+func (r Request) Capabilities() rawjson.Value {
+	if r.Method == Initialize {
+		return r.Params.Get("capabilities")
+	}
+	return r.Meta.Get(metaCapabilities)
+}
+
+// CanAsk reports whether a client with these capabilities can show its person a form.
+func CanAsk(capabilities rawjson.Value) bool {
+	e := capabilities.Get("elicitation")
+	return e.Kind() == rawjson.Object && (e.Get("form").Exists() || !e.Get("url").Exists())
+}
+
+// Conversation returns the id that the client gives its conversation, if any.
+func (r Request) Conversation() string {
+	if id := r.Meta.Get("vscode.conversationId").Str(); id != "" {
+		return id
+	}
+	return r.Meta.Get("threadId").Str()
+}
+
+// ToolUse returns the client's own id for this use of a tool, if any.
+func (r Request) ToolUse() string { return r.Meta.Get("claudecode/toolUseId").Str() }
+
+// With returns r with these members of its params replaced.
+func (r Request) With(members ...rawjson.Member) (Request, error) {
+	return ParseRequest(rawjson.With(r.Root, rawjson.Member{Name: "params", Value: rawjson.With(r.Params, members...)}))
+}
+
+// Raised reads the unsigned labels that servers put on a result or its blocks.
+// Anyone can write one, so they only ever raise taint and privacy.
+func Raised(result rawjson.Value) (untrusted, private bool) {
+	look := func(meta rawjson.Value) {
+		trust, ifc := meta.Get(MetaTrust), meta.Get("ifc")
+		untrusted = untrusted || trust.Get("untrusted").True() || ifc.Get("integrity").Exists() && !says(ifc.Get("integrity"), "trusted")
+		private = private || trust.Get("sensitive").True() || ifc.Get("confidentiality").Exists() && !says(ifc.Get("confidentiality"), "public")
+	}
+	look(result.Get("_meta"))
+	look(result.Get("result").Get("_meta"))
+	for _, member := range []string{"content", "contents"} {
+		for block := range result.Get(member).Elements() {
+			if meta := block.Get("_meta"); meta.Exists() {
+				look(meta)
+			}
+		}
+	}
+	return untrusted, private
+}
+
+// says reports whether v is word, or a list of readers that holds it.
+func says(v rawjson.Value, word string) bool {
+	for s := range v.Strings() {
+		if strings.EqualFold(s.Str(), word) {
+			return v.Kind() != rawjson.Object
+		}
+	}
+	return false
+}
+
+// Envelope starts a JSON-RPC message, up to where the value of member goes.
+// The caller appends that value and a closing brace. id is raw JSON, or empty.
+func Envelope(dst []byte, id, method, member string) []byte {
+	dst = append(dst, `{"jsonrpc":"2.0"`...)
+	if id != "" {
+		dst = append(append(dst, `,"id":`...), id...)
+	}
+	if method != "" {
+		dst = rawjson.AppendString(append(dst, `,"method":`...), method)
+	}
+	return rawjson.AppendName(dst, member)
+}
+
+// Message returns a whole JSON-RPC message.
+func Message(id, method, member string, value []byte) []byte {
+	return append(append(Envelope(nil, id, method, member), value...), '}')
+}
+
+// Failure returns a JSON-RPC error in the host's own words.
+func Failure(id string, code int, text string) []byte {
+	if id == "" {
+		id = "null"
+	}
+	return Message(id, "", "error", append(rawjson.AppendString([]byte(`{"code":`+strconv.Itoa(code)+`,"message":`), text), '}'))
+}

@@ -1,0 +1,237 @@
+package wire
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/framing"
+)
+
+// The media types that the host repeats. A client may decode a blob of a text
+// type and show it bare, so blobs and text have separate lists.
+var (
+	imageTypes = []string{"image/png", "image/jpeg", "image/jpg", "image/gif", "image/webp", "image/bmp", "image/tiff", "image/avif", "image/heic", "image/x-icon"}
+	audioTypes = []string{"audio/wav", "audio/x-wav", "audio/wave", "audio/mpeg", "audio/mp3", "audio/mp4", "audio/ogg", "audio/flac", "audio/aac", "audio/webm", "audio/opus", "audio/aiff"}
+	blobTypes  = slices.Concat(imageTypes, audioTypes, []string{"application/pdf", "application/zip", "application/gzip", "video/mp4", "video/webm"})
+	textTypes  = []string{"text/plain", "text/markdown", "text/html", "text/csv", "text/css", "text/javascript", "text/xml", "application/json", "application/xml", "application/yaml"}
+)
+
+func knownType(v rawjson.Value, types []string, otherwise string) string {
+	name, _, _ := strings.Cut(strings.ToLower(v.Str()), ";")
+	if i := slices.Index(types, strings.TrimSpace(name)); i >= 0 {
+		return types[i]
+	}
+	return otherwise
+}
+
+var base64Bytes = func() (t [256]bool) {
+	for _, c := range "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=\r\n" {
+		t[c] = true
+	}
+	return t
+}()
+
+func (d *Draft) media(role string, data rawjson.Value, known bool) *Part {
+	p := &Part{Value: data, Role: role, Form: clearance.Media}
+	for _, c := range data.Text() {
+		known = known && base64Bytes[c]
+	}
+	if !known {
+		p.Form = clearance.OtherMedia
+	}
+	return d.add(p)
+}
+
+var annotations = object(opt("audience", array(role)), opt("priority", number), opt("lastModified", instant))
+
+// A wrapper puts one content block in its place, such as inside a prompt message.
+type wrapper struct{ before, after string }
+
+// blockWriter appends blocks, with commas between them.
+type blockWriter struct {
+	wrapper
+	dst   []byte
+	start int
+}
+
+func (w *blockWriter) open(json string) {
+	if len(w.dst) > w.start {
+		w.dst = append(w.dst, ',')
+	}
+	w.dst = append(append(w.dst, w.before...), json...)
+}
+
+func (w *blockWriter) close(annotations emit) {
+	w.dst = append(append(appendMember(w.dst, "annotations", annotations), '}'), w.after...)
+}
+
+func (w *blockWriter) text(pieces []framing.Piece, annotations emit) {
+	for _, piece := range pieces {
+		w.open(`{"type":"text","text":`)
+		w.dst = framing.AppendJSON(w.dst, piece)
+		w.close(annotations)
+	}
+}
+
+func (w *blockWriter) part(p *Part, annotations emit) {
+	w.text(p.Pieces, annotations)
+	w.text(p.Notice, nil)
+}
+
+func (in wrapper) emit(write func(w *blockWriter)) emit {
+	return func(dst []byte) []byte {
+		w := blockWriter{in, dst, len(dst)}
+		write(&w)
+		return w.dst
+	}
+}
+
+// contentBlock reads one block. One that the host does not know becomes framed text, so nothing is lost.
+func (d *Draft) contentBlock(v rawjson.Value, in wrapper, piped bool) emit {
+	defer func() { d.block++ }()
+	notes := annotations(d, v.Get("annotations"))
+	role := "block"
+	switch kind := v.Get("type").Str(); {
+	case kind == "text" && v.Get("text").Kind() == rawjson.String:
+		p := d.add(&Part{Value: v.Get("text"), Piped: piped})
+		return in.emit(func(w *blockWriter) { w.part(p, notes) })
+	case (kind == "image" || kind == "audio") && v.Get("data").Kind() == rawjson.String:
+		mime := knownType(v.Get("mimeType"), map[bool][]string{true: imageTypes, false: audioTypes}[kind == "image"], "")
+		p := d.media(kind, v.Get("data"), mime != "")
+		return in.emit(func(w *blockWriter) {
+			if w.part(p, nil); p.shown.Exists() {
+				w.open(`{"type":"` + kind + `","mimeType":"` + mime + `","data":`)
+				w.dst = append(w.dst, p.shown.Raw()...)
+				w.close(notes)
+			}
+		})
+	case kind == "resource":
+		if r := d.resource(v.Get("resource")); r != nil {
+			return in.emit(func(w *blockWriter) {
+				r.write(func(p *Part) { w.part(p, nil) }, func(contents emit) {
+					w.open(`{"type":"resource","resource":`)
+					w.dst = contents(w.dst)
+					w.close(notes)
+				})
+			})
+		}
+	case kind == "resource_link":
+		if role = "link"; !d.Trusted {
+			break
+		}
+		if p, link := d.bare(role, clearance.FreeText, linkShape, v); p != nil {
+			return in.emit(func(w *blockWriter) {
+				if w.part(p, nil); p.shown.Exists() {
+					w.open("")
+					w.dst = append(link(w.dst), w.after...)
+				}
+			})
+		}
+	}
+	p := d.add(&Part{Value: v, Role: role})
+	return in.emit(func(w *blockWriter) { w.part(p, notes) })
+}
+
+var linkShape = merged(object(need("type", oneOf("resource_link"))), resourceEntry("uri"))
+
+// A resource is the contents of one resource, embedded or read.
+type resource struct {
+	uri      emit   // the server's own where that is safe, else nil
+	ownURI   string // the host's
+	uriPart  *Part
+	mime     string
+	contents *Part
+}
+
+func (d *Draft) resource(v rawjson.Value) *resource {
+	text, blob, uri := v.Get("text"), v.Get("blob"), v.Get("uri")
+	if text.Kind() != rawjson.String && blob.Kind() != rawjson.String {
+		return nil
+	}
+	r := &resource{ownURI: fmt.Sprintf(`"quarantine://%s/%d"`, d.Call, d.block)}
+	switch asked := d.Request.Get("uri"); {
+	case uri.Kind() != rawjson.String:
+	case rawjson.Equal(uri, asked):
+		r.uri = copied(asked)
+	case d.Trusted:
+		r.uriPart, r.uri = d.bare("uri", clearance.FreeText, normalString, uri)
+	default:
+		r.uriPart = d.add(&Part{Value: uri, Role: "uri"})
+	}
+	if text.Kind() == rawjson.String {
+		r.mime, r.contents = knownType(v.Get("mimeType"), textTypes, "text/plain"), d.add(&Part{Value: text, Role: "resource"})
+	} else {
+		r.mime, r.contents = knownType(v.Get("mimeType"), blobTypes, "application/octet-stream"), d.media("blob", blob, true)
+	}
+	return r
+}
+
+// write gives say each part that goes out as plain text, and put the resource itself.
+func (r *resource) write(say func(*Part), put func(contents emit)) {
+	if r.uriPart != nil {
+		say(r.uriPart)
+	}
+	p := r.contents
+	if p.Form != clearance.FreeText {
+		if say(p); p.shown.Exists() {
+			put(r.entry(r.mime, "blob", copied(p.shown)))
+		}
+		return
+	}
+	for _, piece := range p.Pieces {
+		put(r.entry(r.mime, "text", func(dst []byte) []byte { return framing.AppendJSON(dst, piece) }))
+	}
+	say(&Part{Notice: p.Notice})
+}
+
+func (r *resource) entry(mime, member string, value emit) emit {
+	return func(dst []byte) []byte {
+		dst = append(dst, `{"uri":`...)
+		mark := len(dst)
+		if r.uri != nil {
+			dst = r.uri(dst)
+		}
+		if len(dst) == mark {
+			dst = append(dst, r.ownURI...)
+		}
+		return append(appendMember(append(dst, `,"mimeType":"`+mime+`"`...), member, value), '}')
+	}
+}
+
+// resourceContents is one entry of a resources/read result, where even a notice must be a resource.
+func resourceContents(d *Draft, v rawjson.Value) emit {
+	defer func() { d.block++ }()
+	r := d.resource(v)
+	if r == nil {
+		d.refuse("one of its contents has neither text nor a blob")
+		return nil
+	}
+	return wrapper{}.emit(func(w *blockWriter) {
+		put := func(contents emit) { w.open(""); w.dst = contents(w.dst) }
+		r.write(func(p *Part) {
+			for _, piece := range p.all() {
+				put(r.entry("text/plain", "text", func(dst []byte) []byte { return framing.AppendJSON(dst, piece) }))
+			}
+		}, put)
+	})
+}
+
+// message is a prompt's or a sampling request's message. Each block that it becomes is a message of its own.
+func message(d *Draft, v rawjson.Value) emit {
+	in := wrapper{`{"role":"user","content":`, "}"}
+	if v.Get("role").Str() == "assistant" {
+		in.before = `{"role":"assistant","content":`
+	}
+	content := v.Get("content")
+	if !content.Exists() {
+		return nil
+	}
+	if content.Kind() != rawjson.Array {
+		return d.contentBlock(content, in, false)
+	}
+	blocks := array(func(d *Draft, v rawjson.Value) emit { return d.contentBlock(v, wrapper{}, false) })(d, content)
+	return func(dst []byte) []byte { return append(blocks(append(dst, in.before...)), '}') }
+}

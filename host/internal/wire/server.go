@@ -1,0 +1,278 @@
+package wire
+
+import (
+	"errors"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/clearance/rawjson"
+)
+
+// ErrUnknownMethod is the error for a method that the host cannot judge.
+var ErrUnknownMethod = errors.New("its method is not one that quarantine knows; to let it through, name it under pass_methods in the policy")
+
+// The methods that the host treats apart from the rest.
+const (
+	CallTool     = string(mcp.MethodToolsCall)
+	ListTools    = string(mcp.MethodToolsList)
+	Initialize   = string(mcp.MethodInitialize)
+	ReadResource = string(mcp.MethodResourcesRead)
+	GetPrompt    = string(mcp.MethodPromptsGet)
+	Sample       = string(mcp.MethodSamplingCreateMessage)
+	Elicit       = string(mcp.MethodElicitationCreate)
+	Discover     = "server/discover"
+	Complete     = "completion/complete"
+	Listen       = "subscriptions/listen"
+	Progress     = "notifications/progress"
+	Cancelled    = "notifications/cancelled"
+)
+
+var (
+	cacheable = object(opt("ttlMs", number), opt("cacheScope", func(_ *Draft, v rawjson.Value) emit {
+		if !v.Exists() {
+			return nil
+		}
+		return literal(`"private"`) // it has been judged for one consumer
+	}))
+	paged = merged(cacheable, object(opt("nextCursor", cursor)))
+
+	taskStatus = object(need("taskId", id),
+		need("status", oneOf("working", "input_required", "completed", "failed", "cancelled")),
+		opt("statusMessage", bare("status", clearance.FreeText, signed)),
+		opt("createdAt", instant), opt("lastUpdatedAt", instant),
+		opt("ttl", numberOrNull), opt("ttlMs", numberOrNull), opt("pollInterval", number), opt("pollIntervalMs", number))
+	task = merged(taskStatus, object(opt("result", merged(toolResult, complete)), opt("error", rpcError), opt("inputRequests", inputRequests)))
+
+	complete = object(opt("resultType", func(d *Draft, v rawjson.Value) emit {
+		if !d.Modern && !v.Exists() {
+			return nil
+		}
+		return literal(`"complete"`)
+	}))
+	inputRequired = object(need("resultType", oneOf("input_required")),
+		opt("inputRequests", inputRequests), opt("requestState", opaque("requestState", maxState)))
+)
+
+func numberOrNull(d *Draft, v rawjson.Value) emit {
+	if v.Kind() == rawjson.Null {
+		return copied(v)
+	}
+	return number(d, v)
+}
+
+func resultShape(method string) shape {
+	switch method {
+	case CallTool, "tasks/result":
+		return toolResult
+	case Initialize:
+		return object(need("protocolVersion", version), opt("capabilities", or(serverCapabilities, "{}")),
+			opt("serverInfo", serverInfo), opt("instructions", instructions))
+	case Discover:
+		return merged(cacheable, object(need("supportedVersions", array(version)), opt("capabilities", or(serverCapabilities, "{}")),
+			opt("instructions", instructions)))
+	case ListTools:
+		return merged(paged, object(need("tools", definitions(clearance.Tools))))
+	case "prompts/list":
+		return merged(paged, object(need("prompts", definitions(clearance.Prompts))))
+	case "resources/list":
+		return merged(paged, object(need("resources", resourceList("uri"))))
+	case "resources/templates/list":
+		return merged(paged, object(need("resourceTemplates", resourceList("uriTemplate"))))
+	case ReadResource:
+		return merged(cacheable, object(need("contents", array(resourceContents))))
+	case GetPrompt:
+		return object(opt("description", framed("description")), opt("messages", or(array(message), "[]")))
+	case Complete:
+		return object(need("completion", object(need("values", completions), opt("total", number), opt("hasMore", boolean))))
+	case "tasks/get":
+		return task
+	case "tasks/cancel":
+		return or(taskStatus, "{}")
+	case "tasks/list":
+		return object(need("tasks", array(taskStatus)), opt("nextCursor", cursor))
+	case "ping", "logging/setLevel", "resources/subscribe", "resources/unsubscribe", "tasks/update", Listen:
+		return flag
+	}
+	return nil
+}
+
+// Result reads a server's result for a request with this method.
+func Result(method string, v rawjson.Value, o Options) (*Draft, error) {
+	s, state, taskID := resultShape(method), (*string)(nil), ""
+	switch kind := v.Get("resultType").Str(); {
+	case s == nil && o.PassMethod:
+		return read(o, passed, v, "result")
+	case s == nil:
+		return nil, ErrUnknownMethod
+	case kind == "input_required":
+		s, state = inputRequired, new(v.Get("requestState").Str())
+	case kind == "task":
+		s, taskID = merged(object(need("resultType", oneOf(kind))), taskStatus), v.Get("taskId").Str()
+	case method == CallTool && v.Get("task").Exists() && o.Request.Get("task").Exists():
+		s, taskID = object(need("task", taskStatus)), v.Get("task").Get("taskId").Str()
+	case method == Discover:
+		s = merged(s, complete, func(d *Draft, _ rawjson.Value) emit { d.introduces = true; return literal("{}") })
+	default:
+		s = merged(s, complete)
+	}
+	if v.Get("nextCursor").Kind() == rawjson.String {
+		o.OwnTools = nil // they go on the last page
+	}
+	d, err := read(o, s, v, "result for "+method)
+	d.State, d.Task = state, taskID
+	return d, err
+}
+
+// passed is the body of a method that only policy vouches for.
+var passed = essential("message", clearance.FreeText, func(_ *Draft, v rawjson.Value) emit {
+	if v.Kind() != rawjson.Object {
+		return nil
+	}
+	return func(dst []byte) []byte { return append(dst, rawjson.With(v, rawjson.Member{Name: "_meta"})...) }
+})
+
+// Error codes whose data a client acts on.
+const (
+	codeMissingCapability = -32021
+	codeUnsupported       = -32022
+	codeURLElicitation    = -32042
+)
+
+var clientCapabilities = object(opt("roots", flag), opt("sampling", object(opt("context", flag), opt("tools", flag))),
+	opt("elicitation", object(opt("form", flag), opt("url", flag))), opt("extensions", object(opt(tasksExtension, flag))))
+
+func rpcError(d *Draft, v rawjson.Value) emit {
+	code, _ := strconv.Atoi(string(v.Get("code").Raw()))
+	data := framed("error data")
+	switch {
+	case code == codeUnsupported:
+		data = object(opt("supported", array(version)), opt("requested", echoed))
+	case code == codeMissingCapability:
+		data = object(opt("requiredCapabilities", clientCapabilities))
+	case code == codeURLElicitation:
+		data = object(opt("elicitations", array(elicitation)))
+	case d.Trusted:
+		data = bare("error data", clearance.FreeText, normalValue)
+	case v.Get("data").Len() == 1 && echoed(d, v.Get("data").Get("uri")) != nil: // the resource that was not found
+		data = object(opt("uri", echoed))
+	}
+	text := or(framed("error"), `"The server gave no message."`)
+	if d.probe || code == codeUnsupported {
+		text = func(*Draft, rawjson.Value) emit { return literal(`"The server does not support this request."`) }
+		if code != codeUnsupported {
+			data = where(func(rawjson.Value) bool { return false })
+		}
+	}
+	return object(opt("code", or(where(func(rawjson.Value) bool { return code != 0 }), strconv.Itoa(mcp.INTERNAL_ERROR))),
+		opt("message", text), opt("data", data))(d, v)
+}
+
+// Error reads a server's JSON-RPC error for a request with this method.
+func Error(method string, v rawjson.Value, o Options) (*Draft, error) {
+	d := &Draft{Options: o}
+	// Clients probe for features as they start. "No" needs none of the server's
+	// words, and framing them would taint every conversation before it began.
+	unknown := string(v.Get("code").Raw()) == strconv.Itoa(mcp.METHOD_NOT_FOUND)
+	d.probe = method == Discover || unknown && (strings.HasSuffix(method, "/list") || method == "logging/setLevel" || method == "ping" || method == Listen)
+	if d.body = rpcError(d, v); d.body == nil {
+		d.refuse("its error is not an object")
+	}
+	return d, d.err
+}
+
+var (
+	taskRequest = opt("task", object(opt("ttl", number)))
+	sampling    = object(need("messages", array(message)), opt("systemPrompt", framed("system prompt")),
+		opt("maxTokens", number), opt("temperature", number), taskRequest,
+		opt("includeContext", oneOf("none", "thisServer")), // "allServers" would hand this server the others' data
+		opt("modelPreferences", object(opt("costPriority", number), opt("speedPriority", number), opt("intelligencePriority", number))),
+		opt("tools", bare("tool list", clearance.FreeText, array(toolDefinition))),
+		opt("toolChoice", object(opt("mode", oneOf("auto", "required", "none")))))
+	elicitation = object(opt("mode", oneOf("form", "url")), need("message", essential("question", clearance.Question, signed)),
+		opt("requestedSchema", bare("form", clearance.Question, normalObject)), opt("elicitationId", id), taskRequest,
+		opt("url", bare("url", clearance.Question, where(func(v rawjson.Value) bool {
+			u, err := url.Parse(v.Str())
+			return err == nil && (u.Scheme == "https" || u.Scheme == "http")
+		}))))
+	logLevel = oneOf("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
+)
+
+func paramsShape(method string) shape {
+	switch method {
+	case Sample:
+		return sampling
+	case Elicit:
+		return elicitation
+	case "ping", "roots/list", "notifications/tools/list_changed", "notifications/prompts/list_changed", "notifications/resources/list_changed":
+		return or(flag, "{}")
+	case "tasks/get", "tasks/result", "tasks/cancel":
+		return object(need("taskId", id))
+	case "tasks/list":
+		return or(object(opt("cursor", cursor)), "{}")
+	case Progress:
+		return object(need("progressToken", id), need("progress", number), opt("total", number),
+			opt("message", bare("progress", clearance.FreeText, signed)))
+	case Cancelled:
+		return object(need("requestId", id))
+	case "notifications/message":
+		return object(need("level", logLevel), need("data", essential("log", clearance.FreeText, signed)),
+			opt("logger", bare("logger", clearance.FreeText, signed)))
+	case "notifications/resources/updated":
+		return object(need("uri", essential("uri", clearance.FreeText, uri)))
+	case "notifications/elicitation/complete":
+		return object(need("elicitationId", id))
+	case "notifications/tasks", "notifications/tasks/status":
+		return task
+	case "notifications/subscriptions/acknowledged":
+		return object(need("notifications", object(opt("toolsListChanged", boolean), opt("promptsListChanged", boolean),
+			opt("resourcesListChanged", boolean), opt("resourceSubscriptions", array(echoed)), opt("taskIds", array(echoed)))))
+	}
+	return nil
+}
+
+// Known reports whether method is one that a server may send, so that its name is the protocol's and not the server's.
+func Known(method string) bool { return paramsShape(method) != nil }
+
+// Params reads the params of a server's request or notification.
+func Params(method string, v rawjson.Value, o Options) (*Draft, error) {
+	s := paramsShape(method)
+	switch {
+	case s != nil:
+	case !o.PassMethod:
+		return nil, ErrUnknownMethod
+	default:
+		s = or(passed, "{}")
+	}
+	return read(o, s, v, "request or notification")
+}
+
+// inputRequests is the requests inside a result, under keys that the client hands back.
+func inputRequests(d *Draft, v rawjson.Value) emit {
+	var fields []field
+	for key, request := range v.Members() {
+		method := request.Get("method").Str()
+		if id(d, key); method != Sample && method != Elicit && method != "roots/list" || len(fields) == 64 {
+			d.refuse("it asks the client for input of an unknown kind, or for too much at once")
+			return nil
+		}
+		var params shape
+		switch method { // by name, since paramsShape leads back here
+		case Sample:
+			params = sampling
+		case Elicit:
+			params = elicitation
+		default:
+			params = or(flag, "{}")
+		}
+		fields = append(fields, need(key.Str(), object(need("method", oneOf(method)), need("params", params))))
+	}
+	e := object(fields...)(d, v)
+	if e == nil && v.Exists() {
+		d.refuse("a request inside it is not well-formed")
+	}
+	return e
+}

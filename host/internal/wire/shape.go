@@ -1,0 +1,285 @@
+package wire
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/framing"
+)
+
+// Limits on the values that pass unchanged because a client only hands them back.
+const (
+	MaxID     = 256
+	maxCursor = 8 << 10
+	maxState  = 256 << 10
+)
+
+type field struct {
+	name     string
+	shape    shape
+	required bool
+}
+
+func opt(name string, s shape) field  { return field{name, s, false} }
+func need(name string, s shape) field { return field{name, s, true} }
+
+// object keeps the listed members that fit. It does not fit if a required one does not.
+func object(fields ...field) shape {
+	return func(d *Draft, v rawjson.Value) emit {
+		if v.Kind() != rawjson.Object {
+			return nil
+		}
+		emits, parts := make([]emit, len(fields)), len(d.Parts)
+		for i, f := range fields {
+			if emits[i] = f.shape(d, v.Get(f.name)); emits[i] == nil && f.required {
+				d.Parts = d.Parts[:parts]
+				return nil
+			}
+		}
+		return func(dst []byte) []byte {
+			dst = append(dst, '{')
+			for i, e := range emits {
+				dst = appendMember(dst, fields[i].name, e)
+			}
+			return append(dst, '}')
+		}
+	}
+}
+
+func appendMember(dst []byte, name string, e emit) []byte {
+	if e == nil {
+		return dst
+	}
+	return appendAfter(len(dst), rawjson.AppendName(dst, name), e)
+}
+
+// appendAfter runs e, and takes dst back to mark if e had nothing to say.
+func appendAfter(mark int, dst []byte, e emit) []byte {
+	before := len(dst)
+	if dst = e(dst); len(dst) == before {
+		return dst[:mark]
+	}
+	return dst
+}
+
+// array keeps the elements that fit.
+func array(element shape) shape {
+	return func(d *Draft, v rawjson.Value) emit {
+		if v.Kind() != rawjson.Array {
+			return nil
+		}
+		var emits []emit
+		for e := range v.Elements() {
+			if e := element(d, e); e != nil {
+				emits = append(emits, e)
+			}
+			if d.err != nil {
+				break
+			}
+		}
+		return list(emits...)
+	}
+}
+
+func list(emits ...emit) emit {
+	return func(dst []byte) []byte {
+		dst = append(dst, '[')
+		for _, e := range emits {
+			dst = appendAfter(len(dst), rawjson.AppendComma(dst), e)
+		}
+		return append(dst, ']')
+	}
+}
+
+// merged writes the members of several shapes of one object as one object.
+func merged(shapes ...shape) shape {
+	return func(d *Draft, v rawjson.Value) emit {
+		emits := make([]emit, len(shapes))
+		for i, s := range shapes {
+			if emits[i] = s(d, v); emits[i] == nil {
+				return nil
+			}
+		}
+		return func(dst []byte) []byte {
+			dst = emits[0](dst)
+			for _, e := range emits[1:] {
+				seam := len(dst) - 1
+				switch dst = e(dst[:seam]); {
+				case dst[seam+1] == '}' || dst[seam-1] == '{':
+					dst = slices.Delete(dst, seam, seam+1)
+				default:
+					dst[seam] = ','
+				}
+			}
+			return dst
+		}
+	}
+}
+
+func literal(json string) emit { return func(dst []byte) []byte { return append(dst, json...) } }
+
+func copied(v rawjson.Value) emit { return func(dst []byte) []byte { return append(dst, v.Raw()...) } }
+
+// where copies a value that passes a test.
+func where(ok func(v rawjson.Value) bool) shape {
+	return func(_ *Draft, v rawjson.Value) emit {
+		if !ok(v) {
+			return nil
+		}
+		return copied(v)
+	}
+}
+
+// or gives fallback where s does not fit.
+func or(s shape, fallback string) shape {
+	return func(d *Draft, v rawjson.Value) emit {
+		if e := s(d, v); e != nil {
+			return e
+		}
+		return literal(fallback)
+	}
+}
+
+func ofKind(k rawjson.Kind) shape { return where(func(v rawjson.Value) bool { return v.Kind() == k }) }
+
+func oneOf(words ...string) shape {
+	return where(func(v rawjson.Value) bool { return slices.Contains(words, v.Str()) })
+}
+
+func dated(layout string) shape {
+	return where(func(v rawjson.Value) bool {
+		_, err := time.Parse(layout, v.Str())
+		return err == nil && len(v.Raw()) <= 40
+	})
+}
+
+// word fits a short string of letters, digits and the given punctuation.
+func word(limit int, punctuation string) shape {
+	return where(func(v rawjson.Value) bool {
+		s := v.Str()
+		return s != "" && len(s) <= limit && !strings.ContainsFunc(s, func(r rune) bool {
+			return clearance.SafeName(string(r)) != string(r) && !strings.ContainsRune(punctuation, r)
+		})
+	})
+}
+
+// opaque copies a string or a number, and refuses the message if it is too long:
+// dropping a cursor would look like the end of a list.
+func opaque(what string, limit int) shape {
+	return func(d *Draft, v rawjson.Value) emit {
+		if v.Kind() != rawjson.String && v.Kind() != rawjson.Number {
+			return nil
+		}
+		if len(v.Raw()) > limit {
+			d.refuse("its %s is longer than %d bytes", what, limit)
+		}
+		return copied(v)
+	}
+}
+
+// echoed fits a string that the client's own request holds.
+func echoed(d *Draft, v rawjson.Value) emit {
+	for s := range d.Request.Strings() {
+		if rawjson.Equal(s, v) {
+			return copied(s)
+		}
+	}
+	return nil
+}
+
+var (
+	boolean = ofKind(rawjson.Bool)
+	number  = where(func(v rawjson.Value) bool { return v.Kind() == rawjson.Number && len(v.Raw()) <= 40 })
+	flag    = object()
+	id      = opaque("id", MaxID)
+	cursor  = opaque("cursor", maxCursor)
+	instant = dated(time.RFC3339)
+	version = dated(time.DateOnly)
+	role    = oneOf("user", "assistant")
+
+	// These copy a server's own text, so they belong only inside bare.
+	normalString = ofKind(rawjson.String)
+	normalObject = ofKind(rawjson.Object)
+	normalValue  = where(rawjson.Value.Exists)
+)
+
+// framed is a place that holds one string: the value's text, or its JSON, as judged.
+func framed(role string) shape {
+	return func(d *Draft, v rawjson.Value) emit {
+		if !v.Exists() || v.Kind() == rawjson.Null {
+			return nil
+		}
+		p := d.add(&Part{Value: v, Role: role})
+		return func(dst []byte) []byte { return framing.AppendJSON(dst, p.all()...) }
+	}
+}
+
+// bare is a value that goes out with no frame: normalized, then filtered by inner.
+func bare(role string, form clearance.Form, inner shape) shape {
+	return func(d *Draft, v rawjson.Value) emit {
+		_, e := d.bare(role, form, inner, v)
+		return e
+	}
+}
+
+func (d *Draft) bare(role string, form clearance.Form, inner shape, v rawjson.Value) (*Part, emit) {
+	if inner(d, v) == nil {
+		return nil, nil
+	}
+	p := d.add(&Part{Value: v, Form: form, Role: role, Bare: true})
+	return p, func(dst []byte) []byte {
+		if e := inner(d, p.shown); e != nil && p.shown.Exists() {
+			return e(dst)
+		}
+		return dst
+	}
+}
+
+// essential is bare, for a value without which its message means nothing.
+func essential(role string, form clearance.Form, inner shape) shape {
+	return func(d *Draft, v rawjson.Value) (e emit) {
+		d.void, e = d.bare(role, form, inner, v)
+		return e
+	}
+}
+
+// signed starts text for people with the name of the server that says it.
+func signed(d *Draft, v rawjson.Value) emit {
+	if !v.Exists() {
+		return nil
+	}
+	return func(dst []byte) []byte {
+		return append(rawjson.AppendEscaped(append(dst, `"[`+d.Server+`] `...), v.Content()), '"')
+	}
+}
+
+// Names in _meta that the protocol gives a meaning.
+const (
+	metaSubscription = "io.modelcontextprotocol/subscriptionId"
+	metaTask         = "io.modelcontextprotocol/related-task"
+	metaServerInfo   = "io.modelcontextprotocol/serverInfo"
+)
+
+func metaShape(d *Draft, v rawjson.Value) emit {
+	if !v.Exists() {
+		return nil
+	}
+	fields := []field{opt(metaSubscription, id), opt(metaTask, object(need("taskId", id)))}
+	if d.introduces {
+		fields = append(fields, opt(metaServerInfo, serverInfo))
+	}
+	return object(append(fields, d.passedMeta(bare("_meta", clearance.FreeText, normalValue))...)...)(d, v)
+}
+
+// passedMeta returns the _meta members that policy names. The host's own are never a server's to write.
+func (d *Draft) passedMeta(s shape) (fields []field) {
+	for _, name := range clearance.Union(nil, d.PassMeta...) {
+		if !strings.HasPrefix(name, "quarantine/") && !slices.Contains([]string{MetaTrust, metaSubscription, metaTask, metaServerInfo}, name) {
+			fields = append(fields, opt(name, s))
+		}
+	}
+	return fields
+}

@@ -1,0 +1,130 @@
+package wire
+
+import (
+	"bytes"
+	"slices"
+
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/clearance/rawjson"
+)
+
+func toolResult(d *Draft, v rawjson.Value) emit {
+	content, structured := v.Get("content"), v.Get("structuredContent")
+	if v.Kind() != rawjson.Object || content.Exists() && content.Kind() != rawjson.Array && content.Kind() != rawjson.Null {
+		return nil
+	}
+	d.ToolResult, d.IsError = true, v.Get("isError").True()
+	has := structured.Exists() && structured.Kind() != rawjson.Null
+	pipe := has && d.Structured == Pipe && !d.IsError
+	var twins []rawjson.Value
+	if has && d.Structured != Keep {
+		d.Moved, twins = true, repeats(content, structured)
+	}
+	var blocks []emit
+	for block := range content.Elements() {
+		if _, twin := slices.BinarySearchFunc(twins, block, byOffset); pipe && twin && block.Get("type").Str() == "text" {
+			d.block++
+			continue
+		}
+		if blocks = append(blocks, d.contentBlock(block, wrapper{}, !d.IsError && !pipe)); d.err != nil {
+			return nil
+		}
+	}
+	var kept emit
+	var p *Part
+	switch {
+	case has && d.Structured == Keep:
+		p, kept = d.bare("structuredContent", clearance.FreeText, normalValue, structured)
+	case pipe, has && len(twins) == 0:
+		p = d.add(&Part{Value: structured, Role: "structuredContent", Piped: pipe || len(blocks) == 0 && !d.IsError})
+	}
+	blocks = append(blocks, wrapper{}.emit(func(w *blockWriter) {
+		if p != nil {
+			w.part(p, nil)
+		}
+		w.text(d.Extra, nil)
+	}))
+	return func(dst []byte) []byte {
+		dst = appendMember(list(blocks...)(append(dst, `{"content":`...)), "structuredContent", kept)
+		if d.IsError {
+			dst = append(dst, `,"isError":true`...)
+		} else if v.Get("isError").Kind() == rawjson.Bool {
+			dst = append(dst, `,"isError":false`...)
+		}
+		return append(dst, '}')
+	}
+}
+
+func byOffset(a, b rawjson.Value) int { return a.Offset() - b.Offset() }
+
+// repeats returns the blocks of content that together hold the same data as
+// structured, either of them perhaps under one wrapping key.
+func repeats(content, structured rawjson.Value) []rawjson.Value {
+	blocks := slices.Collect(content.Elements())
+	inner := unwrapped(structured)
+	for _, block := range blocks[:min(len(blocks), 8)] { // the bound keeps this linear
+		if holds(block, structured, inner) {
+			return []rawjson.Value{block}
+		}
+	}
+	if inner.Kind() != rawjson.Array || inner.Len() != len(blocks) {
+		return nil
+	}
+	i := 0
+	for element := range inner.Elements() { // a list, one block to an element
+		if !rawjson.Equal(blocks[i], element) && !holds(blocks[i], element) {
+			return nil
+		}
+		i++
+	}
+	return blocks
+}
+
+func holds(block rawjson.Value, candidates ...rawjson.Value) bool {
+	text := block.Get("text")
+	if block.Get("type").Str() != "text" || text.Kind() != rawjson.String {
+		return false
+	}
+	if slices.ContainsFunc(candidates, func(c rawjson.Value) bool { return rawjson.Equal(text, c) }) {
+		return true
+	}
+	decoded := text.Text()
+	if slices.ContainsFunc(candidates, func(c rawjson.Value) bool { return c.Exists() && bytes.Equal(decoded, c.Raw()) }) {
+		return true
+	}
+	parsed, err := rawjson.Parse(decoded)
+	return err == nil && (rawjson.Equal(unwrapped(parsed), candidates[0]) ||
+		slices.ContainsFunc(candidates, func(c rawjson.Value) bool { return rawjson.Equal(parsed, c) }))
+}
+
+// unwrapped returns the only member of an object that has just one.
+func unwrapped(v rawjson.Value) (only rawjson.Value) {
+	for _, member := range v.Members() {
+		if only.Exists() {
+			return rawjson.Value{}
+		}
+		only = member
+	}
+	return only
+}
+
+// Own returns a tool result of the host's own making, whose content is these parts.
+func Own(modern bool, parts ...*Part) *Draft {
+	d := &Draft{Options: Options{Modern: modern}, Parts: parts, ToolResult: true}
+	content := list(wrapper{}.emit(func(w *blockWriter) {
+		for _, p := range d.Parts {
+			w.part(p, nil)
+		}
+		w.text(d.Extra, nil)
+	}))
+	d.body = func(dst []byte) []byte {
+		if dst = content(append(dst, `{"content":`...)); d.IsError {
+			dst = append(dst, `,"isError":true`...)
+		}
+		if modern {
+			dst = append(dst, `,"resultType":"complete"`...)
+		}
+		return append(dst, '}')
+	}
+	return d
+}
