@@ -1,0 +1,108 @@
+package csv
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"strings"
+)
+
+// A table is text and the way to split it.
+type table struct {
+	text      []byte
+	skipped   int // lines of the input that come before text
+	separator rune
+}
+
+type row struct {
+	line   int
+	fields []string // valid until the next row
+}
+
+// newTable drops the first skip lines of input, and finds its separator unless one is given.
+func newTable(input []byte, separator string, skip int) (table, error) {
+	t := table{text: input}
+	if first, _, _ := bytes.Cut(input, []byte("\n")); bytes.IndexByte(bytes.TrimRight(first, "\r"), '\r') >= 0 && !bytes.Contains(input, []byte("\r\n")) {
+		t.text = bytes.ReplaceAll(input, []byte("\r"), []byte("\n")) // as Excel for Mac saves it
+	}
+	if declared, ok := declaredSeparator(t.text); ok {
+		if skip = max(skip, 1); separator == "" {
+			separator = declared
+		}
+	}
+	for ; t.skipped < skip; t.skipped++ {
+		if len(t.text) == 0 {
+			return t, fmt.Errorf("skip is %d, but the input ends at line %d", skip, t.skipped)
+		}
+		_, t.text, _ = bytes.Cut(t.text, []byte("\n"))
+	}
+	var err error
+	if separator == "" {
+		t.separator, err = t.detect()
+	} else {
+		t.separator, err = parseSeparator(separator)
+	}
+	return t, err
+}
+
+// rows yields the rows that are not blank. It stops after an error.
+func (t table) rows() iter.Seq2[row, error] {
+	return func(yield func(row, error) bool) {
+		padded := t.padded()
+		newReader := func(r io.Reader) *csv.Reader {
+			reader := csv.NewReader(r)
+			reader.Comma, reader.FieldsPerRecord, reader.ReuseRecord, reader.TrimLeadingSpace = t.separator, -1, true, padded
+			return reader
+		}
+		reader := newReader(bytes.NewReader(t.text))
+		var again bufio.Reader
+		for {
+			start := reader.InputOffset()
+			fields, err := reader.Read()
+			if errors.Is(err, io.EOF) {
+				return
+			}
+			var line int
+			if syntax, ok := errors.AsType[*csv.ParseError](err); ok {
+				line = t.skipped + syntax.StartLine
+			} else if err == nil {
+				line, _ = reader.FieldPos(0)
+				line += t.skipped
+			}
+			if errors.Is(err, csv.ErrBareQuote) {
+				// A quote inside a bare value, as in 5" nail, is plain text. Only this row
+				// is read leniently, since leniency lets an unclosed quote swallow the rest.
+				again.Reset(bytes.NewReader(t.text[start:reader.InputOffset()]))
+				lenient := newReader(&again)
+				lenient.LazyQuotes = true
+				if fields, err = lenient.Read(); err == nil && strings.HasSuffix(fields[len(fields)-1], "\n") {
+					err = csv.ErrQuote
+				}
+			}
+			if err != nil {
+				yield(row{}, fmt.Errorf(`line %d has a quoted value that does not end at a separator; close it, and write a quote inside it as ""`, line))
+				return
+			}
+			if slices.ContainsFunc(fields, filled) && !yield(row{line, fields}, nil) {
+				return
+			}
+		}
+	}
+}
+
+// padded reports whether the first row has a space after every separator, as
+// people type it. Those spaces are then no part of the values.
+func (t table) padded() bool {
+	first, _, _ := bytes.Cut(bytes.TrimSpace(t.text), []byte("\n"))
+	separator := string(t.separator)
+	n := bytes.Count(first, []byte(separator))
+	return n > 0 && filled(separator) && n == bytes.Count(first, []byte(separator+" "))
+}
+
+func blank(field string) bool  { return strings.TrimSpace(field) == "" }
+func filled(field string) bool { return !blank(field) }

@@ -1,0 +1,123 @@
+// Package arguments reads a built-in guest's arguments, one JSON object.
+//
+// A command line can only give strings, so a boolean or a count may be spelled
+// as one. A null is the same as leaving the argument out.
+package arguments
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A Param is one argument that a guest accepts.
+type Param struct {
+	name     string
+	want     string
+	required bool
+	set      func(value string, kind jsontext.Kind) bool
+}
+
+// Required returns p as an argument that must be given.
+func (p Param) Required() Param {
+	p.required = true
+	return p
+}
+
+// String accepts text.
+func String(name string, dst *string) Param {
+	return Func(name, func(s string) { *dst = s })
+}
+
+// Func accepts text, for a guest that tells an empty value from none.
+func Func(name string, set func(string)) Param {
+	return Param{name: name, want: "a string", set: func(value string, kind jsontext.Kind) bool {
+		set(value)
+		return kind == '"'
+	}}
+}
+
+// Bool accepts true or false.
+func Bool(name string, dst *bool) Param {
+	return Param{name: name, want: "true or false", set: func(value string, _ jsontext.Kind) bool {
+		var err error
+		*dst, err = strconv.ParseBool(value)
+		return err == nil
+	}}
+}
+
+// Count accepts a whole number that is not negative.
+func Count(name string, dst *int) Param {
+	return Param{name: name, want: "a whole number, 0 or more", set: func(value string, _ jsontext.Kind) bool {
+		var err error
+		*dst, err = strconv.Atoi(value)
+		return err == nil && *dst >= 0
+	}}
+}
+
+// Parse stores the members of args, which may be empty, through params.
+func Parse(args []byte, params ...Param) error {
+	given := make([]bool, len(params))
+	if args = bytes.TrimSpace(args); len(args) > 0 && string(args) != "{}" {
+		if problem := read(args, params, given); problem != "" {
+			return usage(problem, params)
+		}
+	}
+	for i, p := range params {
+		if p.required && !given[i] {
+			return usage("missing argument "+strconv.Quote(p.name), params)
+		}
+	}
+	return nil
+}
+
+func read(args []byte, params []Param, given []bool) (problem string) {
+	const malformed = "arguments must be one JSON object that gives each name once"
+	dec := jsontext.NewDecoder(bytes.NewBuffer(args))
+	if tok, err := dec.ReadToken(); err != nil || tok.Kind() != '{' {
+		return malformed
+	}
+	for {
+		tok, err := dec.ReadToken()
+		if err != nil {
+			return malformed
+		}
+		if tok.Kind() == '}' {
+			break
+		}
+		name := tok.String()
+		i := slices.IndexFunc(params, func(p Param) bool { return p.name == name })
+		if i < 0 {
+			return "unknown argument " + strconv.Quote(name)
+		}
+		if tok, err = dec.ReadToken(); err != nil {
+			return malformed
+		}
+		if given[i] = tok.Kind() != 'n'; given[i] && !params[i].set(tok.String(), tok.Kind()) {
+			return "argument " + strconv.Quote(name) + " must be " + params[i].want
+		}
+	}
+	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
+		return malformed
+	}
+	return ""
+}
+
+func usage(problem string, params []Param) error {
+	if len(params) == 0 {
+		return errors.New(problem + "; this guest takes no arguments")
+	}
+	names := make([]string, len(params))
+	for i, p := range params {
+		names[i] = p.name
+		if p.required {
+			names[i] += " (required)"
+		}
+	}
+	return errors.New(problem + "; accepted: " + strings.Join(names, ", "))
+}

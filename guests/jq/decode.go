@@ -1,0 +1,180 @@
+package jq
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tailscale/hujson"
+
+	"quarantine.example/quarantine/guests/internal/text"
+)
+
+// decoder builds gojq's values from tokens. Strings and numbers are slices of
+// one copy of the input, since allocation is what costs most under Wasm.
+type decoder struct {
+	tokens *jsontext.Decoder
+	source string
+	// The members of every open array and object, so that each is made once, at its final size.
+	names  []name
+	values []any
+}
+
+type name struct {
+	text string
+	end  int64
+}
+
+// decode reads one or more JSON values, or one with the comments and trailing commas of a settings file.
+func decode(input []byte) ([]any, error) {
+	input, err := text.Decode(input)
+	if err != nil {
+		return nil, err
+	}
+	input = text.Unfence(input)
+	values, err := decodeStrict(input)
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
+	if !ok {
+		return values, err
+	}
+	offset := int(syntax.ByteOffset)
+	if offset < len(input) && (input[offset] == '/' || input[offset] == ',') {
+		// Standardize writes spaces in their place, so offsets hold.
+		if standard, lenientErr := hujson.Standardize(slices.Concat(input, []byte("\n"))); lenientErr == nil {
+			values, err = decodeStrict(standard)
+			if syntax, ok = errors.AsType[*jsontext.SyntacticError](err); !ok {
+				return values, err
+			}
+			offset = int(syntax.ByteOffset)
+		}
+	}
+	return nil, fmt.Errorf("the input is not valid JSON at line %d (byte %d): %w", text.Line(input, offset), offset, syntax.Err)
+}
+
+func decodeStrict(input []byte) ([]any, error) {
+	d := decoder{
+		source: string(input),
+		// Names are checked as each object is made. The bytes are valid UTF-8, so the second
+		// option admits only half a surrogate pair, which JavaScript writes when it cuts a string.
+		tokens: jsontext.NewDecoder(bytes.NewBuffer(input), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)),
+	}
+	var values []any
+	for {
+		start := d.tokens.InputOffset()
+		value, _, err := d.value()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err == nil && len(values) > 0 && joined(d.source, start) {
+			err = &jsontext.SyntacticError{ByteOffset: start, Err: errors.New("unexpected text after a value")}
+		}
+		if err != nil {
+			return nil, err
+		}
+		values = append(values, value)
+	}
+	if len(values) == 0 {
+		return nil, errors.New("the input is empty; jq needs at least one JSON value")
+	}
+	return values, nil
+}
+
+// joined reports whether two bare values touch at offset. A stream decoder
+// would read 007 as three numbers, and 2024-10-15 as three more.
+func joined(source string, offset int64) bool {
+	const delimiters = " \t\r\n\"[]{}"
+	return strings.IndexByte(delimiters, source[offset-1]) < 0 && strings.IndexByte(delimiters, source[offset]) < 0
+}
+
+// value reads the next value, or else the end of the enclosing array.
+func (d *decoder) value() (value any, end bool, err error) {
+	start := d.tokens.InputOffset()
+	token, err := d.tokens.ReadToken()
+	if err != nil {
+		return nil, false, err
+	}
+	switch token.Kind() {
+	case '"':
+		return d.unquote(token, start), false, nil
+	case '0':
+		return json.Number(d.spelling(start)), false, nil
+	case 't':
+		value = true
+	case 'f':
+		value = false
+	case '[':
+		value, err = d.array()
+	case '{':
+		value, err = d.object()
+	case ']':
+		end = true
+	}
+	return value, end, err
+}
+
+// spelling returns the token just read, whose leading space and punctuation begin at start.
+func (d *decoder) spelling(start int64) string {
+	s := d.source[start:d.tokens.InputOffset()]
+	for s[0] <= ' ' || s[0] == ',' || s[0] == ':' {
+		s = s[1:]
+	}
+	return s
+}
+
+func (d *decoder) unquote(token jsontext.Token, start int64) string {
+	s := d.spelling(start)
+	if strings.IndexByte(s, '\\') >= 0 {
+		return token.String()
+	}
+	return s[1 : len(s)-1]
+}
+
+func (d *decoder) array() ([]any, error) {
+	first := len(d.values)
+	for {
+		value, end, err := d.value()
+		if err != nil {
+			return nil, err
+		}
+		if end {
+			break
+		}
+		d.values = append(d.values, value)
+	}
+	array := slices.Clip(append([]any{}, d.values[first:]...))
+	d.values = d.values[:first]
+	return array, nil
+}
+
+func (d *decoder) object() (map[string]any, error) {
+	firstName, firstValue := len(d.names), len(d.values)
+	for {
+		start := d.tokens.InputOffset()
+		token, err := d.tokens.ReadToken()
+		if err != nil {
+			return nil, err
+		}
+		if token.Kind() == '}' {
+			break
+		}
+		d.names = append(d.names, name{d.unquote(token, start), d.tokens.InputOffset()})
+		value, _, err := d.value()
+		if err != nil {
+			return nil, err
+		}
+		d.values = append(d.values, value)
+	}
+	object := make(map[string]any, len(d.names)-firstName)
+	for i, name := range d.names[firstName:] {
+		if object[name.text] = d.values[firstValue+i]; len(object) <= i {
+			return nil, &jsontext.SyntacticError{ByteOffset: name.end, Err: fmt.Errorf("duplicate key %q; keep one of them", name.text)}
+		}
+	}
+	d.names, d.values = d.names[:firstName], d.values[:firstValue]
+	return object, nil
+}

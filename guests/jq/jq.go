@@ -1,0 +1,92 @@
+// Package jq is the guest that runs a jq query over JSON.
+package jq
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/itchyny/gojq"
+
+	"quarantine.example/quarantine/guests/internal/arguments"
+)
+
+// Run runs the argument query on each JSON value of input, and returns the
+// results as compact JSON, one a line. With raw, strings are printed bare.
+func Run(input, args []byte) ([]byte, error) {
+	var (
+		query string
+		raw   bool
+	)
+	if err := arguments.Parse(args, arguments.String("query", &query).Required(), arguments.Bool("raw", &raw)); err != nil {
+		return nil, err
+	}
+	// All input is read first, so that no query can skip or catch a syntax error.
+	values, err := decode(input)
+	if err != nil {
+		return nil, err
+	}
+	inputs := gojq.NewIter(values...)
+	code, err := compile(query, inputs)
+	if err != nil {
+		return nil, err
+	}
+
+	var out []byte
+	for value, ok := inputs.Next(); ok; value, ok = inputs.Next() {
+		results := code.Run(value)
+		for result, ok := results.Next(); ok; result, ok = results.Next() {
+			if err, failed := result.(error); failed {
+				if halt, ok := errors.AsType[*gojq.HaltError](err); ok && halt.ExitCode() == 0 {
+					return chomp(out), nil
+				}
+				return nil, fmt.Errorf("the query failed: %w", err)
+			}
+			if out, err = appendLine(out, result, raw); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return chomp(out), nil
+}
+
+// noClock shadows now. A guest's clock is fixed, so a query for recent items
+// would otherwise give a wrong answer in silence.
+const noClock = `def now: error("a guest has no clock; write the time into the query"); .`
+
+func compile(query string, inputs gojq.Iter) (*gojq.Code, error) {
+	if strings.TrimSpace(query) == "" {
+		return nil, errors.New(`the query is empty; "." gives the whole input`)
+	}
+	parsed, err := gojq.Parse(query)
+	if syntax, ok := errors.AsType[*gojq.ParseError](err); ok {
+		return nil, fmt.Errorf("invalid query at byte %d: %w", syntax.Offset, err)
+	} else if err != nil {
+		return nil, fmt.Errorf("invalid query: %w", err)
+	}
+	if strings.Contains(query, "now") {
+		prelude, err := gojq.Parse(noClock)
+		if err != nil {
+			return nil, err
+		}
+		parsed.FuncDefs = append(prelude.FuncDefs, parsed.FuncDefs...)
+	}
+	code, err := gojq.Compile(parsed, gojq.WithInputIter(inputs))
+	if err != nil {
+		return nil, fmt.Errorf("invalid query: %w", err)
+	}
+	return code, nil
+}
+
+func appendLine(out []byte, value any, raw bool) ([]byte, error) {
+	if s, ok := value.(string); ok && raw {
+		return append(append(out, s...), '\n'), nil
+	}
+	encoded, err := gojq.Marshal(value)
+	if out == nil {
+		return append(encoded, '\n'), err
+	}
+	return append(append(out, encoded...), '\n'), err
+}
+
+func chomp(out []byte) []byte { return out[:max(len(out)-1, 0)] }
