@@ -1,0 +1,75 @@
+package transcript
+
+import "errors"
+
+// An exportContext holds the sources that a context's steps have named. Each
+// step repeats all earlier ones, so only new ones go to the resolver.
+type exportContext struct {
+	thread
+	steps   int
+	sources map[string]*exportSource // by call id and block
+}
+
+type exportSource struct {
+	call     string
+	lastStep int
+}
+
+func (c *checker) readExportLine(v value) error {
+	name, sources := v.get("context").text(), v.get("sources")
+	context := c.contexts[string(name)]
+	if context == nil {
+		context = &exportContext{sources: map[string]*exportSource{}}
+		c.contexts[string(name)] = context
+	}
+	context.steps++
+	s := c.begin(v, &context.thread)
+	s.export = true
+	switch s.kind = string(v.get("kind").text()); s.kind {
+	case "":
+		s.kind = "observation"
+	case "thought", "action", "observation":
+	default:
+		return errors.New(`the step's "kind" is not thought, action or observation`)
+	}
+	claim := v.get("taint")
+	if !claim.isNull() {
+		var ok bool
+		if s.taint, ok = Taint(claim.text()).level(); !ok {
+			return errors.New(`the step's "taint" is not trusted, bounded, untrusted or unknown`)
+		}
+	}
+	if !sources.isNull() && sources.kind() != '[' {
+		return errors.New(`the step's "sources" is not an array`)
+	}
+	named := 0
+	var key []byte
+	for source := range sources.children() {
+		call := source.get("call").text()
+		if source.kind() != '{' {
+			return errors.New(`a source is not an object with a "call"`)
+		}
+		if !isCallID(call) {
+			if s.problem = DanglingSource; len(call) == 0 {
+				s.problem = MissingSource
+			}
+			continue
+		}
+		key = append(append(append(key[:0], call...), ' '), source.get("block").raw()...)
+		known := context.sources[string(key)]
+		if known == nil {
+			known = &exportSource{call: string(call)}
+			context.sources[string(key)] = known
+			c.ties.add(piece{stage: cited, call: known.call})
+		}
+		if known.lastStep != context.steps {
+			known.lastStep = context.steps
+			named++
+			s.addSource(known.call)
+		}
+	}
+	if named < len(context.sources) || sources.isEmpty() && !claim.is(string(Trusted)) {
+		s.problem = MissingSource
+	}
+	return nil
+}

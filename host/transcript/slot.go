@@ -1,0 +1,213 @@
+package transcript
+
+import (
+	"bytes"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+const (
+	frameOpen    = "<untrusted-"
+	frameTagLen  = 16
+	noticePrefix = "[quarantine] "
+	// maxMarks bounds the protocol's own members, which hold a few short words.
+	maxMarks = 512
+)
+
+// slot queues all that a runtime stored as a tool's result.
+func (t *ties) slot(s *step, content value) {
+	t.afterNotice = false
+	before := len(t.pending)
+	if content.kind() == '"' {
+		t.text(content.text())
+	} else if !content.isNull() && !t.result(s, content) {
+		t.add(piece{stage: whole, text: content.raw(), unwrapped: true})
+	}
+	if len(t.pending) == before {
+		t.add(piece{stage: whole}) // even an empty result must have passed the host
+	}
+}
+
+// result queues an MCP result, its content array or one block. It reports whether v was one.
+func (t *ties) result(s *step, v value) bool {
+	switch {
+	case v.kind() == '[':
+		for block := range v.children() {
+			if block.kind() != '"' && !block.get("type").exists() {
+				return false
+			}
+		}
+		for block := range v.children() {
+			t.block(s, block)
+		}
+	case v.get("content").kind() == '[':
+		if !t.result(s, v.get("content")) {
+			return false
+		}
+		for member := range v.children() {
+			switch string(member.key()) {
+			case "content":
+			case "structuredContent", "structured_content":
+				if !member.isNull() {
+					t.add(piece{stage: whole, text: member.raw(), unwrapped: true})
+				}
+			default:
+				checkMark(s, member)
+			}
+		}
+	case v.get("type").is("text"):
+		t.block(s, v)
+	default:
+		return false
+	}
+	return true
+}
+
+func (t *ties) block(s *step, block value) {
+	if block.kind() == '"' {
+		t.text(block.text())
+		return
+	}
+	switch string(block.get("type").text()) {
+	case "text", "input_text", "output_text":
+		for member := range block.children() {
+			if key := member.key(); string(key) == "text" && member.kind() == '"' {
+				t.text(member.text())
+			} else if string(key) != "type" {
+				checkMark(s, member)
+			}
+		}
+	case "image", "image_url", "input_image", "audio", "input_audio":
+		t.media(s)
+	case "resource":
+		if text := block.get("resource").get("text"); text.kind() == '"' {
+			s.taint = max(s.taint, untrusted) // its URI has no digest
+			t.text(text.text())
+		} else {
+			t.media(s)
+		}
+	default:
+		s.taint = unknown
+	}
+}
+
+// checkMark makes a result unknown if a member beside its content could carry text.
+func checkMark(s *step, member value) {
+	key, small := string(member.key()), len(member.raw()) <= maxMarks
+	switch {
+	case member.isNull():
+	case key == "isError" || key == "is_error":
+		if k := member.kind(); k != 't' && k != 'f' {
+			s.taint = unknown
+		}
+	case key == "resultType" && member.is("complete"), key == "cache_control" && len(member.raw()) <= 64:
+	case (key == "_meta" || key == "annotations") && member.kind() == '{' && small:
+		for mark := range member.children() {
+			switch string(mark.key()) {
+			case "quarantine/clearance", "io.modelcontextprotocol/trust-annotations", "audience", "priority", "lastModified":
+			default:
+				s.taint = unknown
+			}
+		}
+	default:
+		s.taint = unknown
+	}
+}
+
+// media accounts for an image by the notice before it, which must then resolve.
+func (t *ties) media(s *step) {
+	if s.taint = max(s.taint, untrusted); !t.afterNotice {
+		s.taint = unknown
+	}
+	t.afterNotice = false
+}
+
+// text queues a block, or several that a runtime joined with newlines:
+// each frame and notice by itself, and the runs of text between them.
+func (t *ties) text(text []byte) {
+	t.afterNotice = false
+	run, frames := 0, true
+	bare := func(end int) {
+		if rest := text[run:end]; len(bytes.Trim(rest, "\n")) > 0 {
+			t.add(piece{stage: whole, text: rest})
+			t.afterNotice = false
+		}
+	}
+	for at := 0; at < len(text); {
+		line, _, _ := bytes.Cut(text[at:], []byte("\n"))
+		found, size := piece{stage: notice, text: line}, 0
+		if bytes.HasPrefix(line, []byte(noticePrefix)) {
+			size = len(line)
+		} else if call, ok := frameHeader(line); ok && frames {
+			found, size = piece{stage: framed, call: string(call)}, frameSize(text[at:])
+			frames = size > 0 // one search in vain is enough: the rest is unaccounted for
+		}
+		if size == 0 {
+			at += len(line) + 1
+			continue
+		}
+		bare(max(run, at-1))
+		t.add(found)
+		t.afterNotice = found.stage == notice
+		at += size + 1
+		run = min(at, len(text))
+	}
+	if run == 0 {
+		t.add(piece{stage: whole, text: text})
+	} else {
+		bare(len(text))
+	}
+}
+
+func frameHeader(line []byte) (call []byte, ok bool) {
+	rest, ok := bytes.CutPrefix(line, []byte(frameOpen))
+	if !ok || len(rest) <= frameTagLen || rest[len(rest)-1] != '>' {
+		return nil, false
+	}
+	_, call, _ = bytes.Cut(rest[frameTagLen:], []byte(` call="`))
+	call, _, _ = bytes.Cut(call, []byte(`"`))
+	return call, isCallID(call) && rest[frameTagLen] == ' ' && len(bytes.Trim(rest[:frameTagLen], "0123456789abcdef")) == 0
+}
+
+// frameSize gives the length of the frame that text starts with, and 0 if it is not closed.
+func frameSize(text []byte) int {
+	var buffer [32]byte
+	tag := append(append(append(buffer[:0], "</"...), text[1:len(frameOpen)+frameTagLen]...), '>')
+	i := bytes.Index(text, tag)
+	if end := i + len(tag); i > 0 && text[i-1] == '\n' && (end == len(text) || text[end] == '\n') {
+		return end
+	}
+	return 0
+}
+
+func isCallID(id []byte) bool {
+	rest, ok := bytes.CutPrefix(id, []byte("c_"))
+	for _, c := range rest {
+		ok = ok && ('0' <= c && c <= '9' || 'a' <= c && c <= 'z')
+	}
+	return ok && len(rest) > 0 && len(rest) <= 64
+}
+
+// unwrap queues text that is an MCP result written as JSON, and reports whether it was.
+func (t *ties) unwrap(s *step, p piece) bool {
+	text := bytes.TrimSpace(p.text)
+	if p.unwrapped || len(text) == 0 || text[0] != '{' && text[0] != '[' || !bytes.Contains(text, []byte(`"type"`)) {
+		return false
+	}
+	if t.decoder == nil {
+		t.decoder = new(jsontext.Decoder)
+	}
+	t.decoder.Reset(bytes.NewBuffer(text))
+	if _, err := t.inner.index(t.decoder); err != nil || t.decoder.InputOffset() != int64(len(text)) {
+		return false
+	}
+	t.inner.raw, t.afterNotice = text, false
+	before := len(t.pending)
+	if !t.result(s, t.inner.root()) || len(t.pending) == before {
+		return false
+	}
+	for i := before; i < len(t.pending); i++ {
+		t.pending[i].unwrapped = true
+	}
+	return true
+}
