@@ -1,0 +1,63 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"quarantine.example/quarantine/cmd/quarantine/internal/setup"
+	"quarantine.example/quarantine/host/statedir"
+)
+
+func newInitCommand() *cobra.Command {
+	var options setup.Options
+	var yes bool
+	cmd := &cobra.Command{
+		Use:   "init",
+		Short: "Guard the MCP servers in your clients' settings",
+		Long: `Find the MCP settings of Claude Code, Claude Desktop, Cursor, VS Code, Codex and
+Gemini CLI, for you and for this folder, and wrap each server in place. It also
+installs Claude Code's hook and offers a starting policy.
+
+It shows a diff and asks first. Run it again after adding a server or moving
+this binary.`,
+		Example: `  quarantine init                          show the changes, then ask
+  quarantine init --dry-run                only show them
+  quarantine init --config-file mcp.json   change this client file alone
+  quarantine init --undo                   take the changes back`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if options.Binary, err = setup.Binary(); err != nil {
+				return err
+			}
+			if options.StateDir, err = statedir.Home(); err != nil {
+				return err
+			}
+			if options.PolicyFile, err = statedir.PolicyPath(); err != nil {
+				return err
+			}
+			options.Out = cmd.OutOrStdout()
+			if yes {
+				options.Confirm = func(string) bool { return true }
+			} else if term.IsTerminal(int(os.Stdin.Fd())) {
+				options.Confirm = func(question string) bool {
+					fmt.Fprintf(cmd.ErrOrStderr(), "%s [y/N] ", question)
+					answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+					answer = strings.ToLower(strings.TrimSpace(answer))
+					return answer == "y" || answer == "yes"
+				}
+			}
+			return setup.Run(options)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&options.ConfigFile, "config-file", "", "change only this client settings `file`")
+	flags.BoolVar(&options.DryRun, "dry-run", false, "show the changes and make none")
+	flags.BoolVar(&options.Undo, "undo", false, "take back what init changed")
+	flags.BoolVarP(&yes, "yes", "y", false, "make the changes without asking")
+	return cmd
+}

@@ -1,0 +1,166 @@
+package setup
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// A client is a program that starts MCP servers. Its value is the name that people see.
+type client string
+
+const (
+	claudeCode    client = "Claude Code"
+	claudeDesktop client = "Claude Desktop"
+	cursor        client = "Cursor"
+	vsCode        client = "VS Code"
+	codex         client = "Codex"
+	gemini        client = "Gemini CLI"
+	otherClient   client = "MCP client"
+)
+
+type role string
+
+const (
+	serversFile role = "servers"
+	hooksFile   role = "hooks"
+	policyFile  role = "policy"
+)
+
+// A target is a file that setup may change.
+type target struct {
+	Path   string `json:"path"`
+	Client client `json:"client"`
+	Role   role   `json:"role"`
+	// shared marks a project's file, which other people may get through version control.
+	shared bool
+	// global marks the file that holds Claude Code's servers for all projects.
+	global bool
+}
+
+// knownTargets lists the clients' files that exist, and Claude Code's settings if it is installed.
+func knownTargets() []target {
+	var found []target
+	add := func(t target, parts ...string) {
+		t.Path, t.Role = resolve(filepath.Join(parts...)), cmp.Or(t.Role, serversFile)
+		if parts[0] != "" && (t.Role == hooksFile || exists(t.Path)) {
+			found = appendTarget(found, t)
+		}
+	}
+	each := func(dir string, visit func(string)) {
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			visit(filepath.Join(dir, entry.Name()))
+		}
+	}
+	// A folder that the system cannot name is "", and add skips it.
+	home, _ := os.UserHomeDir()
+	config, _ := os.UserConfigDir()
+	project, _ := os.Getwd()
+	inHome := func(variable, name string) string {
+		if dir := os.Getenv(variable); dir != "" || home == "" {
+			return dir
+		}
+		return filepath.Join(home, name)
+	}
+
+	add(target{Client: claudeCode, global: true}, inHome("CLAUDE_CONFIG_DIR", ""), ".claude.json")
+	if dir := inHome("CLAUDE_CONFIG_DIR", ".claude"); len(found) > 0 || exists(dir) {
+		add(target{Client: claudeCode, Role: hooksFile}, dir, "settings.json")
+	}
+	add(target{Client: claudeDesktop}, config, "Claude", desktopFile)
+	if local := os.Getenv("LOCALAPPDATA"); local != "" {
+		each(filepath.Join(local, "Packages"), func(dir string) { // an MSIX install has its own copy
+			if ok, _ := filepath.Match("Claude_*", filepath.Base(dir)); ok {
+				add(target{Client: claudeDesktop}, dir, "LocalCache", "Roaming", "Claude", desktopFile)
+			}
+		})
+	}
+	add(target{Client: cursor}, home, ".cursor", "mcp.json")
+	for _, edition := range []string{"Code", "Code - Insiders"} {
+		add(target{Client: vsCode}, config, edition, "User", "mcp.json")
+		if config != "" {
+			each(filepath.Join(config, edition, "User", "profiles"), func(dir string) { add(target{Client: vsCode}, dir, "mcp.json") })
+		}
+	}
+	add(target{Client: codex}, inHome("CODEX_HOME", ".codex"), "config.toml")
+	add(target{Client: gemini}, inHome("GEMINI_CLI_HOME", ""), ".gemini", "settings.json")
+
+	add(target{Client: claudeCode, shared: true}, project, ".mcp.json")
+	add(target{Client: cursor, shared: true}, project, ".cursor", "mcp.json")
+	add(target{Client: vsCode, shared: true}, project, ".vscode", "mcp.json")
+	add(target{Client: codex, shared: true}, project, ".codex", "config.toml")
+	add(target{Client: gemini, shared: true}, project, ".gemini", "settings.json")
+	return found
+}
+
+const desktopFile = "claude_desktop_config.json"
+
+func appendTarget(targets []target, t target) []target {
+	if slices.ContainsFunc(targets, func(have target) bool { return have.Path == t.Path }) {
+		return targets
+	}
+	return append(targets, t)
+}
+
+// namedTarget describes a file that the person named, by its place or else by its content.
+func namedTarget(file string) (target, error) {
+	t := target{Path: resolve(file), Client: otherClient, Role: serversFile}
+	data, err := readFile(t.Path)
+	if err != nil {
+		return t, err
+	}
+	for _, known := range knownTargets() {
+		if known.Path == t.Path {
+			return known, nil
+		}
+	}
+	doc, err := parseDocument(data, looksLikeTOML(data))
+	switch {
+	case err != nil:
+		return t, err
+	case doc.toml:
+		t.Client = codex
+	case filepath.Base(file) == desktopFile:
+		t.Client = claudeDesktop
+	case doc.root.get("servers") != nil, doc.root.get("mcp", "servers") != nil:
+		t.Client = vsCode
+	case doc.root.get("projects") != nil:
+		t.Client = claudeCode
+	}
+	for _, name := range doc.root.get("mcpServers").names() {
+		if doc.root.get("mcpServers", name, "httpUrl") != nil {
+			t.Client = gemini
+		}
+	}
+	return t, nil
+}
+
+// scopes lists the tables of servers in a file.
+func scopes(root *value) []path {
+	all := []path{{"mcpServers"}, {"mcp_servers"}, {"servers"}, {"mcp", "servers"}}
+	for _, project := range root.get("projects").names() {
+		all = append(all, path{"projects", project, "mcpServers"})
+	}
+	return slices.DeleteFunc(all, func(p path) bool { return !root.get(p...).is(table) })
+}
+
+// resolve follows links, so that a write replaces the file and not the link to it.
+func resolve(file string) string {
+	if abs, err := filepath.Abs(file); err == nil {
+		file = abs
+	}
+	if real, err := filepath.EvalSymlinks(file); err == nil {
+		return real
+	}
+	if dir := filepath.Dir(file); dir != file {
+		return filepath.Join(resolve(dir), filepath.Base(file))
+	}
+	return file
+}
+
+func exists(file string) bool {
+	_, err := os.Stat(file)
+	return err == nil
+}

@@ -1,0 +1,196 @@
+package setup
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/aymanbagabas/go-udiff"
+)
+
+// A change is what a run would do to one file. Content is nil where there is no file.
+type change struct {
+	target
+	before, after []byte
+	backup        *backup // to keep beside the change; nil for an undo
+	notes         []string
+	guarded       []server
+	err           error // why the file is left alone
+}
+
+func (c change) differs() bool { return c.err == nil && !bytes.Equal(c.before, c.after) }
+
+type planner struct {
+	Options
+	backups backups
+}
+
+func (p planner) targets() ([]target, error) {
+	if p.ConfigFile != "" {
+		t, err := namedTarget(p.ConfigFile)
+		if err != nil {
+			return nil, fmt.Errorf("%s was left alone: %s", printable(p.ConfigFile), printable(err.Error()))
+		}
+		if b := readBackup(p.backups.fileFor(t)); b != nil {
+			t.Client = b.Target.Client // wrapping removes the keys that tell clients apart
+		}
+		return []target{t}, nil
+	}
+	targets := knownTargets()
+	for _, t := range p.backups.targets() {
+		targets = appendTarget(targets, t)
+	}
+	return targets, nil
+}
+
+func (p planner) plan() ([]change, error) {
+	targets, err := p.targets()
+	if err != nil {
+		return nil, err
+	}
+	var changes []change
+	var guarded []server
+	for _, t := range targets {
+		c := p.planFile(t, nil)
+		changes, guarded = append(changes, c), append(guarded, c.guarded...)
+	}
+	// The starting policy stays as long as any client is guarded.
+	othersGuarded := slices.ContainsFunc(p.backups.targets(), func(t target) bool {
+		return !slices.ContainsFunc(changes, func(c change) bool { return c.Path == t.Path && c.err == nil })
+	})
+	if p.Undo && !othersGuarded || len(guarded) > 0 {
+		changes = append(changes, p.planFile(target{Path: resolve(p.PolicyFile), Client: "Policy", Role: policyFile}, guarded))
+	}
+	return changes, nil
+}
+
+// planFile works out one file's change. The policy's depends on the servers that are guarded.
+func (p planner) planFile(t target, guarded []server) change {
+	c := change{target: t, guarded: guarded}
+	if c.before, c.err = readFile(t.Path); c.err != nil && !errors.Is(c.err, fs.ErrNotExist) {
+		return c
+	}
+	last := readBackup(p.backups.fileFor(t))
+	original, notes, err := p.without(t, c.before, last)
+	if c.err = err; p.Undo || err != nil {
+		c.after, c.notes = original, notes
+		return c
+	}
+	if last == nil && t.Role == serversFile && !bytes.Contains(c.before, []byte(`"--no-tools"`)) {
+		original = c.before // no run has been here, so an entry like ours is the person's
+	}
+	if t.Role == policyFile {
+		c.after, c.err = extendPolicy(c.before, guarded)
+	} else {
+		c.err = p.addTo(&c, last)
+	}
+	c.backup = &backup{Target: t, Binary: p.Binary, Created: original == nil, Original: original, Written: sha256.Sum256(c.after)}
+	return c
+}
+
+func (p planner) rewriter(t target, data []byte, last *backup) (*rewriter, error) {
+	doc, err := parseDocument(data, t.Client == codex)
+	if err != nil {
+		return nil, err
+	}
+	r := &rewriter{document: doc, target: t, binary: p.Binary}
+	if last != nil {
+		r.previous = last.Binary
+		if old, err := parseDocument(last.Original, doc.toml); err == nil {
+			r.original = old.root
+		}
+	}
+	return r, nil
+}
+
+// edited gives the file after r's edits, and exactly data if there were none.
+func (r *rewriter) edited(data, unedited []byte) ([]byte, error) {
+	if bytes.Equal(r.bytes(), unedited) {
+		return data, nil
+	}
+	return r.result()
+}
+
+func (p planner) addTo(c *change, last *backup) error {
+	data := c.before
+	if data == nil {
+		data = []byte("{}\n")
+	}
+	r, err := p.rewriter(c.target, data, last)
+	if err != nil {
+		return err
+	}
+	unedited := r.bytes()
+	if c.Role == hooksFile {
+		err = r.installHooks()
+	} else {
+		c.guarded, err = r.guard()
+	}
+	if err != nil {
+		return err
+	}
+	if p.ConfigFile != "" && c.Role == serversFile && len(scopes(r.root)) == 0 && !c.global {
+		return errors.New(`it has no "mcpServers", "servers" or "mcp_servers" table`)
+	}
+	c.notes = r.notes
+	c.after, err = r.edited(c.before, unedited)
+	return err
+}
+
+// without gives a file as it would be had no run changed it.
+func (p planner) without(t target, data []byte, last *backup) ([]byte, []string, error) {
+	switch {
+	case data == nil, last.describes(data) && last.Created:
+		return nil, nil, nil
+	case last.describes(data):
+		return append([]byte{}, last.Original...), nil, nil
+	case t.Role == policyFile && last != nil:
+		return data, []string{"kept, because it has been edited"}, nil
+	case t.Role == policyFile:
+		return data, nil, nil
+	}
+	r, err := p.rewriter(t, data, last)
+	if err != nil {
+		return nil, nil, err
+	}
+	unedited := r.bytes()
+	if t.Role == hooksFile {
+		r.removeHooks()
+	} else {
+		r.unguard()
+	}
+	data, err = r.edited(data, unedited)
+	return data, r.notes, err
+}
+
+// apply makes a change that the person has seen.
+func (p planner) apply(c change) error {
+	// A running client may have saved the file while the question was open.
+	if now, _ := readFile(c.Path); !bytes.Equal(now, c.before) {
+		again := p.planFile(c.target, c.guarded)
+		if again.err != nil || !slices.Equal(again.newLines(), c.newLines()) {
+			return errors.New("it changed in the meantime; run the command again")
+		}
+		c = again
+	}
+	if c.backup != nil {
+		if err := p.backups.save(c.backup); err != nil {
+			return fmt.Errorf("no backup could be saved: %w", err)
+		}
+	}
+	if c.after == nil {
+		return os.Remove(c.Path)
+	}
+	return writeFile(c.Path, c.after)
+}
+
+func (c change) newLines() (lines []string) {
+	for _, edit := range udiff.Lines(string(c.before), string(c.after)) {
+		lines = append(lines, edit.New)
+	}
+	return lines
+}

@@ -1,0 +1,97 @@
+package setup
+
+import (
+	"errors"
+	"io/fs"
+	"os/exec"
+)
+
+// A Finding is the state of one server, of Claude Code's hook, or of a file
+// that cannot be read. Its strings are safe to print on a terminal.
+type Finding struct {
+	Client string `json:"client"`
+	File   string `json:"file"`
+	// Server is "" for the hook, and for a problem with the whole file.
+	Server string `json:"server,omitempty"`
+	// Hook marks the finding for Claude Code's hook, which is there if Claude Code is installed.
+	Hook bool `json:"hook,omitempty"`
+	// Guarded is true for a wrapped server and an installed hook.
+	Guarded bool `json:"guarded"`
+	// Problem gives a cause and the next step. It is "" if all is well, or if `quarantine init` has merely not been run.
+	Problem string `json:"problem,omitempty"`
+}
+
+// Survey reads the clients' settings for this user and this folder. It changes nothing.
+func Survey() []Finding {
+	var findings []Finding
+	self, _ := Binary() // without it, the binary is still recognised by its name
+	for _, t := range knownTargets() {
+		report := func(f Finding) {
+			f.Client, f.File, f.Hook = string(t.Client), printable(t.Path), t.Role == hooksFile
+			f.Server, f.Problem = printable(f.Server), printable(f.Problem)
+			findings = append(findings, f)
+		}
+		var r *rewriter
+		data, err := readFile(t.Path)
+		if err == nil || errors.Is(err, fs.ErrNotExist) {
+			r, err = planner{Options: Options{Binary: self}}.rewriter(t, data, nil)
+		}
+		switch {
+		case err != nil:
+			report(Finding{Problem: err.Error() + "; fix the file, then run `quarantine init`"})
+		case t.Role == hooksFile:
+			report(r.surveyHook())
+		default:
+			r.surveyServers(report)
+		}
+	}
+	return findings
+}
+
+// HookInstalled reports whether Claude Code will run the hook for every event.
+func HookInstalled() bool {
+	for _, f := range Survey() {
+		if f.Hook {
+			return f.Guarded && f.Problem == ""
+		}
+	}
+	return false
+}
+
+func (r *rewriter) surveyServers(report func(Finding)) {
+	for _, scope := range scopes(r.root) {
+		for _, s := range serversIn(r.root, scope) {
+			f := Finding{Server: s.label(), Guarded: r.isGuarded(s) || r.isTools(s)}
+			if f.Guarded {
+				f.Problem = missing(s.command())
+			} else if err := r.obstacle(s); err != nil {
+				f.Problem = "it cannot be wrapped: " + err.Error()
+			}
+			if !r.isTools(s) || f.Problem != "" {
+				report(f)
+			}
+		}
+	}
+}
+
+func (r *rewriter) surveyHook() Finding {
+	f := Finding{Guarded: true}
+	for _, event := range HookEvents {
+		if hooks := r.hooksFor(event.Name); len(hooks) == 0 {
+			f.Guarded = false
+		} else if f.Problem == "" {
+			f.Problem = missing(hooks[0].binary)
+		}
+	}
+	if off := r.root.get("disableAllHooks"); off.isSet() && off.text == "true" {
+		f.Guarded, f.Problem = false, `hooks are switched off; remove "disableAllHooks"`
+	}
+	return f
+}
+
+func missing(binary string) string {
+	if _, err := exec.LookPath(binary); err != nil {
+		return binary + " is missing; run `quarantine init` to repair the path"
+	}
+	return ""
+}
