@@ -1,0 +1,186 @@
+// Package normalize replaces what hides text from a person, and what looks like
+// a frame tag, with a short visible mark. All else is kept byte for byte.
+//
+// The output is valid UTF-8, at most four times the input's size, and unchanged
+// by a second pass. Marks hold no quote, backslash or control, so JSON stays JSON.
+package normalize
+
+import (
+	"strconv"
+	"unicode/utf8"
+)
+
+const (
+	// Real text stacks a few joiners and direction marks, and repeats an
+	// emoji's variation selector by accident. Longer runs carry data.
+	maxInvisibles = 8
+	maxSelectors  = 3
+
+	maxGrowth = 4
+	maxMark   = 32
+	tagMark   = "[frame tag]"
+)
+
+// Run is the guest. It takes no arguments and never fails.
+func Run(input, _ []byte) ([]byte, error) {
+	output, _ := Text(input)
+	return output, nil
+}
+
+// Text returns the normalized text and the number of marks put in it. With no
+// marks, the result is in itself.
+func Text(in []byte) ([]byte, int) {
+	e := editor{in: in}
+	scanner := theScanner()
+	for i := 0; i < len(in); {
+		from, to := scanner.suspect(in, i)
+		for i = from; i < to; {
+			i = e.step(i)
+		}
+	}
+	if e.marks == 0 {
+		return in, 0
+	}
+	return append(e.out, in[e.copied:]...), e.marks
+}
+
+// An editor copies its input only once it has something to replace.
+type editor struct {
+	in, out []byte
+	copied  int // in[:copied] is accounted for in out
+	marks   int
+}
+
+// step judges what starts at in[i] and returns where that ends.
+func (e *editor) step(i int) int {
+	if c := e.in[i]; ' ' <= c && c <= '~' && c != '<' {
+		return i + 1
+	}
+	class, size := classAt(e.in, i)
+	switch class {
+	case bracket:
+		if n := frameTag(e.in[i+size:]); n > 0 {
+			e.cut(i, i+size+n)
+			e.out = append(e.out, tagMark...)
+			return e.copied
+		}
+	case blackFlag:
+		return i + size + flagTags(e.in[i+size:])
+	case ideographSelector:
+		if base, _ := utf8.DecodeLastRune(e.in[:i]); isIdeograph(base) {
+			return e.invisibles(i, size)
+		}
+		return e.hide(i)
+	case invisible, selector:
+		return e.invisibles(i, size)
+	case hidden:
+		return e.hide(i)
+	case invalid:
+		end := i
+		for class == invalid {
+			end++
+			class, _ = classAt(e.in, end)
+		}
+		e.cut(i, end)
+		e.out = utf8.AppendRune(e.out, utf8.RuneError)
+		return end
+	}
+	return i + size
+}
+
+// invisibles keeps the run of invisible characters at in[start] if it is short.
+func (e *editor) invisibles(start, size int) int {
+	class, _ := classAt(e.in, start)
+	end, selectors := start, 0
+	for n := 1; ; n++ {
+		if class != invisible {
+			selectors++
+		}
+		if n > maxInvisibles || selectors > maxSelectors {
+			return e.hide(start)
+		}
+		end += size
+		if class, size = classAt(e.in, end); class != invisible && class != selector {
+			return end
+		}
+	}
+}
+
+// hide puts one mark for everything unseen from in[start] on.
+func (e *editor) hide(start int) int {
+	end, n := start, 0
+	for class, size := classAt(e.in, end); class.unseen(); class, size = classAt(e.in, end) {
+		end += max(size, controlSequence(e.in[end:]))
+		n++
+	}
+	e.cut(start, end)
+	switch r, _ := utf8.DecodeRune(e.in[start:]); {
+	case n > 1:
+		e.out = append(strconv.AppendInt(append(e.out, '['), int64(n), 10), " hidden]"...)
+	case r < ' ':
+		e.out = utf8.AppendRune(e.out, '␀'+r)
+	case r == 0x7F:
+		e.out = utf8.AppendRune(e.out, '␡')
+	default:
+		e.out = append(e.out, "[U+"...)
+		for shift := 16; shift >= 0; shift -= 4 {
+			if shift < 16 || r > 0xFFFF {
+				e.out = append(e.out, "0123456789ABCDEF"[r>>shift&15])
+			}
+		}
+		e.out = append(e.out, ']')
+	}
+	return end
+}
+
+// cut drops in[start:end] and leaves room for a mark and the rest of the input.
+func (e *editor) cut(start, end int) {
+	rest := len(e.in) - e.copied
+	if cap(e.out)-len(e.out) < rest+maxMark {
+		// Allocate twice at most: for a few marks, then for the worst case.
+		room := rest + rest/8
+		if e.marks > 0 {
+			room = rest * maxGrowth
+		}
+		e.out = append(make([]byte, 0, len(e.out)+room+2*maxMark), e.out...)
+	}
+	e.out = append(e.out, e.in[e.copied:start]...)
+	e.copied = end
+	e.marks++
+}
+
+// controlSequence measures a terminal sequence such as ESC[1;31m at the start
+// of text, or returns 0. Other escapes lose only their ESC, so that any text
+// they carry shows.
+func controlSequence(text []byte) int {
+	if len(text) < 3 || text[0] != 0x1B || text[1] != '[' {
+		return 0
+	}
+	for i := 2; i < min(len(text), 64); i++ {
+		switch c := text[i]; {
+		case 'a' <= c|0x20 && c|0x20 <= 'z':
+			return i + 1
+		case (c < '0' || c > ';') && c != '?':
+			return 0
+		}
+	}
+	return 0
+}
+
+// flagTags measures the tag characters that turn a black flag into England's,
+// Scotland's or Wales's, or returns 0. Unicode recommends no others, so any
+// other spelling shows as a bare flag and hides its letters.
+func flagTags(text []byte) int {
+	const (
+		gb     = "\U000E0067\U000E0062"
+		cancel = "\U000E007F"
+		size   = 6 * 4
+	)
+	switch string(text[:min(len(text), size)]) {
+	case gb + "\U000E0065\U000E006E\U000E0067" + cancel,
+		gb + "\U000E0073\U000E0063\U000E0074" + cancel,
+		gb + "\U000E0077\U000E006C\U000E0073" + cancel:
+		return size
+	}
+	return 0
+}
