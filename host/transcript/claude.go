@@ -59,6 +59,11 @@ func (c *checker) readClaudeLine(v value) error {
 	s := c.begin(v, new(thread))
 	s.file, state.current = &state.file, s
 	kind, message := v.get("type"), v.get("message")
+	if kind.is("api-request-blob") {
+		// A second copy of a message, outside the tree: no step, and not cleared for the filtered copy.
+		s.taint, s.file = unknown, nil
+		return nil
+	}
 	speaks := kind.is("user") || kind.is("assistant")
 	if !speaks && !isBookkeeping(v) {
 		return errShape

@@ -206,6 +206,7 @@ func TestLastStep(t *testing.T) {
 		{"result written by the model", call + strings.Replace(answer("t", clock), "user", "assistant", 1), "tool unknown c_clock"},
 		{"escaped key", call + `{"r\u006fle":"tool","tool_call_id":"t","c\u006fntent":[` + textBlock("42") + `]}`, "tool bounded c_count"},
 		{"history kept by the provider", `{"previous_response_id":"r","input":[` + ask + `]}`, "user unknown"},
+		{"copy of a request", `{"type":"api-request-blob","sessionId":"s","message":` + answer("t", "x") + `}` + line("u", "null", "", ask) + line("s", "null", side, ask), "user trusted"},
 		{"sub-agent's own file", line("s", "null", side, ask), "user unknown"},
 		{"summary of another file", line("s", "null", `"isCompactSummary":true,`, ask), "user unknown"},
 		{
@@ -232,6 +233,7 @@ func TestFilteredCopy(t *testing.T) {
 		{`{"messages":[` + bad + "]}\n" + `{"messages":[` + ask + "]}\n", `{"messages":[` + ask + "]}\n", ""},
 		{"[\n [" + bad + "],\n [" + call + "," + bad + "],\n [" + ask + "]\n]", "[\n [" + call + "],\n [" + ask + "]\n]", ""},
 		{"[" + call + "," + bad + "]\n[" + ask + "]\n", "[" + call + "]\n[" + ask + "]\n", ""},
+		{`{"type":"api-request-blob","sessionId":"s","message":` + bad + "}\n", "", Untrusted},
 		{call + result(`"42"`) + reply, call, Trusted},
 		{call + result(`"42"`) + reply, call + result(`"42"`) + reply, Bounded},
 	} {
