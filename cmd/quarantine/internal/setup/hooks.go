@@ -26,7 +26,7 @@ var HookEvents = []HookEvent{
 // hookCommand is run by a POSIX shell, on Windows too.
 func hookCommand(binary string) string {
 	binary = filepath.ToSlash(binary)
-	if plain := strings.NewReplacer("/", "", ":", "").Replace(binary); plain != policyName(plain) {
+	if strings.Trim(binary, wordChars+"./:") != "" {
 		binary = "'" + strings.ReplaceAll(binary, "'", `'\''`) + "'"
 	}
 	return binary + " hook"

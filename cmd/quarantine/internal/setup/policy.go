@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"quarantine.example/quarantine/clearance"
 )
 
 // A preset is the starting policy for a popular server.
@@ -62,16 +64,6 @@ func presetFor(s server) preset {
 	return preset{}
 }
 
-// policyName is the name that wrap, and so the policy, knows a server by.
-func policyName(name string) string {
-	return strings.Map(func(r rune) rune {
-		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '.' || r == '-' {
-			return r
-		}
-		return '_'
-	}, name)
-}
-
 const policyHeader = `# Policy for quarantine. Edits take effect at once.
 # read_only: tools that may run without approval after untrusted text was read.
 # private:   this server's data needs approval to go to a server that is not private.
@@ -81,9 +73,9 @@ const policyHeader = `# Policy for quarantine. Edits take effect at once.
 func extendPolicy(policy []byte, servers []server) ([]byte, error) {
 	offers := map[string]preset{}
 	for _, s := range servers {
-		name, offer := policyName(s.name), presetFor(s)
+		name, offer := clearance.SafeName(s.name), presetFor(s)
 		if s.written() {
-			name = policyName(s.args()[2])
+			name = clearance.SafeName(s.args()[2])
 		}
 		// Different servers can share a name, and then get only what is safe for both.
 		if other, ok := offers[name]; ok && other != offer {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"quarantine.example/quarantine/clearance"
 )
 
 const headerPrefix = "QUARANTINE_HEADER_"
@@ -84,6 +86,12 @@ func readRemote(e *value, c client) (remote, error) {
 		if !headers.holdsText(table) || headers.repeats() || strings.ContainsAny(strings.Join(headers.names(), ""), ":$ ") {
 			return rm, fmt.Errorf("its %q is not a table of header names and strings", key)
 		}
+		for _, name := range headers.names() {
+			v := strings.TrimSpace(headers.get(name).str())
+			if v == "" || strings.HasPrefix(v, "${") && strings.HasSuffix(v, ":-}") {
+				return rm, fmt.Errorf("its header %q can be empty, which wrap refuses; give it a value or remove it", name)
+			}
+		}
 	}
 	return rm, nil
 }
@@ -108,7 +116,7 @@ func (r *rewriter) wrapRemote(s server, args []string) error {
 	inPlace := e.get("env") == nil && e.get(headers).is(table)
 	taken := slices.Concat(e.get("env").names(), e.get(headers).names())
 	for _, name := range e.get(headers).names() {
-		variable := headerPrefix + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(policyName(name)))
+		variable := headerPrefix + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(clearance.SafeName(name)))
 		for slices.Contains(taken, variable) {
 			variable += "_"
 		}

@@ -301,6 +301,7 @@ func TestEntriesLeftAlone(t *testing.T) {
 		`{"url": "unix:///a.sock"}`:                                  "not http",
 		`{"url": "https://a.example", "oauth": {"callbackPort": 1}}`: "oauth.callbackPort",
 		`{"url": "https://a.example", "headers": {"K": 1}}`:          "header names",
+		`{"url": "https://a.example", "headers": {"K": "${K:-}"}}`:   "can be empty",
 		`null`: "not a table",
 		`{"command": "quarantine", "args": ["wrap", "--", "x"]}`: "Nothing to change",
 	} {

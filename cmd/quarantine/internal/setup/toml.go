@@ -228,10 +228,12 @@ func (e *tomlEditor) remove(p path) {
 
 func (e *tomlEditor) bytes() []byte { return []byte(e.text) }
 
+const wordChars = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+
 func tomlKey(keys ...string) string {
 	keys = slices.Clone(keys)
 	for i, key := range keys {
-		if key == "" || key != policyName(key) || strings.Contains(key, ".") {
+		if key == "" || strings.Trim(key, wordChars) != "" {
 			keys[i] = tomlText(str(key))
 		}
 	}
