@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"code.dny.dev/ssrf"
@@ -36,7 +37,7 @@ func (o Options) connect(ctx context.Context, hostPort string, named bool) (net.
 	if err != nil {
 		return nil, ErrURL
 	}
-	addrs, err := o.resolve(ctx, host)
+	addrs, err := o.resolve(ctx, strings.ToLower(host))
 	if err != nil || len(addrs) == 0 {
 		return nil, ErrNoSuchHost
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unsafe"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/tidwall/gjson"
 )
@@ -93,12 +94,19 @@ func each(data []byte, f func(msg gjson.Result)) {
 
 // split returns the messages of a batch, or else data itself.
 func split(data []byte) [][]byte {
-	if !view(data).IsArray() {
+	var all [][]byte
+	if view(data).IsArray() && validJSON(data) {
+		each(data, func(msg gjson.Result) { all = append(all, []byte(msg.Raw)) })
+	}
+	if len(all) == 0 {
 		return [][]byte{data}
 	}
-	var all [][]byte
-	each(data, func(msg gjson.Result) { all = append(all, []byte(msg.Raw)) })
 	return all
+}
+
+// validJSON checks the structure alone. Unlike gjson's, its depth is bounded.
+func validJSON(data []byte) bool {
+	return jsontext.Value(data).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }
 
 // idKey gives equal ids the same key, however a peer has spelled them, and ""

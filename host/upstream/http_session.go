@@ -108,7 +108,7 @@ func (c *httpConn) renewSession(expired session) error {
 }
 
 // get opens an event stream, after the event that at names.
-func (c *httpConn) get(ctx context.Context, at cursor, signIn context.Context) (io.ReadCloser, setback) {
+func (c *httpConn) get(ctx context.Context, at cursor, q request) (io.ReadCloser, setback) {
 	c.mu.Lock()
 	h := c.session.header()
 	c.mu.Unlock()
@@ -116,7 +116,8 @@ func (c *httpConn) get(ctx context.Context, at cursor, signIn context.Context) (
 	if at.lastID != "" {
 		h.Set(mcp.HeaderLastEventID, at.lastID)
 	}
-	resp, err := c.do(ctx, request{method: http.MethodGet, url: c.url, header: h, signIn: signIn})
+	q.method, q.url, q.header = http.MethodGet, c.url, h
+	resp, err := c.do(ctx, q)
 	if err != nil {
 		return nil, failed(err)
 	}
@@ -161,7 +162,7 @@ func (c *httpConn) follow(k *call, body io.ReadCloser, abort context.CancelFunc)
 		}
 		c.mu.Unlock()
 		before := at.lastID
-		if body, last = c.get(k.ctx, at, c.ctx); last.err == nil {
+		if body, last = c.get(k.ctx, at, request{signIn: c.ctx}); last.err == nil {
 			c.pump(k, newEventReader(body, &at))
 			body.Close()
 		} else if !last.again {
@@ -192,7 +193,7 @@ func (c *httpConn) listen(ctx context.Context, opened func()) {
 	var at cursor
 	for failures := 0; ; failures++ {
 		start := time.Now()
-		body, s := c.get(ctx, at, nil)
+		body, s := c.get(ctx, at, request{})
 		opened()
 		switch {
 		case s.err == nil:
@@ -203,6 +204,7 @@ func (c *httpConn) listen(ctx context.Context, opened func()) {
 				failures = 0
 			}
 		case s.again, s.status == http.StatusConflict: // it has yet to notice the last one close
+		case errors.Is(s.err, errSignInNeeded), errors.Is(s.err, errAuthUnreachable): // a call will mend that
 		case at.lastID != "":
 			at.lastID = "" // it may have forgotten that event
 		default:

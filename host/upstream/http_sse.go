@@ -10,6 +10,9 @@ import (
 	"github.com/tidwall/gjson"
 )
 
+// endpointTimeout is short: a Streamable HTTP server may offer a silent stream.
+const endpointTimeout = 5 * time.Second
+
 // suggestsSSE reports whether a refused initialize calls for the older transport.
 func suggestsSSE(status int, rpcError gjson.Result) bool {
 	code := rpcError.Get("code").Int()
@@ -23,7 +26,7 @@ func (c *httpConn) openSSE() setback {
 	c.mu.Lock()
 	inSession := c.session.id != ""
 	c.mu.Unlock()
-	if inSession {
+	if inSession { // this initialize is a renewal
 		return setback{err: errors.New("the server is already reached by Streamable HTTP")}
 	}
 	c.opening.Lock()
@@ -35,7 +38,7 @@ func (c *httpConn) openSSE() setback {
 		return setback{}
 	}
 	ctx, abort := context.WithCancel(c.ctx)
-	body, s := c.get(ctx, cursor{}, c.ctx)
+	body, s := c.get(ctx, cursor{}, request{signIn: c.ctx, patience: acceptTimeout})
 	if s.err != nil {
 		abort()
 		s.unseen = true
@@ -46,7 +49,7 @@ func (c *httpConn) openSSE() setback {
 		body.Close()
 	}
 	events := newEventReader(body, new(cursor))
-	timeout := time.AfterFunc(acceptTimeout, abort)
+	timeout := time.AfterFunc(endpointTimeout, abort)
 	kind, m, err := events.next()
 	timeout.Stop()
 	if err != nil || kind != "endpoint" {

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -180,6 +181,7 @@ func (a *authorizer) signInOnce(ctx context.Context, old *grant, ch challenge) (
 	if !ch.refresh {
 		ch.scopes = append(ch.scopes, old.Scopes...) // more is asked for: keep what was granted
 	}
+	ch.metadata = cmp.Or(ch.metadata, old.Metadata)
 	slices.Sort(ch.scopes)
 	ch.scopes = slices.Compact(ch.scopes)
 	a.mu.Lock()

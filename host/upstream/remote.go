@@ -127,6 +127,8 @@ type request struct {
 	body   []byte
 	// signIn, if set, lets a refusal start a sign-in, and bounds that.
 	signIn context.Context
+	// patience, if set, bounds the wait for the response's headers.
+	patience time.Duration
 }
 
 // do makes the request, renewing credentials that the server refuses.
@@ -155,6 +157,11 @@ func (r *remote) do(ctx context.Context, q request) (*http.Response, error) {
 }
 
 func (r *remote) once(ctx context.Context, q request, token string) (*http.Response, error) {
+	if q.patience > 0 {
+		var abort context.CancelFunc
+		ctx, abort = context.WithCancel(ctx)
+		defer time.AfterFunc(q.patience, abort).Stop()
+	}
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },

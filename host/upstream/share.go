@@ -221,7 +221,11 @@ func (s *Shared) route(l *link, m Message, f *frame) (*client, Message, []edit) 
 	case !f.method.Exists():
 		named := f.id
 		if l.flights[idKey(named)] == nil {
-			named = gjson.Parse(SalvageID(m.Data))
+			id, request := Salvage(m.Data)
+			if request { // a log line that quotes someone's request
+				return nil, m, nil
+			}
+			named = gjson.Parse(id)
 		}
 		if fl := l.flights[idKey(named)]; fl != nil {
 			fl.land()

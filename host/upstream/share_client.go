@@ -4,8 +4,6 @@ import (
 	"errors"
 	"slices"
 	"sync"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 const (
@@ -37,7 +35,7 @@ type client struct {
 }
 
 func (c *client) Send(msg []byte, repeatable bool) error {
-	if !jsontext.Value(msg).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
+	if !validJSON(msg) {
 		return errUnroutable
 	}
 	c.sending.Lock()
