@@ -1,0 +1,38 @@
+package sandbox
+
+// A Failure is the error of a call that the guest did not complete. Match it
+// with errors.As and a *Failure. Its text never holds anything of the guest's.
+type Failure struct{ Kind FailureKind }
+
+// A FailureKind says why a guest was stopped.
+type FailureKind string
+
+// The kinds of Failure.
+const (
+	FailFuel   FailureKind = "fuel"
+	FailMemory FailureKind = "memory"
+	FailOutput FailureKind = "output"
+	FailTime   FailureKind = "time"
+	FailStack  FailureKind = "stack"
+	FailTrap   FailureKind = "trap"
+	FailExit   FailureKind = "exit" // the guest itself reported failure
+)
+
+func (f *Failure) Error() string {
+	switch f.Kind {
+	case FailFuel:
+		return "the guest ran out of fuel"
+	case FailMemory:
+		return "the guest passed its memory limit"
+	case FailOutput:
+		return "the guest passed its output limit"
+	case FailTime:
+		return "the guest passed its time limit"
+	case FailStack:
+		return "the guest overflowed its stack"
+	case FailExit:
+		return "the guest reported a failure"
+	default:
+		return "the guest crashed"
+	}
+}

@@ -1,0 +1,306 @@
+package meter
+
+const (
+	opUnreachable  = 0x00
+	opNop          = 0x01
+	opBlock        = 0x02
+	opLoop         = 0x03
+	opIf           = 0x04
+	opElse         = 0x05
+	opEnd          = 0x0B
+	opBr           = 0x0C
+	opBrIf         = 0x0D
+	opBrTable      = 0x0E
+	opReturn       = 0x0F
+	opCall         = 0x10
+	opCallIndirect = 0x11
+	opDrop         = 0x1A
+	opSelect       = 0x1B
+	opSelectTyped  = 0x1C
+	opLocalGet     = 0x20
+	opLocalSet     = 0x21
+	opLocalTee     = 0x22
+	opGlobalGet    = 0x23
+	opGlobalSet    = 0x24
+	opFirstAccess  = 0x28 // i32.load
+	opLastAccess   = 0x3E // i64.store32
+	opMemorySize   = 0x3F
+	opMemoryGrow   = 0x40
+	opI32Const     = 0x41
+	opI64Const     = 0x42
+	opF32Const     = 0x43
+	opF64Const     = 0x44
+	opFirstNumeric = 0x45 // i32.eqz
+	opI64LtS       = 0x53
+	opI32ShrU      = 0x76
+	opI64Sub       = 0x7D
+	opI64ExtendU   = 0xAD
+	opLastNumeric  = 0xC4 // i64.extend32_s
+	opMisc         = 0xFC
+
+	miscLastTruncation = 7
+	miscMemoryCopy     = 10
+	miscMemoryFill     = 11
+)
+
+const (
+	// stretch is the most instructions that one unit of fuel pays for.
+	stretch = 160
+	// A caller pays for the first callWeight instructions of its callee. That
+	// spares a charge where a function is tiny or opens with a loop, as most of
+	// Go's do, and yet no function reaches a call without being charged.
+	callWeight = 16
+	// growCost is the fuel for memory.grow, which leaves native code.
+	growCost = 16
+	// bulkShift turns the bytes of a bulk operation into fuel.
+	bulkShift = 5
+)
+
+// A frame is an open block, loop or if.
+type frame struct {
+	op     byte
+	atElse int // unpaid on entering an if
+	atEnd  int // the most unpaid of the branches to its end
+}
+
+// A body rewrites one function at a time.
+type body struct {
+	*pass
+	reader
+	code   []byte
+	frames []frame
+	slots  int // parameters and locals
+	// unpaid is the most instructions run since the last charge, over all paths to here.
+	unpaid int
+	// constant is the value that the last instruction pushed, if it was i32.const, or -1.
+	constant int64
+}
+
+func (p *pass) readCode(r *reader) {
+	own := p.functions[len(p.Imports):]
+	if int(r.u32()) != len(own) {
+		malformed("its functions and their bodies differ in number")
+	}
+	out := &p.out[sectionCode]
+	out.data = make([]byte, 0, len(r.data)+len(r.data)/4)
+	b := body{pass: p}
+	for _, signature := range own {
+		b.reader = reader{data: r.bytes(r.count("bytes in one function", maxBody))}
+		b.rewrite(p.types[signature])
+		out.data = appendSized(out.data, b.code)
+		out.n++
+	}
+}
+
+func (b *body) rewrite(signature Signature) {
+	groups := b.count("groups of locals in one function", maxLocals)
+	b.code = appendU32(b.code[:0], groups)
+	b.slots = len(signature.Params)
+	for range groups {
+		n := b.count("locals in one function", maxLocals)
+		b.slots += int(n)
+		if b.locals += n; b.slots > maxLocals || b.locals > maxAllLocals {
+			refuse("it has more than %d locals in one function or %d in all", maxLocals, maxAllLocals)
+		}
+		b.code = append(appendU32(b.code, n), b.valueType())
+	}
+	b.frames = append(b.frames[:0], frame{op: opBlock})
+	b.unpaid, b.constant = stretch-callWeight, -1
+	for len(b.frames) > 0 {
+		b.instruction(b.byte())
+	}
+	if !b.done() {
+		malformed("a function goes on after its end")
+	}
+}
+
+func (b *body) instruction(op byte) {
+	constant := b.constant
+	b.constant = -1
+	switch {
+	case opFirstNumeric <= op && op <= opLastNumeric, op == opDrop, op == opSelect, op == opNop:
+		b.emit(op, 1)
+	case opLocalGet <= op && op <= opLocalTee:
+		b.emit(op, 1)
+		b.operand(b.index("local", b.slots))
+	case op == opGlobalGet, op == opGlobalSet:
+		b.emit(op, 1)
+		b.operand(b.index("global", b.globals))
+	case op == opI32Const:
+		value := b.signed(32)
+		b.emit(op, 1)
+		b.code = appendSigned(b.code, value)
+		b.constant = int64(uint32(value))
+	case opI64Const <= op && op <= opF64Const:
+		b.spend(1)
+		b.code = appendConstant(b.code, op, &b.reader)
+	case opFirstAccess <= op && op <= opLastAccess:
+		b.emit(op, 1)
+		b.operand(b.index("alignment", 4))
+		b.operand(b.u32())
+	case op == opCall:
+		b.emit(op, callWeight+1)
+		b.operand(b.moved(b.index("function", len(b.functions))))
+	case op == opCallIndirect:
+		b.emit(op, callWeight+1)
+		b.operand(b.index("type", len(b.types)))
+		b.operand(b.index("table", b.tables))
+	case op == opSelectTyped:
+		b.emit(op, 1)
+		b.operand(b.count("results of a select", 1))
+		b.code = append(b.code, b.valueType())
+	case op == opMemorySize, op == opMemoryGrow:
+		if op == opMemoryGrow {
+			b.charge(growCost)
+		}
+		b.emit(op, 1)
+		b.operand(b.index("memory", 1))
+	case op == opMisc:
+		b.misc(constant)
+	default:
+		b.control(op)
+	}
+}
+
+// misc handles the prefixed instructions. size is their last operand, if it is a constant.
+func (b *body) misc(size int64) {
+	op := b.u32()
+	switch {
+	case op <= miscLastTruncation:
+		b.spend(1)
+	case op != miscMemoryCopy && op != miscMemoryFill:
+		refuse("it uses instruction 0xfc %d: changing tables or segments is not offered", op)
+	case 0 <= size && size < stretch:
+		b.spend(callWeight)
+	default:
+		b.chargeBulk()
+	}
+	b.code = append(b.code, opMisc, byte(op))
+	if op > miscLastTruncation {
+		b.operand(b.index("memory", 1))
+	}
+	if op == miscMemoryCopy {
+		b.operand(b.index("memory", 1))
+	}
+}
+
+func (b *body) control(op byte) {
+	switch op {
+	case opBlock, opLoop, opIf:
+		b.open(op)
+	case opElse:
+		f := &b.frames[len(b.frames)-1]
+		if f.op != opIf {
+			malformed("an else has no if")
+		}
+		f.op, f.atEnd, b.unpaid = opElse, max(f.atEnd, b.unpaid), f.atElse
+		b.code = append(b.code, op)
+	case opEnd:
+		f := b.frames[len(b.frames)-1]
+		b.frames = b.frames[:len(b.frames)-1]
+		b.unpaid = max(b.unpaid, f.atEnd)
+		if f.op == opIf {
+			b.unpaid = max(b.unpaid, f.atElse)
+		}
+		b.code = append(b.code, op)
+	case opBrIf:
+		b.emit(op, 1)
+		b.label()
+	case opBr:
+		b.emit(op, 1)
+		b.label()
+		b.unpaid = 0
+	case opBrTable:
+		b.emit(op, 1)
+		n := b.count("branches in a table", maxBody)
+		b.operand(n)
+		for range n + 1 {
+			b.label()
+		}
+		b.unpaid = 0
+	case opReturn, opUnreachable:
+		b.code = append(b.code, op)
+		b.unpaid = 0
+	default:
+		refuse("it uses instruction %#x: SIMD, threads, exceptions, tail calls and reference values are not offered", op)
+	}
+}
+
+func (b *body) open(op byte) {
+	if len(b.frames) > maxNesting {
+		refuse("it nests blocks more than %d deep", maxNesting)
+	}
+	if op == opIf {
+		b.spend(1)
+	}
+	// A block's type is a type index, or a one-byte code read as a negative number.
+	blockType := b.signed(33)
+	if blockType >= int64(len(b.types)) || blockType < typeF64-0x80 && blockType != typeEmpty-0x80 {
+		malformed("a block has an unknown type")
+	}
+	b.code = appendSigned(append(b.code, op), blockType)
+	b.frames = append(b.frames, frame{op: op, atElse: b.unpaid})
+	if op == opLoop {
+		b.charge(1)
+	}
+}
+
+// label copies a branch's target, and notes what is unpaid on arriving there.
+func (b *body) label() {
+	depth := b.index("label", len(b.frames))
+	b.operand(depth)
+	if f := &b.frames[len(b.frames)-1-int(depth)]; f.op != opLoop {
+		f.atEnd = max(f.atEnd, b.unpaid)
+	}
+}
+
+func (b *body) operand(v uint32) { b.code = appendU32(b.code, v) }
+
+func (b *body) emit(op byte, weight int) {
+	b.spend(weight)
+	b.code = append(b.code, op)
+}
+
+// spend accounts for the next instruction, charging first if the stretch is used up.
+func (b *body) spend(weight int) {
+	if b.unpaid+weight > stretch {
+		b.charge(1)
+	}
+	b.unpaid += weight
+}
+
+func (b *body) global(op byte, index uint32) { b.code = appendU32(append(b.code, op), index) }
+
+func (b *body) charge(units int64) {
+	b.unpaid = 0
+	if b.Free {
+		return
+	}
+	b.global(opGlobalGet, b.counter())
+	b.code = appendSigned(append(b.code, opI64Const), units)
+	b.settle()
+}
+
+// chargeBulk charges for the size on top of the stack, and leaves it there.
+func (b *body) chargeBulk() {
+	b.spend(2 * callWeight)
+	if b.Free {
+		return
+	}
+	b.global(opGlobalSet, b.scratch())
+	b.global(opGlobalGet, b.scratch())
+	b.global(opGlobalGet, b.counter())
+	b.global(opGlobalGet, b.scratch())
+	b.code = append(b.code, opI32Const, bulkShift, opI32ShrU, opI64ExtendU)
+	b.settle()
+}
+
+// settle takes the counter and a cost from the stack, stores their difference,
+// and refuels if it is negative.
+func (b *body) settle() {
+	b.code = append(b.code, opI64Sub)
+	b.global(opGlobalSet, b.counter())
+	b.global(opGlobalGet, b.counter())
+	b.code = append(b.code, opI64Const, 0, opI64LtS, opIf, typeEmpty, opCall)
+	b.code = append(appendU32(b.code, b.refuel()), opEnd)
+}
