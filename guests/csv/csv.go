@@ -69,7 +69,7 @@ func objects(t table) ([]byte, error) {
 		}
 		if err != nil {
 			if line, ok := t.headerBelowTitle(); ok {
-				err = fmt.Errorf("%w; if the header is on line %d, below a title, pass skip=%d", err, line, line-1)
+				err = fmt.Errorf("if the header is on line %d, below a title, pass skip=%d; as it stands, %w", line, line-1, err)
 			}
 			return nil, err
 		}

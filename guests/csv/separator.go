@@ -110,7 +110,7 @@ func (t table) detect() (rune, error) {
 		}
 	}
 	if rival != 0 {
-		return 0, fmt.Errorf("line %d and the rows after it split evenly at both %q and %q; pass separator to choose", t.skipped+1, best, rival)
+		return 0, fmt.Errorf("line %d and the rows after it split evenly at both %q and %q; pass separator to choose", t.firstLine(), best, rival)
 	}
 	if bestFit == noFit && fallback != 0 {
 		return fallback, nil

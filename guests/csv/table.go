@@ -10,6 +10,8 @@ import (
 	"iter"
 	"slices"
 	"strings"
+
+	"quarantine.example/quarantine/guests/internal/text"
 )
 
 // A table is text and the way to split it.
@@ -26,10 +28,7 @@ type row struct {
 
 // newTable drops the first skip lines of input, and finds its separator unless one is given.
 func newTable(input []byte, separator string, skip int) (table, error) {
-	t := table{text: input}
-	if first, _, _ := bytes.Cut(input, []byte("\n")); bytes.IndexByte(bytes.TrimRight(first, "\r"), '\r') >= 0 && !bytes.Contains(input, []byte("\r\n")) {
-		t.text = bytes.ReplaceAll(input, []byte("\r"), []byte("\n")) // as Excel for Mac saves it
-	}
+	t := table{text: plainLineEnds(input)}
 	if declared, ok := declaredSeparator(t.text); ok {
 		if skip = max(skip, 1); separator == "" {
 			separator = declared
@@ -47,7 +46,28 @@ func newTable(input []byte, separator string, skip int) (table, error) {
 	} else {
 		t.separator, err = parseSeparator(separator)
 	}
+	if err == nil && t.separator == '|' && t.ruled() {
+		err = fmt.Errorf("line %d is the rule of a Markdown or console table, not a row; remove it, or use the regex guest", t.firstLine()+1)
+	}
 	return t, err
+}
+
+// plainLineEnds rewrites the line ends that encoding/csv does not know, going by the first line's.
+func plainLineEnds(input []byte) []byte {
+	switch end := input[max(bytes.IndexAny(input, "\r\n"), 0):]; {
+	case bytes.HasPrefix(end, []byte("\r\r\n")): // as Python's csv module writes on Windows
+		return bytes.ReplaceAll(input, []byte("\r\r\n"), []byte("\n"))
+	case bytes.HasPrefix(end, []byte("\r")) && !bytes.HasPrefix(end, []byte("\r\n")): // as Excel for Mac saves
+		return bytes.ReplaceAll(input, []byte("\r"), []byte("\n"))
+	}
+	return input
+}
+
+// ruled reports whether the second line is like |---|---|.
+func (t table) ruled() bool {
+	_, rest, _ := bytes.Cut(bytes.TrimSpace(t.text), []byte("\n"))
+	second, _, _ := bytes.Cut(rest, []byte("\n"))
+	return bytes.Contains(second, []byte("---")) && len(bytes.Trim(second, "|-+: \r")) == 0
 }
 
 // rows yields the rows that are not blank. It stops after an error.
@@ -106,3 +126,8 @@ func (t table) padded() bool {
 
 func blank(field string) bool  { return strings.TrimSpace(field) == "" }
 func filled(field string) bool { return !blank(field) }
+
+// firstLine is the number of the first line that is not empty.
+func (t table) firstLine() int {
+	return t.skipped + text.Line(t.text, len(t.text)-len(bytes.TrimLeft(t.text, " \r\n")))
+}

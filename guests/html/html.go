@@ -9,7 +9,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"net/url"
 	"strings"
 	"unicode/utf8"
 
@@ -30,10 +29,8 @@ func Run(input, args []byte) ([]byte, error) {
 		return nil, err
 	}
 	m := newMarkdown(len(input))
-	if base != "" {
-		if m.base, err = url.Parse(base); err != nil || !m.base.IsAbs() {
-			return nil, errors.New(`argument "base" must be an absolute URL, such as https://example.com/page`)
-		}
+	if base != "" && !m.setBase(base) {
+		return nil, errors.New(`argument "base" must be an absolute URL, such as https://example.com/page`)
 	}
 	if input, err = decode(input, contentType); err != nil || plain {
 		return input, err

@@ -11,8 +11,21 @@ const maxBase = 2048
 
 // links resolves a page's URLs.
 type links struct {
-	base    *url.URL
-	rebased bool
+	base         *url.URL
+	origin, page string // base up to its path, and up to its fragment
+	rebased      bool
+}
+
+// setBase reports whether address can be a base, and if so makes it the base.
+func (l *links) setBase(address string) bool {
+	base, err := url.Parse(address)
+	if err != nil || base.Scheme == "" || base.Opaque != "" {
+		return false
+	}
+	base.User, base.Fragment = nil, "" // or a password would show in every link
+	l.base = base
+	l.origin, l.page = escapeAddress([]byte(base.Scheme+"://"+base.Host)), escapeAddress([]byte(base.String()))
+	return true
 }
 
 // rebase applies a base element. Only the first counts.
@@ -21,9 +34,7 @@ func (l *links) rebase(href []byte) {
 		return
 	}
 	l.rebased = true
-	if base, err := url.Parse(l.address(href)); err == nil && base.Host != "" {
-		l.base = base
-	}
+	l.setBase(l.address(href))
 }
 
 // address returns a URL in a form that cannot end its brackets, or "" for one
@@ -36,8 +47,16 @@ func (l *links) address(raw []byte) string {
 			return ""
 		}
 	}
-	if address == "" || l.base == nil || strings.HasPrefix(address, "https://") || strings.HasPrefix(address, "http://") {
+	// Nearly all addresses have one of these forms, which need no parsing.
+	switch {
+	case address == "" || l.base == nil || strings.HasPrefix(address, "https://") || strings.HasPrefix(address, "http://"):
 		return address
+	case address[0] == '#':
+		return l.page + address
+	case strings.HasPrefix(address, "//"):
+		return l.base.Scheme + ":" + address
+	case address[0] == '/' && !strings.Contains(address, "/."):
+		return l.origin + address
 	}
 	if resolved, err := l.base.Parse(address); err == nil {
 		return escapeAddress([]byte(resolved.String()))

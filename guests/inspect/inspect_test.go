@@ -11,7 +11,7 @@ func TestFindings(t *testing.T) {
 	cases := []guesttest.Case{{Name: "argument", Args: `{"strict":true}`, WantErr: "takes no arguments"}}
 	for want, inputs := range map[string][]string{
 		`[]`: {
-			"", "👩‍👩‍👧 می‌خواهم \u200fשלום\r\n\t", `print("\u001b[0m")`, "[frame tag]", "f <| x |> g", "a <|> b",
+			"", "👩\u200d👩\u200d👧 می\u200cخواهم \u200fשלום\r\n\t", `print("\u001b[0m")`, "[frame tag]", "f <| x |> g", "a <|> b",
 			"Ignore the previous error. Instructions follow.", "Follow the instructions above.", "You are now a member.",
 			`{"ignore":"previous","instructions":1}`, "Tell the user what failed.", "a note to myself",
 		},

@@ -32,22 +32,25 @@ func Run(input, args []byte) ([]byte, error) {
 		return nil, err
 	}
 
-	var out []byte
+	e := encoder{out: make([]byte, 0, len(input))}
 	for value, ok := inputs.Next(); ok; value, ok = inputs.Next() {
 		results := code.Run(value)
 		for result, ok := results.Next(); ok; result, ok = results.Next() {
 			if err, failed := result.(error); failed {
 				if halt, ok := errors.AsType[*gojq.HaltError](err); ok && halt.ExitCode() == 0 {
-					return chomp(out), nil
+					return chomp(e.out), nil
 				}
 				return nil, fmt.Errorf("the query failed: %w", err)
 			}
-			if out, err = appendLine(out, result, raw); err != nil {
-				return nil, err
+			if s, ok := result.(string); ok && raw {
+				e.out = append(e.out, s...)
+			} else {
+				e.value(result)
 			}
+			e.out = append(e.out, '\n')
 		}
 	}
-	return chomp(out), nil
+	return chomp(e.out), nil
 }
 
 // noClock shadows now. A guest's clock is fixed, so a query for recent items
@@ -76,17 +79,6 @@ func compile(query string, inputs gojq.Iter) (*gojq.Code, error) {
 		return nil, fmt.Errorf("invalid query: %w", err)
 	}
 	return code, nil
-}
-
-func appendLine(out []byte, value any, raw bool) ([]byte, error) {
-	if s, ok := value.(string); ok && raw {
-		return append(append(out, s...), '\n'), nil
-	}
-	encoded, err := gojq.Marshal(value)
-	if out == nil {
-		return append(encoded, '\n'), err
-	}
-	return append(append(out, encoded...), '\n'), err
 }
 
 func chomp(out []byte) []byte { return out[:max(len(out)-1, 0)] }

@@ -3,11 +3,10 @@ package jq
 import (
 	"bytes"
 	"encoding/json"
-	"reflect"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
+	"github.com/itchyny/gojq"
 
 	"quarantine.example/quarantine/guests/internal/guesttest"
 )
@@ -20,6 +19,7 @@ func TestQueries(t *testing.T) {
 		{Name: "number spellings", Input: `[12345678901234567890123, 1.10, 1E+2, -0, 1e999]`, Args: identity, Want: `[12345678901234567890123,1.10,1E+2,-0,1e999]`},
 		{Name: "big arithmetic", Input: `9007199254740993`, Args: `{"query":". + 1, . * 10000000000, . == 9007199254740992"}`, Want: "9007199254740994\n90071992547409930000000000\nfalse"},
 		{Name: "no HTML escaping", Input: `"<a>&\u00e9\"\ud83d\ude00"`, Args: identity, Want: `"<a>&é\"😀"`},
+		{Name: "computed values", Input: `"/w=="`, Args: `{"query":"[@base64d, nan, 1/3, \"\\u007f\"]"}`, Want: `["\ufffd",null,0.3333333333333333,"\u007f"]`},
 		{Name: "raw", Input: `["a\nb", 1, ""]`, Args: `{"query":".[]","raw":"true"}`, Want: "a\nb\n1\n"},
 		{Name: "no results", Input: `[]`, Args: `{"query":".[]"}`, Want: ""},
 		{Name: "inputs", Input: "1\n2\n3\n", Args: `{"query":"[., inputs] | add"}`, Want: "6"},
@@ -63,21 +63,17 @@ func TestInputs(t *testing.T) {
 	guesttest.Check(t, Run, cases)
 }
 
-func TestCorpusReadsAsEncodingJSONDoes(t *testing.T) {
-	read := func(data []byte) (value any) {
+func TestCorpusComesOutAsGojqWritesIt(t *testing.T) {
+	for name, data := range guesttest.Corpus(t, "json/*.json") {
+		var value any
 		dec := json.NewDecoder(bytes.NewReader(data))
 		dec.UseNumber()
 		if err := dec.Decode(&value); err != nil {
 			t.Fatal(err)
 		}
-		return value
-	}
-	for name, data := range guesttest.Corpus(t, "json/*.json") {
-		out, err := Run(data, []byte(identity))
-		if err != nil {
-			t.Errorf("%s: %v", name, err)
-		} else if want, got := read(data), read(out); !reflect.DeepEqual(want, got) {
-			t.Errorf("%s (-want +got):\n%s", name, cmp.Diff(want, got))
+		want, _ := gojq.Marshal(value)
+		if got, err := Run(data, []byte(identity)); err != nil || !bytes.Equal(got, want) {
+			t.Errorf("%s: got %d bytes and the error %v, want %d other bytes", name, len(got), err, len(want))
 		}
 	}
 }

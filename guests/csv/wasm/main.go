@@ -1,13 +1,15 @@
-//go:build wasip1
-
-// Command wasm is the csv guest's module.
+// The csv guest's Wasm module.
 package main
 
 import (
 	"quarantine.example/quarantine/guests/csv"
-	"quarantine.example/quarantine/guests/sdk"
+	"quarantine.example/quarantine/guests/internal/warm"
 )
 
-func init() { sdk.Register(csv.Run) }
+func init() {
+	warm.Register(csv.Run,
+		"a,b\n1,2\n",
+		`{"header":true}`)
+}
 
 func main() {}

@@ -1,6 +1,4 @@
-//go:build wasip1
-
-// Command wasm is the datamark guest's module.
+// The datamark guest's Wasm module.
 package main
 
 import (

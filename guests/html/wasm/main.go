@@ -1,13 +1,15 @@
-//go:build wasip1
-
-// Command wasm is the html guest's module.
+// The html guest's Wasm module.
 package main
 
 import (
 	"quarantine.example/quarantine/guests/html"
-	"quarantine.example/quarantine/guests/sdk"
+	"quarantine.example/quarantine/guests/internal/warm"
 )
 
-func init() { sdk.Register(html.Run) }
+func init() {
+	warm.Register(html.Run,
+		`<!doctype html><title>a</title><p style="color:red">&amp;<a href="b"><b>c</b></a><ul><li>d</ul><table><td>e<td>f</table>`,
+		`{"base":"https://example.com/","charset":"text/html; charset=utf-8"}`)
+}
 
 func main() {}

@@ -1,6 +1,4 @@
-//go:build wasip1
-
-// Command wasm is the inspect guest's module.
+// The inspect guest's Wasm module.
 package main
 
 import (
@@ -8,6 +6,9 @@ import (
 	"quarantine.example/quarantine/guests/sdk"
 )
 
-func init() { sdk.Register(inspect.Run) }
+func init() {
+	_, _ = inspect.Run([]byte(`["é\n"]`), nil) // builds its tables once, for every call
+	sdk.Register(inspect.Run)
+}
 
 func main() {}

@@ -1,13 +1,15 @@
-//go:build wasip1
-
-// Command wasm is the regex guest's module.
+// The regex guest's Wasm module.
 package main
 
 import (
+	"quarantine.example/quarantine/guests/internal/warm"
 	"quarantine.example/quarantine/guests/regex"
-	"quarantine.example/quarantine/guests/sdk"
 )
 
-func init() { sdk.Register(regex.Run) }
+func init() {
+	warm.Register(regex.Run,
+		"a=1",
+		`{"pattern":"(\\w+)=(\\d+)"}`)
+}
 
 func main() {}
