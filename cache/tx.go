@@ -35,19 +35,29 @@ type Tx struct {
 	tip   Checkpoint
 	size  int
 	err   error
+	undo  []func()
 }
+
+// OnFailure has f called, before any other Update, if tx is not stored.
+func (tx *Tx) OnFailure(f func()) { tx.undo = append(tx.undo, f) }
 
 // Update runs f with the store to itself, and stores what f wrote unless f
 // fails. When Update returns nil, the changes survive a kill of this process.
-func (s *Store) Update(f func(tx *Tx) error) error {
+func (s *Store) Update(f func(tx *Tx) error) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := s.usable(); err != nil {
 		return err
 	}
 	tx := &Tx{store: s, tip: s.tip}
-	err := f(tx)
-	if tx.err != nil {
+	defer func() {
+		for _, undo := range tx.undo {
+			if err != nil {
+				undo()
+			}
+		}
+	}()
+	if err = f(tx); tx.err != nil {
 		err = tx.err
 	}
 	if tx.txn == nil {

@@ -104,9 +104,26 @@ type Step struct {
 type Chain struct {
 	Source string `json:"source"`
 	Origin Origin `json:"origin"`
+	Prior  Digest `json:"prior,omitzero"` // the key of the chain whose output Input was cut from
 	Input  Digest `json:"input"`
 	Steps  []Step `json:"steps,omitempty"`
 }
+
+// Cut returns the chain of part, a slice of the output whole. The steps so far
+// are folded into Prior. If c does not yield whole, the result yields nothing.
+func (c Chain) Cut(whole, part Digest) Chain {
+	if !c.Yields(whole) {
+		part = Digest{}
+	}
+	if len(c.Steps) > 0 {
+		c.Prior = c.Key()
+	}
+	c.Input, c.Steps = part, nil
+	return c
+}
+
+// guestMade reports whether a guest had a hand in c's output.
+func (c Chain) guestMade() bool { return len(c.Steps) > 0 || c.Prior != Digest{} }
 
 // Then returns c with one more step. c is unchanged.
 func (c Chain) Then(s Step) Chain {
@@ -130,7 +147,7 @@ func (c Chain) Yields(output Digest) bool {
 // Key names the work that c stands for (R5). It covers all that decides the
 // last step's output, and not that output, so it is known before the step runs.
 func (c Chain) Key() Digest {
-	b := fmt.Appendf(nil, "%q %q %s", c.Source, c.Origin, c.Input)
+	b := fmt.Appendf(nil, "%q %q %s %s", c.Source, c.Origin, c.Prior, c.Input)
 	for _, s := range c.Steps {
 		b = fmt.Appendf(b, "\n%s %q %t %s", s.Module, s.Args, s.Strings, s.Input)
 	}

@@ -13,6 +13,9 @@ type Cause struct {
 	Source string `json:"source,omitzero"`
 	Call   string `json:"call,omitzero"`
 	Note   string `json:"note,omitzero"` // set when it was not a release of text
+	// Presumed marks the taint that an unnamed context starts with. It is no
+	// evidence about any other context, and a real cause replaces it.
+	Presumed bool `json:"presumed,omitzero"`
 }
 
 func (c Cause) String() string {
@@ -31,16 +34,23 @@ type Marks struct {
 	Private []string `json:"private,omitempty"` // the private sources that it has read
 }
 
-// Join returns the marks of m and n together, and whether n added any. A
-// release of text replaces a mere note as the cause, since it tells a person more.
+// Join returns the marks of m and n together, and whether n added any.
 func (m Marks) Join(n Marks) (Marks, bool) {
 	before := len(m.Private)
 	m.Private = Union(m.Private, n.Private...)
-	if n.Taint != nil && (m.Taint == nil || m.Taint.Note != "" && n.Taint.Note == "") {
+	if n.Taint != nil && (m.Taint == nil || m.Taint.Presumed && !n.Taint.Presumed) {
 		m.Taint = n.Taint
 		return m, true
 	}
 	return m, len(m.Private) > before
+}
+
+// Shared returns the marks that pass between a client's contexts.
+func (m Marks) Shared() Marks {
+	if m.Taint != nil && m.Taint.Presumed {
+		m.Taint = nil
+	}
+	return m
 }
 
 // Context is one model's conversation.
@@ -70,7 +80,7 @@ func StartMarks(named bool, p Posture) Marks {
 	if named || p == Sealed {
 		return Marks{}
 	}
-	return Marks{Taint: &Cause{Note: "it may be a resumed conversation that has read untrusted text"}}
+	return Marks{Taint: &Cause{Note: "it may be a resumed conversation that has read untrusted text", Presumed: true}}
 }
 
 // CheckContextName refuses a name that could not be stored or shown as it is.

@@ -59,7 +59,7 @@ func Judge(s Subject, to Consumer) Ruling {
 	r.verdict, r.reason = Table(s, to.Posture)
 	intact := s.Chain.Yields(s.Text.digest) && to.Context != ""
 	steps := s.Chain.Steps
-	if s.Type != nil && !s.Failed && s.Taint.Within(Untrusted) && intact && len(steps) > 0 {
+	if s.Type != nil && !s.Failed && s.Taint.Within(Untrusted) && intact && s.Chain.guestMade() {
 		if value, ok := s.Type.canonical(s.Text.bytes); ok {
 			return Ruling{Cleared, ReasonBounded, to.Context, NewText(value)}
 		}

@@ -23,6 +23,11 @@ func (t Taint) Worse(u Taint) Taint {
 	return later([]Taint{Trusted, Bounded, Untrusted, Unknown}, t, u)
 }
 
+// Set reads a taint's name in any letter case.
+func (t *Taint) Set(name string) error {
+	return oneOf(t, "taint", []byte(name), Trusted, Bounded, Untrusted, Unknown)
+}
+
 // Within reports whether t is no worse than limit.
 func (t Taint) Within(limit Taint) bool { return t.Worse(limit) == limit }
 

@@ -109,6 +109,21 @@ func (p Pins) Approved() Pins {
 	return *after
 }
 
+// Tool returns what the gate may believe of a tool: its pin, less any hint that
+// a pending change takes back. withheld reports a tool that is new and not approved.
+func (p Pins) Tool(name string) (pin Pin, withheld bool) {
+	pin, pinned := p.Pinned[Tools.Entry(name)]
+	pending := p.Pending[Tools.Entry(name)]
+	if pending == nil {
+		return pin, false
+	}
+	d, _ := rawjson.Parse(pending)
+	next := newPin(d)
+	pin.ReadOnly, pin.Idempotent = pin.ReadOnly && next.ReadOnly, pin.Idempotent && next.Idempotent
+	pin.Addresses = Union(pin.Addresses, next.Addresses...)
+	return pin, !pinned
+}
+
 // PendingDigest stands for exactly what is pending, so that a person approves what they saw.
 func (p Pins) PendingDigest() Digest {
 	var all []byte

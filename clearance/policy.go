@@ -15,7 +15,6 @@ type Policy struct {
 	Posture      Posture                `toml:"posture"`
 	PageBytes    int                    `toml:"page_bytes"`
 	AllowURLs    []string               `toml:"allow_urls"`
-	FetchPrivate []string               `toml:"fetch_private"`
 	KeepPayloads Duration               `toml:"keep_payloads"`
 	Quota        Size                   `toml:"quota"`
 	Servers      map[string]Server      `toml:"servers"`

@@ -55,12 +55,10 @@ func (p *Policy) compile() error {
 	if p.Quota < minQuota || p.KeepPayloads <= 0 {
 		return errors.New(`handles and pages are read from stored payloads: give a quota of at least "1MiB", and keep_payloads above zero`)
 	}
-	for key, list := range map[string][]string{"allow_urls": p.AllowURLs, "fetch_private": p.FetchPrivate} {
-		for i, entry := range list {
-			_, rest, _ := strings.Cut(entry, "://")
-			if list[i] = OriginOf(entry); list[i] == "" || rest == "" || strings.ContainsAny(strings.TrimSuffix(rest, "/"), "/?#*") {
-				return fmt.Errorf(`%s: %q is not an origin; write it like "https://go.dev", with no path or wildcard`, key, entry)
-			}
+	for i, entry := range p.AllowURLs {
+		_, rest, _ := strings.Cut(entry, "://")
+		if p.AllowURLs[i] = OriginOf(entry); p.AllowURLs[i] == "" || rest == "" || strings.ContainsAny(strings.TrimSuffix(rest, "/"), "/?#*") {
+			return fmt.Errorf(`allow_urls: %q is not an origin; write it like "https://go.dev", with no path or wildcard`, entry)
 		}
 	}
 	for name, g := range p.Guests {

@@ -1,6 +1,9 @@
 package clearance
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // RecordVersion is the version of the records that this code writes and reads.
 const RecordVersion = 1
@@ -36,7 +39,7 @@ func (e Envelope) Source() string {
 	switch {
 	case e.Tool != "":
 		return e.Server + "/" + SafeName(e.Tool)
-	case e.Method == "" || e.Method == "admit":
+	case e.Method == "" || e.Method == "admit" || strings.HasPrefix(e.Method, "quarantine_"):
 		return e.Server
 	}
 	return e.Server + "/" + SafeName(e.Method)

@@ -24,17 +24,14 @@ type Withholding struct {
 	Handle  Handle
 }
 
-const (
-	deriveAdvice = `run quarantine_derive on the handle with a guest (jq, regex, csv, html) and a bounded schema ` +
-		`(boolean, integer, number, enum, date) to get a value from it, or pass the handle as an argument to another tool`
-	personAdvice = "tell the user, who can look at it with `quarantine show %s`"
-)
+const deriveAdvice = `run quarantine_derive on the handle with a guest (jq, regex, csv, html) and a bounded schema ` +
+	`(boolean, integer, number, enum, date) to get a value from it, or pass the handle as an argument to another tool`
 
 // Withheld says that content was withheld, why, and what the agent can do next.
 func (f *Framer) Withheld(w Withholding) Piece {
 	why, next := fmt.Sprintf("the %s posture does not show %s content", w.Posture, w.Reason), deriveAdvice
 	if w.Reason != clearance.ReasonUnobserved && w.Reason != clearance.ReasonWitnessed {
-		next = fmt.Sprintf(personAdvice, f.call)
+		next = "tell the user, who can inspect this call"
 	}
 	switch w.Reason {
 	case clearance.ReasonUnknown:
@@ -51,17 +48,16 @@ func (f *Framer) Withheld(w Withholding) Piece {
 	}
 	size := fmt.Sprintf("%d bytes of", w.Size)
 	if w.Derived {
-		size = map[bool]string{true: "under 1 KB of", false: "1 KB or more of"}[w.Size < 1000]
+		if size = "under 1 KB of"; w.Size >= 1000 {
+			size = "1 KB or more of"
+		}
 	}
 	return f.Say("Withheld %s %s from %s: %s. Handle: %s. Next: %s.", size, w.Kind, f.source, why, w.Handle, next)
 }
 
 // Handles explains the handles in an outline.
-func (f *Framer) Handles(readable bool) Piece {
-	if readable {
-		return f.Say("Each qh_ string above is a handle to text from %s. Read it with quarantine_read, or %s.", f.source, deriveAdvice)
-	}
-	return f.Say("Each qh_ string above stands for free text from %s that this posture withholds. Next: %s.", f.source, deriveAdvice)
+func (f *Framer) Handles() Piece {
+	return f.Say("Each qh_ string above is a handle to free text from %s, which this posture withholds. Next: %s.", f.source, deriveAdvice)
 }
 
 // More says how to get the page after this one.

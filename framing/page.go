@@ -6,8 +6,8 @@ import (
 	"unicode/utf8"
 )
 
-// frameCost is about what a frame's two lines add to a block.
-const frameCost = 160
+// FrameCost is about what a frame's two lines add to a block.
+const FrameCost = 160
 
 // A Cut is bytes From to To of one of the texts that were paginated.
 type Cut struct{ Text, From, To int }
@@ -15,11 +15,11 @@ type Cut struct{ Text, From, To int }
 // Paginate splits texts, in order, into pages of at most limit bytes and one
 // frame. A limit of 0 gives one page.
 func Paginate(texts [][]byte, limit int) [][]Cut {
-	pages, room := [][]Cut{nil}, limit+frameCost
+	pages, room := [][]Cut{nil}, limit+FrameCost
 	for i, text := range texts {
 		for from := 0; ; {
 			last := &pages[len(pages)-1]
-			if room -= frameCost; limit == 0 || len(text)-from <= room {
+			if room -= FrameCost; limit == 0 || len(text)-from <= room {
 				*last, room = append(*last, Cut{i, from, len(text)}), room-(len(text)-from)
 				break
 			}
@@ -27,7 +27,7 @@ func Paginate(texts [][]byte, limit int) [][]Cut {
 				to := from + boundary(text[from:], room)
 				*last, from = append(*last, Cut{i, from, to}), to
 			}
-			pages, room = append(pages, nil), limit+frameCost
+			pages, room = append(pages, nil), limit+FrameCost
 		}
 	}
 	return pages

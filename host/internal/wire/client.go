@@ -136,3 +136,17 @@ func Failure(id string, code int, text string) []byte {
 	}
 	return Message(id, "", "error", append(rawjson.AppendString([]byte(`{"code":`+strconv.Itoa(code)+`,"message":`), text), '}'))
 }
+
+// Housekeeping reports whether a client's request with this method is the protocol's own business, with no arguments that a model chose.
+func Housekeeping(method string) bool {
+	switch method {
+	case Initialize, Discover, Listen, "ping", "logging/setLevel", "resources/unsubscribe":
+		return true
+	}
+	return resultShape(method) != nil && strings.HasSuffix(method, "/list")
+}
+
+// Repeatable reports whether a request with this method changes nothing, so that sending it twice is safe.
+func Repeatable(method string) bool {
+	return resultShape(method) != nil && method != CallTool && method != "tasks/update" && method != "tasks/cancel"
+}

@@ -99,7 +99,11 @@ func (d *Draft) contentBlock(v rawjson.Value, in wrapper, piped bool) emit {
 		p := d.add(&Part{Value: v.Get("text"), Piped: piped})
 		return in.emit(func(w *blockWriter) { w.part(p, notes) })
 	case (kind == "image" || kind == "audio") && v.Get("data").Kind() == rawjson.String:
-		mime := knownType(v.Get("mimeType"), map[bool][]string{true: imageTypes, false: audioTypes}[kind == "image"], "")
+		types := imageTypes
+		if kind == "audio" {
+			types = audioTypes
+		}
+		mime := knownType(v.Get("mimeType"), types, "")
 		p := d.media(kind, v.Get("data"), mime != "")
 		return in.emit(func(w *blockWriter) {
 			if w.part(p, nil); p.shown.Exists() {

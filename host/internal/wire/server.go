@@ -237,6 +237,9 @@ func paramsShape(method string) shape {
 // Known reports whether method is one that a server may send, so that its name is the protocol's and not the server's.
 func Known(method string) bool { return paramsShape(method) != nil }
 
+// IsRequest reports whether a message with this method expects a reply.
+func IsRequest(method string) bool { return !strings.HasPrefix(method, "notifications/") }
+
 // Params reads the params of a server's request or notification.
 func Params(method string, v rawjson.Value, o Options) (*Draft, error) {
 	s := paramsShape(method)

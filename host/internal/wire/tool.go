@@ -121,7 +121,7 @@ func Own(modern bool, parts ...*Part) *Draft {
 		if dst = content(append(dst, `{"content":`...)); d.IsError {
 			dst = append(dst, `,"isError":true`...)
 		}
-		if modern {
+		if d.Modern {
 			dst = append(dst, `,"resultType":"complete"`...)
 		}
 		return append(dst, '}')

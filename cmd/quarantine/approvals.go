@@ -1,0 +1,144 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/framing"
+	"quarantine.example/quarantine/host"
+	"quarantine.example/quarantine/host/service"
+)
+
+func newApprovalsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "approvals",
+		Short: "Answer the calls that the gate holds",
+		Long:  "On a terminal it asks about each held call in turn; elsewhere it only lists them. An approved call passes when the agent repeats it.",
+		Example: `  quarantine approvals
+  quarantine approvals allow a_5f0c9e21b7d84a36c1e0 --for always
+  quarantine approvals grants`,
+		Args: cobra.NoArgs,
+	}
+	asJSON := addJSONFlag(cmd)
+	cmd.RunE = withService(func(ctx context.Context, c *service.Client, _ []string) error {
+		waiting, err := service.Approvals.Call(ctx, c, service.None{})
+		if err != nil || *asJSON {
+			return cmp.Or(err, printJSON(waiting...))
+		}
+		if len(waiting) == 0 {
+			fmt.Println("No call is waiting.")
+		}
+		for _, a := range waiting {
+			if printApproval(a); needPerson("") == nil {
+				if err := askAbout(ctx, c, a); err != nil {
+					return err
+				}
+			}
+			fmt.Println()
+		}
+		return nil
+	})
+	cmd.AddCommand(newAllowCommand(), &cobra.Command{
+		Use:     "deny ID",
+		Short:   "Turn down a held call",
+		Example: "  quarantine approvals deny a_5f0c9e21b7d84a36c1e0",
+		Args:    cobra.ExactArgs(1),
+		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
+			return decide(ctx, c, args[0], clearance.No)
+		}),
+	}, newGrantsCommand(), &cobra.Command{
+		Use:     "withdraw GRANT",
+		Short:   "End a standing grant",
+		Example: "  quarantine approvals withdraw g_9d1b64c0a7e3f2585b0c7a41",
+		Args:    cobra.ExactArgs(1),
+		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
+			_, err := service.Withdraw.Call(ctx, c, args[0])
+			return done(err, "Withdrawn.")
+		}),
+	})
+	return cmd
+}
+
+// done prints what has been done, unless it failed.
+func done(err error, text string) error {
+	if err == nil {
+		fmt.Println(text)
+	}
+	return err
+}
+
+func printApproval(a host.Approval) {
+	fmt.Printf("%s  %s  context %s\n%s\n", bold.paint(a.ID), localTime(a.Created), framing.Line(a.Context, 200), a.Prompt)
+}
+
+func askAbout(ctx context.Context, c *service.Client, a host.Approval) error {
+	for {
+		word, err := askLine("Allow? once, server, always or no; view shows all its arguments; Enter skips:")
+		var answer clearance.Answer
+		switch {
+		case err != nil || word == "":
+			return err
+		case word == "view":
+			arguments, err := service.Payload.Call(ctx, c, a.Arguments)
+			if err != nil {
+				return err
+			}
+			fmt.Println(framing.Visible(arguments))
+		case answer.UnmarshalText([]byte(word)) == nil:
+			return decide(ctx, c, a.ID, answer)
+		}
+	}
+}
+
+func decide(ctx context.Context, c *service.Client, id string, answer clearance.Answer) error {
+	_, err := service.Decide.Call(ctx, c, host.Decision{ID: id, Answer: answer})
+	if !answer.Yes() {
+		return done(err, "Denied.")
+	}
+	return done(err, "Approved. Tell the agent to repeat the call.")
+}
+
+func newAllowCommand() *cobra.Command {
+	answer := clearance.Once
+	cmd := &cobra.Command{
+		Use:     "allow ID",
+		Aliases: []string{"approve"},
+		Short:   "Approve a held call; it needs a terminal",
+		Example: "  quarantine approvals allow a_5f0c9e21b7d84a36c1e0 --for server",
+		Args:    cobra.ExactArgs(1),
+		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
+			if err := needPerson("approving a call"); err != nil {
+				return err
+			}
+			a, err := service.Approval.Call(ctx, c, args[0])
+			if err != nil {
+				return err
+			}
+			printApproval(a)
+			return decide(ctx, c, a.ID, answer)
+		}),
+	}
+	cmd.Flags().Func("for", "the `extent`: once (the default), server (this server, in this context) or always (this tool or origin)",
+		func(value string) error { return answer.UnmarshalText([]byte(value)) })
+	complete(cmd, "for", string(clearance.Once), string(clearance.ForServer), string(clearance.Always))
+	return cmd
+}
+
+func newGrantsCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "grants", Short: "List the standing grants", Example: "  quarantine approvals grants", Args: cobra.NoArgs}
+	asJSON := addJSONFlag(cmd)
+	cmd.RunE = withService(func(ctx context.Context, c *service.Client, _ []string) error {
+		grants, err := service.Grants.Call(ctx, c, service.None{})
+		if err != nil || *asJSON {
+			return cmp.Or(err, printJSON(grants...))
+		}
+		return printTable(grants, "There are no standing grants.", "GRANT\tRULE\tSERVER\tTOOL\tFOR\tCONTEXT\tGIVEN", func(g host.StandingGrant) []string {
+			return []string{g.ID, string(g.Rule), cmp.Or(g.Server, "any"), cmp.Or(g.Tool, "any"), cmp.Or(g.Subject, "-"), cmp.Or(g.Context, "any"), localTime(g.Created)}
+		})
+	})
+	return cmd
+}

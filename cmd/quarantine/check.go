@@ -1,0 +1,139 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/framing"
+	"quarantine.example/quarantine/host"
+	"quarantine.example/quarantine/host/service"
+	"quarantine.example/quarantine/host/transcript"
+)
+
+type checkedStep struct {
+	Line    int                `json:"line"`
+	Kind    string             `json:"kind"`
+	Taint   transcript.Taint   `json:"taint"`
+	Sources []string           `json:"sources"`
+	Problem transcript.Problem `json:"problem,omitzero"`
+}
+
+func newCheckCommand() *cobra.Command {
+	var allow clearance.Taint
+	cmd := &cobra.Command{
+		Use:   "check FILE",
+		Short: "Label each step of a transcript by the tool results before it",
+		Long:  "It reads OpenAI-style and Anthropic-style messages, Claude Code's transcripts and our own export. A missing or dangling source gives exit code 3.",
+		Example: `  quarantine trace check conversation.jsonl
+  quarantine trace check conversations.jsonl --quiet --output clean.jsonl`,
+		Args: cobra.ExactArgs(1),
+	}
+	addAllowFlags(cmd, &allow)
+	output := cmd.Flags().StringP("output", "o", "", "write a copy to this `file`, with each conversation cut before its first step that is not allowed")
+	quiet := cmd.Flags().BoolP("quiet", "q", false, "print only the steps that have a problem")
+	asJSON := addJSONFlag(cmd)
+	cmd.RunE = withService(func(ctx context.Context, c *service.Client, args []string) error {
+		in, err := openInput(args)
+		if err != nil {
+			return err
+		}
+		defer in.Close()
+		out := bufio.NewWriterSize(os.Stdout, 64<<10)
+		options := transcript.Options{Allow: transcript.Taint(allow), Step: func(s transcript.Step) {
+			switch {
+			case *quiet && s.Problem == "":
+			case *asJSON:
+				_ = writeJSON(out, checkedStep{s.Line, s.Kind, s.Taint, s.Sources, s.Problem}) // Flush reports it
+			default:
+				fmt.Fprintln(out, strings.TrimSpace(fmt.Sprintf("line %-6d %-11s %s %s %s", s.Line, s.Kind,
+					painted(fmt.Sprintf("%-9s", s.Taint)), framing.Line(strings.Join(s.Sources, " "), 120), s.Problem)))
+			}
+		}}
+		if isTerminal(os.Stderr) && (*quiet || !isTerminal(os.Stdout)) { // otherwise the steps themselves show it
+			options.Progress = progressLine(in)
+		}
+		var summary transcript.Summary
+		err = writingTo(*output, func(filtered *os.File) (err error) {
+			if filtered != nil {
+				options.Filtered = filtered
+			}
+			summary, err = transcript.Check(in, resolver(ctx, c), options)
+			return err
+		})
+		if options.Progress != nil {
+			fmt.Fprint(os.Stderr, "\r\x1b[K")
+		}
+		return cmp.Or(out.Flush(), err, conclude(summary, err))
+	})
+	return cmd
+}
+
+func conclude(s transcript.Summary, failed error) error {
+	if failed != nil {
+		return nil
+	}
+	if s.Steps == 0 {
+		return errors.New("the file holds no steps; give a transcript")
+	}
+	fmt.Fprintf(os.Stderr, "%s: %d trusted, %d bounded, %d untrusted, %d unknown.\n", plural(s.Steps, "step"), s.Trusted, s.Bounded, s.Untrusted, s.Unknown)
+	if s.Problems > 0 {
+		return exitError{fmt.Errorf("%d with a missing source, %d with one that is not in this host's log, and %d with no matching call; leave them out with --output",
+			s.Missing, s.Dangling, s.Unmatched), exitFinding}
+	}
+	return nil
+}
+
+func resolver(ctx context.Context, c *service.Client) transcript.Resolver {
+	return func(queries []transcript.Query) ([]transcript.Answer, error) {
+		claims := make([]host.Claim, len(queries))
+		for i, q := range queries {
+			claims[i] = host.Claim{Call: q.Call, Text: q.Digest}
+		}
+		findings, err := service.Resolve.Call(ctx, c, claims)
+		answers := make([]transcript.Answer, len(findings))
+		for i, f := range findings {
+			answers[i] = transcript.Answer{Found: f.Found, Call: f.Call, Taint: transcript.Taint(f.Taint)}
+		}
+		return answers, err
+	}
+}
+
+func progressLine(in *os.File) func(int64) {
+	total, last := "", time.Time{}
+	if info, err := in.Stat(); err == nil && info.Mode().IsRegular() {
+		total = " of " + humanize.Bytes(uint64(info.Size()))
+	}
+	return func(n int64) {
+		if time.Since(last) > 100*time.Millisecond {
+			last = time.Now()
+			fmt.Fprintf(os.Stderr, "\r\x1b[KChecked %s%s", humanize.Bytes(uint64(n)), total)
+		}
+	}
+}
+
+// writingTo runs f with a file that takes path's place only if f succeeds. With no path, the file is nil.
+func writingTo(path string, f func(*os.File) error) error {
+	if path == "" {
+		return f(nil)
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), ".quarantine-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	if err := errors.Join(f(file), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/host"
+	"quarantine.example/quarantine/host/service"
+)
+
+func newContextCommand() *cobra.Command {
+	cmd := newContextListCommand("context")
+	cmd.Example = `  quarantine context
+  quarantine context create reader --parent planner --posture frame
+  quarantine context reset research`
+	cmd.AddCommand(newContextListCommand("list"), newContextCreateCommand(), newContextReportCommand(), newContextResetCommand())
+	return cmd
+}
+
+func newContextListCommand(use string) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: "List contexts, and say what tainted each", Example: "  quarantine context list --json", Args: cobra.NoArgs}
+	asJSON := addJSONFlag(cmd)
+	cmd.RunE = withService(func(ctx context.Context, c *service.Client, _ []string) error {
+		all, err := service.Contexts.Call(ctx, c, service.None{})
+		if err != nil || *asJSON {
+			return cmp.Or(err, printJSON(all...))
+		}
+		return printContexts(all...)
+	})
+	return cmd
+}
+
+func printContexts(all ...clearance.Context) error {
+	return printTable(all, "There are no contexts yet.", "CONTEXT\tPOSTURE\tPARENT\tPRIVATE\tSTATE", func(c clearance.Context) []string {
+		state := "clean"
+		if c.Taint != nil {
+			state = "tainted: " + c.Taint.String()
+		}
+		return []string{c.Name, string(c.Posture), cmp.Or(c.Parent, "-"), cmp.Or(strings.Join(c.Private, ","), "-"), state}
+	})
+}
+
+func newContextCreateCommand() *cobra.Command {
+	var n host.NewContext
+	cmd := &cobra.Command{
+		Use:     "create NAME",
+		Short:   "Create a context, or a child of another",
+		Example: "  quarantine context create reader --parent planner --posture frame",
+		Args:    cobra.ExactArgs(1),
+		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
+			n.Name = args[0]
+			created, err := service.CreateContext.Call(ctx, c, n)
+			if err != nil {
+				return err
+			}
+			return printContexts(created)
+		}),
+	}
+	cmd.Flags().StringVar(&n.Parent, "parent", "", "the `context` whose taint it starts with, and that it reports to")
+	addPostureFlag(cmd, &n.Posture, "its `posture`: frame, strict or sealed")
+	return cmd
+}
+
+func newContextReportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "report CHILD [FILE]",
+		Short:   "Hand a child's answer to its parent, and print what the parent gets",
+		Example: `  echo 42 | quarantine context report reader --schema '{"type":"integer"}'`,
+		Args:    cobra.RangeArgs(1, 2),
+	}
+	schema := cmd.Flags().String("schema", "", "the bounded type that the parent expects, as `JSON`")
+	cmd.RunE = withService(func(ctx context.Context, c *service.Client, args []string) error {
+		text, err := readInput(args[1:])
+		if err != nil {
+			return err
+		}
+		admitted, err := service.Report.Call(ctx, c, host.Report{Child: args[0], Text: text, Schema: []byte(*schema)})
+		if err != nil {
+			return err
+		}
+		return printText(admitted.Text() + "\n")
+	})
+	return cmd
+}
+
+func newContextResetCommand() *cobra.Command {
+	var r host.Reset
+	cmd := &cobra.Command{
+		Use:   "reset (NAME | --all | --server NAME)",
+		Short: "Declare a context a new conversation, or trust a demoted server again; it needs a terminal",
+		Example: `  quarantine context reset research
+  quarantine context reset --server notes`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
+			if (r.All || r.Server != "") == (len(args) == 1) {
+				return usageError("name one context, or give --all or --server")
+			} else if len(args) == 1 {
+				r.Context = args[0]
+			}
+			if err := needPerson("a reset"); err != nil {
+				return err
+			}
+			_, err := service.Reset.Call(ctx, c, r)
+			return done(err, "Reset.")
+		}),
+	}
+	cmd.Flags().BoolVar(&r.All, "all", false, "reset every context")
+	cmd.Flags().StringVar(&r.Server, "server", "", "trust the demoted server of this `name` again")
+	addPostureFlag(cmd, &r.Posture, "the context's `posture` from now on, which may be looser")
+	cmd.MarkFlagsMutuallyExclusive("all", "server")
+	return cmd
+}

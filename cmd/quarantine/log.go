@@ -1,0 +1,119 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/framing"
+	"quarantine.example/quarantine/host"
+	"quarantine.example/quarantine/host/service"
+)
+
+var verdicts = []string{string(clearance.Cleared), string(clearance.Framed), string(clearance.Quarantined), host.VerdictHeld, host.VerdictRefused, host.VerdictSent}
+
+func newLogCommand() *cobra.Command {
+	var q host.CallQuery
+	cmd := &cobra.Command{
+		Use:   "log",
+		Short: "List calls, oldest first",
+		Example: `  quarantine log --last 20
+  quarantine log --server mail --verdict quarantined --since 2h
+  quarantine log --follow --json`,
+		Args: cobra.NoArgs,
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&q.Context, "context", "", "only this context's calls")
+	flags.StringVar(&q.Server, "server", "", "only this server's calls")
+	flags.StringVar(&q.Verdict, "verdict", "", "only calls with this verdict: "+strings.Join(verdicts, ", "))
+	addTimeFlag(cmd, &q.Since, "since", "only calls from this `time` on")
+	addTimeFlag(cmd, &q.Until, "until", "only calls before this `time`")
+	flags.BoolVar(&q.All, "all", false, "handshakes, listings and notifications too")
+	flags.BoolVarP(&q.Follow, "follow", "f", false, "go on printing calls as they end")
+	last := flags.UintP("last", "n", 0, "only the last `N` calls")
+	complete(cmd, "verdict", verdicts...)
+	asJSON := addJSONFlag(cmd)
+	cmd.RunE = withService(func(ctx context.Context, c *service.Client, _ []string) error {
+		if q.Verdict = strings.ToLower(q.Verdict); q.Verdict != "" && !slices.Contains(verdicts, q.Verdict) {
+			return usageError("--verdict must be one of %s", strings.Join(verdicts, ", "))
+		}
+		if *last > 0 {
+			back := q
+			back.Newest, back.Limit = true, int(*last)
+			if err := service.Calls.Each(ctx, c, back, func(s host.CallSummary) error { q.From = s.Seq; return nil }); err != nil {
+				return err
+			}
+		}
+		out, count := bufio.NewWriter(os.Stdout), 0
+		defer out.Flush()
+		err := service.Calls.Each(ctx, c, q, func(s host.CallSummary) (err error) {
+			if count++; *asJSON {
+				err = writeJSON(out, s)
+			} else {
+				_, err = out.WriteString(logLine(s, count == 1))
+			}
+			if err != nil || !q.Follow {
+				return err
+			}
+			return out.Flush()
+		})
+		if err == nil && count == 0 && !*asJSON {
+			fmt.Fprintln(out, "No calls match.")
+		}
+		return err
+	})
+	cmd.AddCommand(newArchiveCommand())
+	return cmd
+}
+
+func logLine(s host.CallSummary, first bool) (line string) {
+	const layout = "%-19s  %-22s  %s  %s  %-32s  %s\n"
+	if first {
+		line = fmt.Sprintf(layout, "TIME", "CALL", "VERDICT    ", "TAINT    ", "SOURCE", "CONTEXT")
+	}
+	return line + fmt.Sprintf(layout, localTime(s.Time), s.Call, painted(fmt.Sprintf("%-11s", s.Verdict)), painted(fmt.Sprintf("%-9s", s.Taint)), s.Source, framing.Line(s.Context, 200))
+}
+
+func addTimeFlag(cmd *cobra.Command, t *time.Time, name, usage string) {
+	cmd.Flags().Func(name, usage+`: an age such as "2h" or "7d", a date, or RFC 3339`, func(value string) (err error) {
+		var age clearance.Duration
+		if age.UnmarshalText([]byte(value)) == nil {
+			*t = time.Now().Add(-time.Duration(age))
+			return nil
+		}
+		for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
+			if *t, err = time.ParseInLocation(layout, value, time.Local); err == nil {
+				return nil
+			}
+		}
+		return errors.New(`write it like "2h", "7d", "2027-01-31" or "2027-01-31T09:00:00Z"`)
+	})
+}
+
+func newArchiveCommand() *cobra.Command {
+	before := time.Now().AddDate(0, 0, -30)
+	cmd := &cobra.Command{
+		Use:     "archive",
+		Short:   "Move old records into compressed files, where they can still be read and verified",
+		Example: "  quarantine log archive --before 90d",
+		Args:    cobra.NoArgs,
+		RunE: withService(func(ctx context.Context, c *service.Client, _ []string) error {
+			moved, err := service.Archive.Call(ctx, c, before)
+			if err == nil {
+				fmt.Printf("Moved %s to %s.\n", plural(moved, "record"), filepath.Join(c.Home, "archive"))
+			}
+			return err
+		}),
+	}
+	addTimeFlag(cmd, &before, "before", "records from before this `time` (default 30d)")
+	return cmd
+}

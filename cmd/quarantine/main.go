@@ -1,0 +1,105 @@
+// Command quarantine guards the MCP servers of an AI agent.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"quarantine.example/quarantine/framing"
+	"quarantine.example/quarantine/host"
+)
+
+// version is set when a release is built.
+var version string
+
+// The exit codes, which docs/commands.md lists.
+const (
+	exitFailed  = 1
+	exitUsage   = 2
+	exitFinding = 3 // a check ran, and found something wrong
+)
+
+// exitError is an error with its own exit code.
+type exitError struct {
+	error
+	code int
+}
+
+func (e exitError) Unwrap() error { return e.error }
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	started := false
+	root := newRootCommand()
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		started = err == nil
+		return err
+	}
+	cmd, err := root.ExecuteContextC(context.Background())
+	if err == nil {
+		return 0
+	}
+	code := exitFailed
+	if e, ok := errors.AsType[exitError](err); ok {
+		code = e.code
+	} else if errors.Is(err, host.ErrUnverified) {
+		code = exitFinding
+	} else if !started {
+		code = exitUsage
+	}
+	fmt.Fprintln(os.Stderr, "quarantine:", framing.Visible(err.Error()))
+	if !started {
+		fmt.Fprintf(os.Stderr, "Run %q for usage and examples.\n", cmd.CommandPath()+" --help")
+	}
+	return code
+}
+
+func usageError(format string, args ...any) error {
+	return exitError{fmt.Errorf(format, args...), exitUsage}
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "quarantine",
+		Short: "Guard an AI agent against instructions hidden in its tools' output",
+		Example: `  quarantine demo      see it work, with no set-up
+  quarantine init      guard the servers of your MCP clients
+  quarantine status    see what is guarded, and what needs you`,
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	cobra.EnableCommandSorting = false
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Get started", []*cobra.Command{newDemoCommand(), newInitCommand(), newStatusCommand()}},
+		{"Guard", []*cobra.Command{newWrapCommand(), newMCPCommand(), newAdmitCommand()}},
+		{"Decide", []*cobra.Command{newApprovalsCommand(), newToolsCommand(), newContextCommand(), newPolicyCommand()}},
+		{"Audit", []*cobra.Command{newLogCommand(), newShowCommand(), newVerifyCommand(), newRevokeCommand(), newTraceCommand()}},
+		{"Guests", []*cobra.Command{newRunCommand(), newGuestCommand()}},
+		{"Service", []*cobra.Command{newServeCommand(), newStopCommand(), newKeyCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
+		for _, cmd := range group.commands {
+			cmd.GroupID = group.title
+			root.AddCommand(cmd)
+		}
+	}
+	return root
+}
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); version == "" && ok {
+		return info.Main.Version
+	}
+	return version
+}

@@ -1,0 +1,146 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"text/tabwriter"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"quarantine.example/quarantine/framing"
+)
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+// A style is the SGR parameters of a colour.
+type style string
+
+const (
+	bold   style = "1"
+	faint  style = "2"
+	red    style = "31"
+	green  style = "32"
+	yellow style = "33"
+)
+
+var colourful = sync.OnceValue(func() bool {
+	return os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && isTerminal(os.Stdout)
+})
+
+func (s style) paint(text string) string {
+	if s == "" || !colourful() {
+		return text
+	}
+	return "\x1b[" + string(s) + "m" + text + "\x1b[0m"
+}
+
+// styleOf returns the colour of a verdict or a taint.
+func styleOf(word string) style {
+	switch strings.TrimSpace(word) {
+	case "cleared", "trusted", "bounded":
+		return green
+	case "framed", "untrusted":
+		return yellow
+	case "quarantined", "unknown", "held", "refused":
+		return red
+	}
+	return ""
+}
+
+func painted[T ~string](word T) string { return styleOf(string(word)).paint(string(word)) }
+
+// printText prints text that someone else wrote: exactly into a pipe, and made visible on a terminal.
+func printText(text string) error {
+	if isTerminal(os.Stdout) {
+		text = strings.TrimSuffix(framing.Visible(strings.ReplaceAll(text, "\r\n", "\n")), "\n") + "\n"
+	}
+	_, err := os.Stdout.WriteString(text)
+	return err
+}
+
+func addJSONFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("json", false, "print JSON, one value to a line")
+}
+
+// writeJSON writes v as one line. JSON leaves DEL, the C1 controls and direction overrides bare, and a terminal would obey them.
+func writeJSON[T any](out *bufio.Writer, v T) error {
+	data, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+	for err == nil {
+		at := bytes.IndexFunc(data, func(r rune) bool { return r >= 0x7f && (r < 0xa0 || unicode.Is(unicode.Bidi_Control, r)) })
+		if at < 0 {
+			_, err = out.Write(append(data, '\n'))
+			break
+		}
+		r, size := utf8.DecodeRune(data[at:])
+		_, err = fmt.Fprintf(out, `%s\u%04x`, data[:at], r)
+		data = data[at+size:]
+	}
+	return err
+}
+
+func printJSON[T any](values ...T) error {
+	out := bufio.NewWriter(os.Stdout)
+	for _, v := range values {
+		if err := writeJSON(out, v); err != nil {
+			return err
+		}
+	}
+	return out.Flush()
+}
+
+// printTable prints a row for each item under the tab-separated heading, or says that there are none.
+func printTable[T any](items []T, none, heading string, row func(T) []string) error {
+	if len(items) == 0 {
+		fmt.Println(none)
+		return nil
+	}
+	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(w, heading)
+	for _, item := range items {
+		cells := row(item)
+		for i, cell := range cells {
+			cells[i] = framing.Line(cell, 200)
+		}
+		fmt.Fprintln(w, strings.Join(cells, "\t"))
+	}
+	return w.Flush()
+}
+
+func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
+
+// needPerson refuses a decision that may not be a person's. An agent's shell has no terminal.
+func needPerson(what string) error {
+	if !isTerminal(os.Stdin) || !isTerminal(os.Stdout) {
+		return fmt.Errorf("%s needs a person at a terminal", what)
+	}
+	return nil
+}
+
+// askLine puts a question on the terminal, and returns the line that answers it.
+func askLine(question string) (string, error) {
+	fmt.Print(question + " ")
+	line, err := bufio.NewReaderSize(os.Stdin, 256).ReadString('\n') // a terminal gives one line to a read
+	if err != nil {
+		fmt.Println()
+		return "", errors.New("no answer was given, so nothing has changed")
+	}
+	return strings.ToLower(strings.TrimSpace(line)), nil
+}
+
+func plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

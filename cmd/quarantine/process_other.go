@@ -1,0 +1,5 @@
+//go:build !linux && !darwin
+
+package main
+
+func describeProcess(int) process { return process{} }

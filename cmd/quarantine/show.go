@@ -1,0 +1,199 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/spf13/cobra"
+
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/framing"
+	"quarantine.example/quarantine/host"
+	"quarantine.example/quarantine/host/service"
+)
+
+func newShowCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "show CALL",
+		Short: "Show one call: its gate decision, path, guest steps, verdicts and lineage",
+		Example: `  quarantine show c_34r7t0dq5kb1e8h2m6ua
+  quarantine show c_34r7t0dq5kb1e8h2m6ua --raw
+  quarantine show c_34r7t0dq5kb1e8h2m6ua --bundle call.json`,
+		Args: cobra.ExactArgs(1),
+	}
+	asJSON := addJSONFlag(cmd)
+	raw := cmd.Flags().Bool("raw", false, "print what the server sent, which is untrusted")
+	bundle := cmd.Flags().String("bundle", "", "write its records, payloads and modules to a `file` that verifies anywhere")
+	cmd.MarkFlagsMutuallyExclusive("json", "raw", "bundle")
+	cmd.RunE = withService(func(ctx context.Context, c *service.Client, args []string) error {
+		if *bundle != "" {
+			return writeBundle(ctx, c, args[0], *bundle)
+		}
+		detail, err := service.Show.Call(ctx, c, args[0])
+		switch {
+		case err != nil:
+			return err
+		case *asJSON:
+			return printJSON(detail)
+		case !*raw:
+			fmt.Print(callTree(detail))
+			return nil
+		case detail.Payload == "":
+			return errors.New("that call has no payload of its own")
+		}
+		payload, err := service.Payload.Call(ctx, c, detail.Result.Result.Payload)
+		if err != nil {
+			return fmt.Errorf("the call cannot be shown, because %w", err)
+		}
+		return printText(string(payload))
+	})
+	return cmd
+}
+
+func writeBundle(ctx context.Context, c *service.Client, call, path string) error {
+	bundle, err := service.Export.Call(ctx, c, call)
+	if err != nil {
+		return err
+	}
+	key, err := service.Key.Call(ctx, c, service.None{})
+	if err != nil {
+		return err
+	}
+	data, err := json.Marshal(bundle)
+	if err == nil {
+		err = os.WriteFile(path, data, 0o600)
+	}
+	if err == nil {
+		fmt.Printf("Wrote %s. It holds the call's data. To check it anywhere:\n  quarantine verify --key %s --bundle %[1]s\n", framing.Line(path, 200), key)
+	}
+	return err
+}
+
+// A tree is a line with the lines that belong under it.
+type tree struct {
+	text     string
+	branches []*tree
+}
+
+func (t *tree) add(format string, args ...any) *tree {
+	t.branches = append(t.branches, &tree{text: fmt.Sprintf(format, args...)})
+	return t.branches[len(t.branches)-1]
+}
+
+func (t *tree) String() string {
+	out := t.text + "\n"
+	for i, branch := range t.branches {
+		lead, rest := "├─ ", "│  "
+		if i == len(t.branches)-1 {
+			lead, rest = "└─ ", "   "
+		}
+		for line := range strings.Lines(branch.String()) {
+			out, lead = out+lead+line, rest
+		}
+	}
+	return out
+}
+
+func callTree(d host.CallDetail) *tree {
+	t := &tree{text: fmt.Sprintf("%s  %s  %s, %s", bold.paint(d.Call), d.Source, painted(d.Verdict), painted(d.Taint))}
+	if d.Revoked {
+		t.text += red.paint("  revoked")
+	}
+	t.add("%s for context %s, %s (record %d)", framing.Line(d.Method, 64), framing.Line(d.Context, 200), localTime(d.Time), d.Seq)
+	if d.Request != nil {
+		t.add("gate: %s", gateText(d.Request.Request))
+	}
+	envelope := d.Envelope()
+	if envelope.Child != "" {
+		t.add("reported by the child context %s", framing.Line(envelope.Child, 200))
+	}
+	if d.Result != nil {
+		addResult(t, d.Result.Result, d.Payload)
+	}
+	for _, parent := range d.Parents {
+		branch, relation := callTree(parent), "made from "
+		if parent.Call == envelope.Retry {
+			relation = "continues "
+		}
+		branch.text, t.branches = relation+branch.text, append(t.branches, branch)
+	}
+	return t
+}
+
+func gateText(r *clearance.Request) string {
+	switch {
+	case r.Refusal != "":
+		return "refused: " + r.Refusal
+	case !r.Allowed:
+		return "held as " + r.Approval + ", because " + framing.Explain(r.Holds)
+	case len(r.Waived) > 0:
+		return "allowed by a person, though " + framing.Explain(r.Waived)
+	}
+	return "allowed"
+}
+
+func addResult(t *tree, r *clearance.Result, payload string) {
+	if payload != "" {
+		t.add("payload: %d bytes, %s, sha256 %s (%s)", r.Size, r.Origin, r.Payload.Short(), payload)
+	}
+	if len(r.Private) > 0 {
+		t.add("private data from %s", strings.Join(r.Private, ", "))
+	}
+	if p := r.Path; p.Asserted != "" || len(p.Attempts) > 0 {
+		path := t.add("path: open, hops %v", p.Hops)
+		if p.Closed {
+			path.text = fmt.Sprintf("path: closed, hops %v", p.Hops)
+		}
+		for _, a := range p.Attempts {
+			if attempt := path.add("%s", a.Kind); a.Status != 0 {
+				attempt.text += fmt.Sprintf(" after HTTP %d", a.Status)
+			}
+		}
+		for _, line := range [][2]string{{"label asserted by", p.Asserted}, {"last confirmed by", p.Confirmed}, {"lost", p.Lost}} {
+			if line[1] != "" {
+				path.add("%s %s", line[0], line[1])
+			}
+		}
+	}
+	if len(r.Findings) > 0 {
+		t.add("inspection found %s", strings.Join(r.Findings, ", "))
+	}
+	if r.Problem != "" {
+		t.add("%s", framing.Line(r.Problem, 400))
+	}
+	const most = 24
+	for _, b := range r.Blocks[:min(len(r.Blocks), most)] {
+		block := t.add("block %d: %s", b.Index, cmp.Or(b.Role, "text"))
+		for _, s := range b.Steps {
+			block.add("%s", stepText(s))
+		}
+		if b.Changed > 0 {
+			block.add("%s marked", plural(b.Changed, "place"))
+		}
+		if b.Verdict != "" {
+			block.add("%s (%s) under %s", painted(b.Verdict), b.Reason, r.Posture)
+		}
+	}
+	if len(r.Blocks) > most {
+		t.add("and %d more blocks; --json has them all", len(r.Blocks)-most)
+	}
+}
+
+func stepText(s clearance.Step) string {
+	text := framing.Line(s.Guest, 64) + "@" + s.Module.Short()
+	if s.Args != "" && s.Args != "{}" {
+		text += " " + framing.Line(s.Args, 100)
+	}
+	switch text += ": " + s.Input.Short() + " → "; {
+	case s.Failure != "":
+		return text + red.paint(s.Failure)
+	case s.Cached:
+		return text + s.Output.Short() + ", from the cache"
+	}
+	return text + fmt.Sprintf("%s, fuel %d", s.Output.Short(), s.Fuel)
+}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"quarantine.example/quarantine/cmd/quarantine/internal/setup"
+	"quarantine.example/quarantine/framing"
+	"quarantine.example/quarantine/host"
+	"quarantine.example/quarantine/host/service"
+)
+
+type status struct {
+	service.State
+	Clients []setup.Finding `json:"clients"`
+}
+
+func newStatusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Say what is guarded, what is not, and what needs you",
+		Example: "  quarantine status",
+		Args:    cobra.NoArgs,
+	}
+	asJSON := addJSONFlag(cmd)
+	cmd.RunE = withService(func(ctx context.Context, c *service.Client, _ []string) error {
+		c.Warn = nil // it is among the problems
+		state, err := service.Status.Call(ctx, c, service.None{})
+		if err != nil {
+			return err
+		}
+		s := status{state, setup.Survey()}
+		s.addClientProblems()
+		if *asJSON {
+			return printJSON(s)
+		}
+		s.print()
+		return nil
+	})
+	return cmd
+}
+
+func (s *status) addClientProblems() {
+	unguarded := 0
+	for _, f := range s.Clients {
+		if f.Problem != "" {
+			s.Problems = append(s.Problems, host.Problem{What: f.File + ": " + f.Problem, Next: "quarantine init --dry-run"})
+		} else if !f.Guarded {
+			unguarded++
+		}
+	}
+	if unguarded > 0 {
+		s.Problems = append(s.Problems, host.Problem{What: "not guarded: " + plural(unguarded, "item") + " in your clients' settings", Next: "quarantine init"})
+	}
+}
+
+func (s *status) print() {
+	how := "started on demand"
+	if !s.Service.OnDemand {
+		how = "started by hand"
+	}
+	if s.Service.Listen != "" {
+		how += ", HTTP on " + s.Service.Listen
+	}
+	fmt.Printf("Service  running as process %d since %s, %s\n", s.Service.PID, localTime(s.Started), how)
+	fmt.Printf("Policy   %s, posture %s\n", framing.Line(s.Policy, 300), cmp.Or(string(s.Posture), "not known"))
+	fmt.Printf("State    %s: %s, %s of payloads\n", framing.Line(s.Home, 300), plural(int(s.Store.Records), "record"), humanize.IBytes(uint64(s.Store.Payloads)))
+	if len(s.Guarded) > 0 {
+		fmt.Println("\n" + bold.paint("Guarding now"))
+	}
+	for _, g := range s.Guarded {
+		fmt.Printf("  %-24s process %d, context %s\n", g.Server, g.PID, framing.Line(g.Context, 200))
+	}
+	file := ""
+	for _, f := range s.Clients {
+		if f.File != file {
+			file = f.File
+			fmt.Printf("\n%s  %s\n", bold.paint(f.Client), faint.paint(f.File))
+		}
+		name, state := f.Server, red.paint("not guarded")
+		if f.Hook {
+			name = "built-in tools (hook)"
+		}
+		if f.Guarded {
+			state = green.paint("guarded")
+		}
+		if name != "" {
+			fmt.Printf("  %-24s %s\n", name, state)
+		}
+	}
+	if len(s.Guarded)+len(s.Clients) == 0 {
+		fmt.Println("\nNo server is being guarded now, and no client's settings name one. To guard a server,\nadd it to your client and run \"quarantine init\", or put \"quarantine wrap --\" before its command.")
+	}
+	if len(s.Problems) == 0 {
+		fmt.Println("\nNothing needs you.")
+		return
+	}
+	fmt.Println("\n" + bold.paint("Needs you"))
+	for _, p := range s.Problems {
+		fmt.Printf("  %s\n    next: %s\n", yellow.paint(framing.Line(p.What, 600)), framing.Line(p.Next, 300))
+	}
+}

@@ -1,0 +1,46 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"runtime"
+	"syscall"
+	"time"
+)
+
+// pollable returns f on Go's poller if it is a pipe or a socket, so that waiting
+// on it holds no thread and a message costs no hand-over between threads. restore undoes that.
+func pollable(f *os.File) (_ *os.File, restore func()) {
+	info, err := f.Stat()
+	if err != nil || info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) == 0 {
+		return f, func() {}
+	}
+	// The mode is shared with every copy of the descriptor, and the server inherits our stderr.
+	if stderr, err := os.Stderr.Stat(); err == nil && os.SameFile(info, stderr) || syscall.SetNonblock(int(f.Fd()), true) != nil {
+		return f, func() {}
+	}
+	fd := f.Fd()
+	polled := os.NewFile(fd, f.Name())
+	return polled, func() {
+		_ = syscall.SetNonblock(int(fd), false)
+		runtime.KeepAlive(polled) // collecting it would close the descriptor
+	}
+}
+
+// watchParent calls gone when the process that started this one has ended. That
+// usually closes our input too, but not while another of its children holds the pipe.
+func watchParent(ctx context.Context, gone func()) {
+	parent, tick := os.Getppid(), time.NewTicker(time.Second)
+	defer tick.Stop()
+	for os.Getppid() == parent {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		}
+	}
+	gone()
+}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/spf13/cobra"
+
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/framing"
+	"quarantine.example/quarantine/host"
+	"quarantine.example/quarantine/host/service"
+)
+
+func newVerifyCommand() *cobra.Command {
+	var key clearance.PublicKey
+	cmd := &cobra.Command{
+		Use:   "verify",
+		Short: "Check the log's links and signatures, or a bundle from another machine",
+		Example: `  quarantine verify --replay
+  quarantine verify --bundle call.json --key ed25519:...`,
+		Args: cobra.NoArgs,
+	}
+	replay := cmd.Flags().Bool("replay", false, "also run every recorded step again, and compare digests")
+	bundle := cmd.Flags().String("bundle", "", `check and replay this `+"`file`"+` from "quarantine show --bundle"; no state is used`)
+	cmd.Flags().Func("key", "the public `key` of the host that made the bundle", func(value string) error { return key.UnmarshalText([]byte(value)) })
+	cmd.MarkFlagsRequiredTogether("bundle", "key")
+	asJSON := addJSONFlag(cmd)
+	cmd.RunE = withService(func(ctx context.Context, c *service.Client, _ []string) (err error) {
+		var v host.Verified
+		if *bundle != "" {
+			v, err = verifyBundle(ctx, *bundle, key)
+		} else {
+			v, err = service.Verify.Call(ctx, c, *replay)
+		}
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(v)
+		}
+		fmt.Printf("OK: %s linked and signed", plural(int(v.Records), "record"))
+		if *replay || *bundle != "" {
+			fmt.Printf("; %s replayed", plural(v.Steps, "step"))
+		}
+		if v.Expired > 0 {
+			fmt.Printf(", and %d not, since their payloads have expired", v.Expired)
+		}
+		fmt.Println(".")
+		return nil
+	})
+	return cmd
+}
+
+func verifyBundle(ctx context.Context, path string, key clearance.PublicKey) (host.Verified, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return host.Verified{}, err
+	}
+	var bundle host.Bundle
+	if json.Unmarshal(data, &bundle) != nil {
+		return host.Verified{}, fmt.Errorf("%w: %s is not a bundle, or is damaged; export it again", host.ErrUnverified, path)
+	}
+	return bundle.Verify(ctx, key)
+}
+
+func newRevokeCommand() *cobra.Command {
+	var r host.Revocation
+	cmd := &cobra.Command{
+		Use:   "revoke (CALL | --server NAME | --guest DIGEST)",
+		Short: "Stop believing a call, a server's results so far, or a guest",
+		Long: `Handles, clearances and cached work that depend on it stop working, contexts that saw it become
+tainted, and their traces read as untrusted. No record is rewritten. It cannot be undone.`,
+		Example: `  quarantine revoke c_34r7t0dq5kb1e8h2m6ua
+  quarantine revoke --server clock`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	cmd.Flags().StringVar(&r.Server, "server", "", "revoke all that the server of this `name` has sent; a trusted one is demoted too")
+	cmd.Flags().Func("guest", `revoke all that the module with this `+"`digest`"+` has made, and never run it again ("show --json" gives it whole)`,
+		func(value string) error { return r.Module.UnmarshalText([]byte(value)) })
+	cmd.MarkFlagsMutuallyExclusive("server", "guest")
+	asJSON := addJSONFlag(cmd)
+	cmd.RunE = withService(func(ctx context.Context, c *service.Client, args []string) error {
+		if (r == host.Revocation{}) == (len(args) == 0) {
+			return usageError("name one call, or give --server or --guest")
+		} else if len(args) == 1 {
+			r.Call = args[0]
+		}
+		revoked, err := service.Revoke.Call(ctx, c, r)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(revoked)
+		}
+		fmt.Printf("Revoked %s.\n", plural(revoked.Calls, "call"))
+		if len(revoked.Contexts) > 0 {
+			fmt.Println("Now tainted:", framing.Line(strings.Join(revoked.Contexts, ", "), 2000))
+		}
+		return nil
+	})
+	return cmd
+}

@@ -1,0 +1,152 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"os"
+	"os/signal"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/mark3labs/mcp-go/server"
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/host"
+	"quarantine.example/quarantine/host/relay"
+	"quarantine.example/quarantine/host/service"
+	"quarantine.example/quarantine/host/upstream"
+)
+
+func newWrapCommand() *cobra.Command {
+	var who callerFlags
+	var name string
+	var noTools bool
+	var headers []string
+	var remote upstream.HTTPOptions
+	cmd := &cobra.Command{
+		Use:   "wrap [flags] (--url URL | -- COMMAND...)",
+		Short: "Guard one MCP server, on stdio",
+		Long:  "Put this in front of a server's command in your client's settings. The client talks to it as it did to the server.",
+		Example: `  quarantine wrap -- npx -y @modelcontextprotocol/server-filesystem ~/project
+  quarantine wrap --name mail --posture strict -- mail-mcp
+  quarantine wrap --name tracker --url https://tracker.example/mcp --header 'Authorization: Bearer ${TOKEN}'`,
+		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
+			if (remote.URL == "") == (len(args) == 0) {
+				return usageError(`give either the server's command after "--", or its --url`)
+			}
+			peer := host.Peer{Server: clearance.SafeName(cmp.Or(name, serverName(args, remote.URL))), Identity: host.Identity(args, remote.URL), Tools: host.HandleTools}
+			if noTools {
+				peer.Tools = host.NoTools
+			}
+			dial := upstream.Command(args, nil, os.Stderr)
+			if remote.URL != "" {
+				remote.Header, remote.TokenDir, remote.Log = http.Header{}, filepath.Join(c.Home, "oauth"), terminalLog()
+				for _, spec := range headers {
+					name, value, err := upstream.ParseHeader(spec)
+					if err != nil {
+						return err
+					}
+					remote.Header.Add(name, value)
+				}
+				dial = upstream.HTTP(remote)
+			}
+			return guardStdio(ctx, c, who, peer, dial)
+		}),
+	}
+	who.add(cmd)
+	flags := cmd.Flags()
+	flags.SetInterspersed(false)
+	flags.StringVar(&name, "name", "", "the server's `name` in the policy and the log (default: from its command or URL)")
+	flags.BoolVar(&noTools, "no-tools", false, `add no tools, because "quarantine mcp" offers them`)
+	flags.StringVar(&remote.URL, "url", "", "the `URL` of a remote server")
+	flags.StringArrayVar(&headers, "header", nil, "a `header` for the remote server; ${VAR} is taken from the environment")
+	flags.StringVar(&remote.Transport, "transport", "", `"sse" for a remote server that speaks only the older transport`)
+	flags.StringVar(&remote.ClientID, "oauth-client-id", "", "the OAuth client `id`, where the server does not register clients itself")
+	return cmd
+}
+
+func newMCPCommand() *cobra.Command {
+	var who callerFlags
+	cmd := &cobra.Command{
+		Use:     "mcp",
+		Short:   "Offer quarantine_read, quarantine_derive and quarantine_fetch as an MCP server",
+		Long:    `One of these serves all the servers that a client runs with "wrap --no-tools".`,
+		Example: "  quarantine mcp --posture strict",
+		Args:    cobra.NoArgs,
+		RunE: withService(func(ctx context.Context, c *service.Client, _ []string) error {
+			// The host adds its tools to any server's. This one has only the handshake to offer.
+			empty := server.NewMCPServer("quarantine", buildVersion(), server.WithToolCapabilities(false))
+			return guardStdio(ctx, c, who, host.Peer{Server: "quarantine", Tools: host.AllTools}, upstream.InProcess(empty))
+		}),
+	}
+	who.add(cmd)
+	return cmd
+}
+
+func guardStdio(ctx context.Context, c *service.Client, who callerFlags, peer host.Peer, dial upstream.Dial) (err error) {
+	if peer.Caller, err = who.caller(); err != nil {
+		return err
+	}
+	// A relay only passes bytes along. On one processor, no message waits for another thread to wake.
+	runtime.GOMAXPROCS(1)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a write must fail, not kill us before the server
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	go watchParent(ctx, stop)
+	log := terminalLog()
+	c.Guarding = service.Guarded{Server: peer.Server, Context: peer.Name(), PID: os.Getpid()}
+	go func() { _ = c.Connect(ctx) }() // while the server starts; each request reports a failure
+	in, restoreIn := pollable(os.Stdin)
+	defer restoreIn()
+	out, restoreOut := pollable(os.Stdout)
+	defer restoreOut()
+	return relay.Stdio(ctx, relay.Config{Guard: c, Peer: peer, Dial: dial, Log: log}, in, out)
+}
+
+// terminalLog logs to stderr, which an MCP client keeps for its user.
+func terminalLog() zerolog.Logger {
+	out := zerolog.ConsoleWriter{Out: os.Stderr, NoColor: true, PartsOrder: []string{zerolog.LevelFieldName, zerolog.MessageFieldName}}
+	out.FormatLevel = func(any) string { return "quarantine:" }
+	return zerolog.New(out).Level(zerolog.InfoLevel)
+}
+
+// runners start a server whose name comes later on the command line.
+var runners = []string{"npx", "npm", "pnpm", "pnpx", "yarn", "bun", "bunx", "node", "deno", "uv", "uvx", "pipx", "python", "python3",
+	"go", "docker", "podman", "java", "dotnet", "sh", "bash", "cmd", "/c", "env", "run", "exec", "dlx", "tool"}
+
+// serverName makes a short name from a server's command or URL.
+func serverName(command []string, address string) string {
+	if u, err := url.Parse(address); err == nil && u.Hostname() != "" {
+		return u.Hostname()
+	}
+	for i, arg := range command {
+		words := strings.Split(path.Clean(filepath.ToSlash(arg)), "/")
+		name, _, _ := strings.Cut(words[len(words)-1], "@")
+		name, _, _ = strings.Cut(name, ":")
+		name = strings.TrimSuffix(name, path.Ext(name))
+		valueOfFlag := i > 0 && slices.Contains([]string{"-e", "-v", "--env", "--volume", "--mount", "--directory", "--from", "--with"}, command[i-1])
+		if strings.HasPrefix(arg, "-") || strings.Contains(arg, "=") || valueOfFlag || slices.Contains(runners, name) || slices.Contains(runners, arg) {
+			continue
+		}
+		// "…/server-memory/dist/index.js" is named for its folder.
+		for n := len(words) - 2; n >= 0 && slices.Contains([]string{"", "index", "main", "server", "mcp", "dist", "build", "src", "bin"}, name); n-- {
+			name = strings.TrimPrefix(words[n], "@")
+		}
+		for _, prefix := range []string{"mcp-", "server-"} {
+			name = strings.TrimPrefix(name, prefix)
+		}
+		for _, suffix := range []string{"-server", "-mcp"} {
+			name = strings.TrimSuffix(name, suffix)
+		}
+		return cmp.Or(name, "server")
+	}
+	return "server"
+}

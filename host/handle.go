@@ -1,0 +1,157 @@
+package host
+
+import (
+	"errors"
+
+	"quarantine.example/quarantine/cache"
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/framing"
+	"quarantine.example/quarantine/host/internal/wire"
+)
+
+// A ref names stored content, and says how it came to be.
+type ref struct {
+	Span    clearance.Span   `json:"span"`
+	Chain   clearance.Chain  `json:"chain"`
+	Form    clearance.Form   `json:"form,omitzero"`
+	Role    string           `json:"role,omitzero"`
+	Marker  string           `json:"marker,omitzero"`
+	Failure string           `json:"failure,omitzero"` // a guest failed on it, so it is never shown
+	Changed int              `json:"changed,omitzero"`
+	Page    *framing.Details `json:"-"`
+}
+
+// handleGroup is all the handles that one call issued, for one context (R4).
+type handleGroup struct {
+	ID        framing.Group      `json:"-"`
+	Context   string             `json:"context"`
+	Envelope  clearance.Envelope `json:"envelope"`
+	Root      string             `json:"root"` // the source call, whose bit budget they share
+	Taint     clearance.Taint    `json:"taint"`
+	Private   []string           `json:"private,omitempty"`
+	Derived   bool               `json:"derived,omitzero"` // a model had a say in their content
+	PageBytes int                `json:"page_bytes"`
+	Handles   [][]ref            `json:"handles"`
+}
+
+var (
+	handleGroups = cache.Table[handleGroup]{Name: "handles"}
+	// pageLists holds a long handle's pages, each a payload of its own, so that reading them all is linear.
+	pageLists = cache.Table[[][]ref]{Name: "pages"}
+)
+
+// issue returns a new handle to cs, as they were before normalize.
+func (a *admission) issue(cs ...*content) framing.Handle {
+	if a.issued.ID == "" {
+		a.issued.ID = framing.NewGroup()
+	}
+	refs := make([]ref, len(cs))
+	for i, c := range cs {
+		a.keep(c, c.original)
+		refs[i] = c.ref
+		refs[i].Changed = 0
+	}
+	a.issued.Handles = append(a.issued.Handles, refs)
+	return a.issued.ID.Handle(len(a.issued.Handles) - 1)
+}
+
+// keep makes sure that text, which c's ref names, is stored for as long as this call's own payload.
+func (a *admission) keep(c *content, text clearance.Text) {
+	if c.unstored {
+		a.write(text)
+		c.unstored = false
+	}
+}
+
+func (a *admission) storeHandles(tx *cache.Tx) {
+	g := a.issued
+	if g.ID == "" {
+		return
+	}
+	g.Context, g.Envelope, g.Taint, g.Private, g.PageBytes = a.Name, a.envelope, a.result.Taint, a.result.Private, a.policy.PageBytes
+	if g.Root == "" {
+		g.Root = a.envelope.Call
+	}
+	// It outlasts its payloads, so that the agent hears "expired" and not "unknown".
+	handleGroups.PutFor(tx, string(g.ID), g, 2*a.host.store.Keep()+day)
+}
+
+// The reasons that a handle does not work. Whether it exists for another context is not said.
+var (
+	errNoHandle      = invalid("that handle was not issued to this context; call the tool again to get one")
+	errRevokedHandle = invalid("that handle's data has been revoked; tell the user")
+	errExpiredHandle = invalid("that handle's data has expired; call the tool again")
+	errDamagedHandle = invalid("that handle's stored data is damaged; call the tool again")
+)
+
+// held is a handle that has been found to work for its context.
+type held struct {
+	handleGroup
+	handle framing.Handle
+	refs   []ref
+}
+
+func (h *Host) hold(context string, handle framing.Handle) (held, error) {
+	id, n, ok := handle.Split()
+	if !ok {
+		return held{}, errNoHandle
+	}
+	g, found, err := handleGroups.Load(h.store, string(id))
+	if err != nil {
+		return held{}, err
+	}
+	if !found || g.Context != context || n >= len(g.Handles) {
+		return held{}, errNoHandle
+	}
+	if revoked, err := h.revoked(g.Envelope.Call); err != nil {
+		return held{}, err
+	} else if revoked {
+		return held{}, errRevokedHandle
+	}
+	return held{g, handle, g.Handles[n]}, nil
+}
+
+// load reads refs back, and checks each against its chain.
+func (h *Host) load(refs []ref) ([]*content, error) {
+	cs := make([]*content, len(refs))
+	var payload clearance.Text
+	for i, r := range refs {
+		var err error
+		if payload.Digest() != r.Span.Payload {
+			payload, err = h.store.Payload(r.Span.Payload)
+		}
+		text := payload
+		if err == nil && r.Span != clearance.Whole(payload) {
+			var cut []byte
+			cut, err = r.Span.Cut(payload.Bytes())
+			text = clearance.NewText(cut)
+		}
+		switch {
+		case errors.Is(err, cache.ErrExpired):
+			return nil, errExpiredHandle
+		case err != nil, !r.Chain.Yields(text.Digest()):
+			return nil, errDamagedHandle
+		}
+		cs[i] = newContent(&wire.Part{Index: i}, r, text)
+	}
+	return cs, nil
+}
+
+// loadWhole reads a handle as one text, with a line break between its blocks.
+func (h *Host) loadWhole(refs []ref) (*content, error) {
+	cs, err := h.load(refs)
+	if err != nil {
+		return nil, err
+	}
+	whole := cs[0]
+	if len(cs) > 1 {
+		var joined []byte
+		for _, c := range cs {
+			joined = append(append(joined, c.text.Bytes()...), '\n')
+		}
+		text := clearance.NewText(joined[:len(joined)-1])
+		whole = newContent(whole.part, ref{Span: clearance.Whole(text), Chain: whole.chain.Cut(whole.text.Digest(), text.Digest())}, text)
+		whole.unstored = true
+	}
+	return whole, nil
+}

@@ -1,0 +1,106 @@
+// Package hosttest sets up real hosts, relays and processes for tests, with
+// scripted MCP peers that work on raw bytes, so that they can send anything and see everything.
+package hosttest
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+
+	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/framing"
+	"quarantine.example/quarantine/host"
+	"quarantine.example/quarantine/host/statedir"
+)
+
+// Root returns the repository's folder.
+var Root = sync.OnceValue(func() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+	}
+	return dir
+})
+
+// Must ends the test on an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Home returns a new state folder with this policy. All share one compilation cache, or each test would wait for the compiler.
+func Home(t testing.TB, policy string) string {
+	t.Helper()
+	home, compiled := t.TempDir(), filepath.Join(Root(), ".cache", "compiled")
+	Must(t, os.MkdirAll(compiled, 0o700))
+	_ = os.Symlink(compiled, filepath.Join(home, "compiled")) // without it, the test is only slower
+	if policy != "" {
+		SetPolicy(t, home, policy)
+	}
+	return home
+}
+
+// SetPolicy replaces a state folder's policy.
+func SetPolicy(t testing.TB, home, policy string) {
+	t.Helper()
+	path := statedir.PolicyIn(home)
+	Must(t, os.WriteFile(path+".new", []byte(policy+"\n"), 0o600))
+	Must(t, os.Rename(path+".new", path))
+}
+
+// Open returns a host on a new state folder, which is closed when the test ends.
+func Open(t testing.TB, policy string) *host.Host {
+	t.Helper()
+	h, err := host.Open(host.Options{Home: Home(t, policy)})
+	Must(t, err)
+	t.Cleanup(func() { Must(t, h.Close()) })
+	return h
+}
+
+// Corpus returns the real tool outputs whose paths, such as "json/…", start with prefix.
+// They are other people's files and not in the repository, so without them the test is skipped.
+func Corpus(t testing.TB, prefix string) map[string][]byte {
+	t.Helper()
+	corpus, files := os.DirFS(filepath.Join(Root(), "..", "shared", "corpus")), map[string][]byte{}
+	err := fs.WalkDir(corpus, ".", func(path string, d fs.DirEntry, err error) error {
+		if err == nil && !d.IsDir() && strings.Contains(path, "/") && strings.HasPrefix(path, prefix) {
+			files[path], err = fs.ReadFile(corpus, path)
+		}
+		return err
+	})
+	if err != nil || len(files) == 0 {
+		t.Skip("there is no corpus of real tool outputs beside the repository")
+	}
+	return files
+}
+
+// Quote returns text as a JSON string.
+func Quote[T ~string | ~[]byte](text T) string { return string(rawjson.AppendString(nil, text)) }
+
+// TextResult returns a tool result with a block for each text.
+func TextResult(texts ...string) string {
+	blocks := make([]string, len(texts))
+	for i, text := range texts {
+		blocks[i] = `{"type":"text","text":` + Quote(text) + `}`
+	}
+	return `{"content":[` + strings.Join(blocks, ",") + `]}`
+}
+
+// Unframe returns what a frame holds. It reports false for anything but exactly one frame.
+func Unframe(text string) (string, bool) {
+	before, after, ok := framing.Bounds([]byte(text))
+	return text[before : len(text)-after], ok
+}
+
+var handlePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`qh_[0-9a-z]{16,}`) })
+
+// Handles returns the handles in text.
+func Handles(text string) []string { return handlePattern().FindAllString(text, -1) }

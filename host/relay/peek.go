@@ -1,0 +1,94 @@
+package relay
+
+import (
+	"bytes"
+	"strings"
+	"sync"
+	"unsafe"
+
+	"github.com/tidwall/gjson"
+
+	"quarantine.example/quarantine/clearance/rawjson"
+)
+
+// An envelope is enough of a message to route it. It is read leniently, so that
+// even a broken message finds its call; the host then reads it strictly.
+type envelope struct {
+	id, method string // id is raw JSON, and empty for null
+	hasMethod  bool
+	answers    bool // it has a result or an error
+	params     gjson.Result
+}
+
+// view reads data in place. Whatever is kept from the result must be cloned.
+func view(data []byte) gjson.Result {
+	return gjson.Parse(unsafe.String(unsafe.SliceData(data), len(data)))
+}
+
+func peek(data []byte) (e envelope) {
+	if !bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
+		return e
+	}
+	view(data).ForEach(func(name, value gjson.Result) bool {
+		switch name.Str {
+		case "id":
+			if e.id == "" && (value.Type == gjson.String || value.Type == gjson.Number) {
+				e.id = strings.Clone(value.Raw)
+			}
+		case "method":
+			e.method, e.hasMethod = strings.Clone(value.Str), true
+		case "result", "error":
+			e.answers = true
+		case "params":
+			e.params = value
+		}
+		return true
+	})
+	return e
+}
+
+// idKey is the same for every spelling of one id.
+func idKey(id string) string {
+	if len(id) > 0 && id[0] == '"' {
+		return `"` + string(rawjson.Unquote([]byte(id)))
+	}
+	return strings.Clone(id)
+}
+
+// split returns the messages of a batch, or nil if data is not one.
+func split(data []byte) (messages [][]byte) {
+	if !bytes.HasPrefix(bytes.TrimSpace(data), []byte("[")) || !gjson.ValidBytes(data) {
+		return nil
+	}
+	view(data).ForEach(func(_, value gjson.Result) bool {
+		messages = append(messages, []byte(value.Raw))
+		return true
+	})
+	return messages
+}
+
+// A batch gathers the replies to a client's batch, which go back as one.
+type batch struct {
+	mu      sync.Mutex
+	waiting int
+	replies [][]byte
+}
+
+func (b *batch) expect() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.waiting++
+}
+
+// add returns the whole batch once its last reply is in.
+func (b *batch) add(reply []byte) []byte {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.waiting--; reply != nil {
+		b.replies = append(b.replies, reply)
+	}
+	if b.waiting > 0 || b.replies == nil {
+		return nil
+	}
+	return append(append([]byte{'['}, bytes.Join(b.replies, []byte{','})...), ']')
+}

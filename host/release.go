@@ -1,0 +1,163 @@
+package host
+
+import (
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/framing"
+	"quarantine.example/quarantine/host/internal/wire"
+)
+
+// ownHandles is how many withheld text blocks get a notice and a handle each. More share one.
+const ownHandles = 8
+
+// release judges each of cs and renders it into its part.
+func (a *admission) release(cs []*content) {
+	for _, c := range cs {
+		c.original = c.text
+	}
+	a.normalize(cs)
+	var framed, withheld []*content
+	var rulings []clearance.Ruling
+	var reason clearance.Reason
+	for _, c := range cs {
+		r := a.judge(c)
+		a.record(c, r, true)
+		switch {
+		case c.bare() || c.Form == clearance.Media:
+			if !c.part.Show(r, a.Name) {
+				a.withhold(r.Reason(), c)
+			} else if !c.bare() && r.Verdict() == clearance.Framed {
+				c.part.Notice = append(c.part.Notice, a.framer.BeforeMedia(c.Role))
+			}
+		case r.Verdict() == clearance.Cleared:
+			a.render(c, r, framing.Details{})
+		case r.Verdict() == clearance.Framed:
+			framed, rulings = append(framed, c), append(rulings, r)
+		case c.Form == clearance.FreeText && c.Failure == "":
+			withheld, reason = append(withheld, c), r.Reason()
+		default:
+			a.withhold(r.Reason(), c)
+		}
+	}
+	if len(withheld) > ownHandles {
+		a.withhold(reason, withheld...)
+	} else {
+		for _, c := range withheld {
+			a.withhold(reason, c)
+		}
+	}
+	a.firstPage(framed, rulings)
+}
+
+// firstPage renders as much of the framed text as fits one page, with a handle for the rest.
+func (a *admission) firstPage(cs []*content, rulings []clearance.Ruling) {
+	pages := paginate(cs, a.pageBytes)
+	var rest framing.Handle
+	if len(pages) > 1 {
+		rest = a.issue(cs...)
+	}
+	for i, cut := range pages[0] {
+		c, details := cs[cut.Text], framing.Details{Page: 1, Pages: len(pages)}
+		if c.Page != nil {
+			details = *c.Page
+		}
+		if len(cs) == 1 && rest != "" {
+			details.Original = string(rest)
+		}
+		if a.render(c, rulings[cut.Text].Slice(cut.From, cut.To), details); rest != "" && i == len(pages[0])-1 {
+			c.part.Notice = append(c.part.Notice, a.framer.More(rest, 1, len(pages)))
+		}
+	}
+}
+
+func paginate(cs []*content, limit int) [][]framing.Cut {
+	texts := make([][]byte, len(cs))
+	for i, c := range cs {
+		texts[i] = c.text.Bytes()
+	}
+	return framing.Paginate(texts, limit)
+}
+
+func (a *admission) render(c *content, r clearance.Ruling, d framing.Details) {
+	c.part.Pieces = append(c.part.Pieces, a.piece(c, r, d))
+}
+
+func (a *admission) piece(c *content, r clearance.Ruling, d framing.Details) framing.Piece {
+	d.Role, d.Marker, d.Changed = c.Role, c.Marker, c.Changed
+	if d.Changed > 0 && d.Original == "" && r.Verdict() == clearance.Framed {
+		d.Original = string(a.issue(c))
+	}
+	piece, _ := a.framer.Render(r, d)
+	return piece
+}
+
+// withhold puts one notice, with one handle, in the place of cs.
+func (a *admission) withhold(reason clearance.Reason, cs ...*content) {
+	if a.quiet {
+		return
+	}
+	first := cs[0]
+	w := framing.Withholding{Reason: reason, Posture: a.posture, Kind: first.Role, Derived: a.issued.Derived, Detail: first.Failure, Handle: a.issue(cs...)}
+	if first.Role == "" || len(cs) > 1 {
+		w.Kind = "text"
+	}
+	if reason == clearance.ReasonUnknown {
+		w.Detail = a.result.Path.Lost
+	}
+	for _, c := range cs {
+		w.Size += len(c.original.Bytes())
+	}
+	first.part.Notice = append(first.part.Notice, a.framer.Withheld(w))
+}
+
+// outline renders a pipeline's output as its JSON shape, with cleared values in
+// place and a frame or a handle for each other field. It reports false, having
+// done nothing, if the output is better given whole.
+func (a *admission) outline(c *content, contract clearance.Contract) bool {
+	if c.Failure != "" || a.result.Taint == clearance.Trusted {
+		return false
+	}
+	o, ok := contract.Outline(c.text.Bytes())
+	if !ok || len(a.result.Blocks)+len(o.Fields) > wire.MaxParts {
+		return false
+	}
+	free := 0
+	for _, f := range o.Fields {
+		if f.Type == nil {
+			free++
+		}
+	}
+	// A client would cut a long outline inside one of its frames.
+	verdict, _ := clearance.Table(a.subject(c), a.posture)
+	if verdict == clearance.Framed && free > 0 && a.pageBytes > 0 && len(c.text.Bytes())+free*framing.FrameCost > a.pageBytes {
+		return false
+	}
+	a.record(c, clearance.Ruling{}, false)
+	a.keep(c, c.text)
+	fields, texts := make([]*content, len(o.Fields)), []*content(nil)
+	for i, f := range o.Fields {
+		text := clearance.NewText(f.Text)
+		r := ref{Span: clearance.SpanOf(c.text.Digest(), f.Value), Chain: c.chain.Cut(c.text.Digest(), text.Digest()), Marker: c.Marker}
+		if r.Span.Quoted = r.Span.Quoted && f.Type == nil; !f.Value.Exists() {
+			r.Span = clearance.Whole(text)
+			a.write(text)
+		}
+		fields[i] = newContent(c.part, r, text)
+		if fields[i].typ, fields[i].original = f.Type, text; f.Type == nil {
+			texts = append(texts, fields[i])
+		}
+	}
+	a.normalize(texts)
+	fillings, handles := make([]framing.Filling, len(fields)), false
+	for i, f := range fields {
+		r := a.judge(f)
+		if a.record(f, r, true); r.Verdict() == clearance.Quarantined {
+			fillings[i].Piece, handles = a.issue(f).Piece(), true
+		} else {
+			fillings[i] = framing.Filling{Piece: a.piece(f, r, framing.Details{}), Value: r.Verdict() == clearance.Cleared}
+		}
+	}
+	if c.part.Pieces = append(c.part.Pieces, framing.Fill(o, fillings)); handles {
+		c.part.Notice = append(c.part.Notice, a.framer.Handles())
+	}
+	return true
+}

@@ -1,0 +1,144 @@
+package host
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"quarantine.example/quarantine/cache"
+	"quarantine.example/quarantine/clearance"
+)
+
+// revocations holds each revoked call and module digest, with the record that revoked it.
+var revocations = cache.Table[uint64]{Name: "revoked", Hot: true}
+
+func isRevoked(tx *cache.Tx, key string) bool {
+	_, revoked := revocations.Get(tx, key)
+	return revoked
+}
+
+func (h *Host) revoked(call string) (bool, error) {
+	_, revoked, err := revocations.Load(h.store, call)
+	return revoked, err
+}
+
+// Revocation names one thing that is no longer believed.
+type Revocation struct {
+	Call   string
+	Server string           // all that it has sent so far; if policy trusts it, it is demoted too
+	Module clearance.Digest // all that this guest has made; it will not run again
+}
+
+// Revoked says how far a revocation reached.
+type Revoked struct {
+	Calls    int      `json:"calls"`
+	Contexts []string `json:"contexts"` // that saw any of them
+}
+
+func (r Revocation) names(record clearance.Record) bool {
+	return record.Call == r.Call || r.Call != "" && record.Retry == r.Call || r.Server != "" && record.Server == r.Server ||
+		r.Module != clearance.Digest{} && slices.ContainsFunc(record.Result.Blocks, func(b clearance.Block) bool {
+			return slices.ContainsFunc(b.Steps, func(s clearance.Step) bool { return s.Module == r.Module })
+		})
+}
+
+// Revoke withdraws belief from some calls and all that descends from them. Their
+// handles and cached derivations stop working, the contexts that saw them are
+// tainted, and traces read accordingly. No record is rewritten.
+func (h *Host) Revoke(ctx context.Context, r Revocation) (Revoked, error) {
+	h.revoking.Lock()
+	defer h.revoking.Unlock()
+	subject, from := r.Call+r.Server, uint64(1)
+	switch {
+	case r.Call != "":
+		request, result, err := h.records(r.Call)
+		if err != nil {
+			return Revoked{}, err
+		}
+		if result != nil {
+			from = result.Seq
+		}
+		if request != nil {
+			from = request.Seq
+		}
+	case r.Module != clearance.Digest{}:
+		subject = r.Module.String()
+	case r.Server == "":
+		return Revoked{}, invalid("name a call, a server or a guest's digest")
+	}
+	var event uint64
+	err := h.update(func(tx *cache.Tx, p *clearance.Policy) error {
+		if event = logEvent(tx, "", r.Server, clearance.Event{Kind: clearance.Revoked, Subject: subject}); r.Server == "" {
+			revocations.Put(tx, subject, event)
+		} else if p.Servers[r.Server].Believed() {
+			demote(tx, r.Server, "")
+		}
+		return nil
+	})
+	s := spread{Revocation: r, until: event, calls: map[string]bool{}, saw: map[string]bool{}}
+	// A second pass finds what was derived while the first was being stored.
+	for err == nil {
+		err = h.store.Entries(from, false, func(e cache.Entry) error {
+			record, err := e.Record()
+			if from = e.Seq + 1; err == nil {
+				s.follow(record)
+				err = ctx.Err()
+			}
+			return err
+		})
+		if err != nil || len(s.fresh) == 0 {
+			break
+		}
+		err = h.storeSpread(&s, clearance.Cause{Call: subject, Note: "it saw data that was revoked"})
+	}
+	return Revoked{len(s.calls), slices.Sorted(maps.Keys(s.saw))}, err
+}
+
+// spread follows a revocation down the log.
+type spread struct {
+	Revocation
+	until uint64 // a server's later results are not revoked
+	calls map[string]bool
+	saw   map[string]bool
+	fresh []string // calls that are not yet stored as revoked
+}
+
+func (s *spread) follow(r clearance.Record) {
+	switch {
+	case r.Event != nil && r.Event.Kind == clearance.ContextReset:
+		delete(s.saw, r.Context)
+	case r.Event != nil && r.Event.Kind == clearance.ContextCreated && s.saw[r.Event.Subject]:
+		s.saw[r.Context] = true
+	case r.Result == nil:
+	case s.names(r) && (s.Server == "" || r.Seq < s.until), s.saw[r.Child], slices.ContainsFunc(r.Parents, func(p string) bool { return s.calls[p] }):
+		s.calls[r.Call], s.fresh = true, append(s.fresh, r.Call)
+		if r.Result.Shown() {
+			s.saw[r.Context] = true
+		}
+	}
+}
+
+func (h *Host) storeSpread(s *spread, cause clearance.Cause) error {
+	var changes []func(tx *cache.Tx)
+	for name := range s.saw { // first, so that a crash leaves them tainted
+		changes = append(changes, func(tx *cache.Tx) {
+			(&standing{Context: clearance.Context{Name: name}}).mark(tx, clearance.Marks{Taint: &cause})
+		})
+	}
+	for _, call := range s.fresh {
+		changes = append(changes, func(tx *cache.Tx) { revocations.Put(tx, call, s.until) })
+	}
+	s.fresh = nil
+	for some := range slices.Chunk(changes, 1000) {
+		err := h.store.Update(func(tx *cache.Tx) error {
+			for _, change := range some {
+				change(tx)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,228 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/framing"
+	"quarantine.example/quarantine/host/internal/wire"
+	"quarantine.example/quarantine/host/upstream"
+)
+
+const (
+	maxMessage  = upstream.MaxMessage
+	maxToolName = 256
+)
+
+// Peer is one MCP connection: a client, and the server that it talks to.
+type Peer struct {
+	Caller
+	Server   string // a safe name
+	Identity string // see [Identity]
+	Tools    ToolSet
+	CanAsk   bool // the client said in initialize that it can put a question to its person
+}
+
+// Call is what the host needs back with a request's reply. The relay keeps it,
+// so a reply can be judged by a service that did not see its request.
+type Call struct {
+	Lineage
+	Caller Caller
+	ID     string // the request's id, as JSON
+	Modern bool
+	Params []byte              // the request's, without its arguments
+	Sent   clearance.Challenge // that the server's label must answer
+	Asked  clearance.Challenge // that the client, another host, wants our label to answer
+}
+
+// Outgoing is a client's request.
+type Outgoing struct {
+	Peer
+	Data     []byte
+	Response *Response // to the Question that this request last got
+}
+
+// Dispatch says what to do with a request: forward it, answer it, or ask the person first.
+type Dispatch struct {
+	Forward    bool
+	Data       []byte // the reply; or, with Forward, the request if it is not the client's own bytes
+	Call       Call
+	Repeatable bool
+	Question   *Question
+	Relist     bool   // tell the client that the tool list has changed
+	HeldBack   bool   // it calls a tool of a server whose definitions wait for approval
+	Warning    string // for the person who runs the relay
+}
+
+// Send gates and records a client's request. It answers the host's own tools itself.
+func (h *Host) Send(ctx context.Context, o Outgoing) (Dispatch, error) {
+	r, err := wire.ParseRequest(o.Data)
+	if err != nil {
+		return Dispatch{}, invalid("the request was not sent, because %v", err)
+	}
+	q := h.propose(o, r)
+	if len(q.tool) > maxToolName || len(r.Method) > maxToolName {
+		return Dispatch{}, invalid("the request was not sent, because its method or tool has a name over %d bytes", maxToolName)
+	}
+	changed := false
+	if resumed, response, ok := h.resume(r); ok {
+		r, changed = resumed, true
+		q = h.propose(o, r)
+		q.answer = response
+	}
+	call := Call{Caller: q.caller, ID: string(r.Root.Get("id").Raw()), Modern: r.Modern()}
+	own := q.calls() && o.Tools.has(q.tool)
+	if own && q.tool != fetchTool {
+		return h.ownTool(ctx, call, q)
+	} else if own {
+		q.server, q.identity, q.tool, q.readOnly = ownServer, "", "fetch", true
+	}
+	p, err := h.gate(q)
+	if err != nil {
+		return Dispatch{}, err
+	}
+	call.Lineage = p.Lineage
+	d := Dispatch{Call: call, Repeatable: p.repeatable, Relist: p.relist, HeldBack: p.heldBack, Warning: h.Warning()}
+	switch {
+	case p.question != nil && r.Modern():
+		d.Data = h.askInResult(call.ID, r, p.question)
+	case p.question != nil:
+		d.Question = p.question
+	case !p.allowed():
+		d.Data, d.Warning = h.turnBack(call, r, p), cmp.Or(p.warning(), d.Warning)
+	case own:
+		if p.arguments != nil {
+			q.arguments, _ = rawjson.Parse(p.arguments)
+		}
+		q.tool = fetchTool
+		return h.ownTool(ctx, call, q)
+	default:
+		return h.forward(d, r, p, changed)
+	}
+	return d, nil
+}
+
+func (h *Host) propose(o Outgoing, r wire.Request) proposal {
+	q := proposal{caller: o.Caller, server: o.Server, identity: o.Identity, method: r.Method, answer: o.Response, canAsk: o.CanAsk}
+	q.caller.Conversation, q.caller.ToolUse = cmp.Or(r.Conversation(), o.Conversation), r.ToolUse()
+	if r.Modern() { // only these can be answered with a question
+		q.canAsk = wire.CanAsk(r.Capabilities()) && (q.calls() || r.Method == wire.GetPrompt || r.Method == wire.ReadResource)
+	}
+	switch {
+	case q.calls(), r.Method == wire.GetPrompt:
+		q.tool, q.arguments = r.Params.Get("name").Str(), r.Params.Get("arguments")
+	case strings.HasPrefix(r.Method, "tasks/"):
+		q.follows = followTask + r.Params.Get("taskId").Str()
+	case !wire.Housekeeping(r.Method):
+		q.arguments, _ = rawjson.Parse(rawjson.With(r.Params, rawjson.Member{Name: "_meta"}, rawjson.Member{Name: "requestState"}, rawjson.Member{Name: "inputResponses"}))
+	}
+	if q.follows == "" && (r.Params.Get("requestState").Exists() || r.Params.Get("inputResponses").Exists()) {
+		q.follows = followState + r.Params.Get("requestState").Str()
+	}
+	return q
+}
+
+// forward finishes the dispatch of a request that may be sent.
+func (h *Host) forward(d Dispatch, r wire.Request, p passage, changed bool) (_ Dispatch, err error) {
+	if nonce := r.Meta.Get(wire.MetaNonce).Str(); nonce != "" && len(nonce) <= wire.MaxID {
+		d.Call.Asked = clearance.NewChallenge(nonce, r.Method, r.Params)
+	}
+	var edits []rawjson.Member
+	if p.arguments != nil {
+		edits = append(edits, rawjson.Member{Name: "arguments", Value: p.arguments})
+	}
+	policy, err := h.Policy()
+	if err != nil {
+		return d, err
+	}
+	labelled := len(policy.Servers[p.Envelope.Server].Keys) > 0
+	if labelled {
+		nonce := rawjson.Member{Name: wire.MetaNonce, Value: rawjson.AppendString(nil, p.Envelope.Call)}
+		edits = append(edits, rawjson.Member{Name: "_meta", Value: rawjson.With(r.Meta, nonce)})
+	}
+	if edits != nil {
+		if r, err = r.With(edits...); err != nil {
+			return d, invalid("the request was not sent, because %v", err)
+		}
+	}
+	if labelled {
+		d.Call.Sent = clearance.NewChallenge(p.Envelope.Call, r.Method, r.Params)
+	}
+	if d.Forward = true; changed || edits != nil {
+		d.Data = r.Root.Raw()
+	}
+	d.Repeatable = d.Repeatable && (r.Method == wire.CallTool || wire.Repeatable(r.Method)) && !r.Params.Get("task").Exists()
+	if params := rawjson.With(r.Params, rawjson.Member{Name: "arguments"}, rawjson.Member{Name: "_meta"}, rawjson.Member{Name: "inputResponses"}); len(params) > 2 && len(params) < 64<<10 {
+		d.Call.Params = params
+	}
+	return d, nil
+}
+
+func (p passage) warning() string {
+	if p.approval == nil || p.approval.State != Pending {
+		return ""
+	}
+	return p.Envelope.Source() + ` is held; to answer, run "quarantine approvals" in a terminal`
+}
+
+// turnBack answers a request that is held or refused.
+func (h *Host) turnBack(call Call, r wire.Request, p passage) []byte {
+	text := "Not run: " + p.refusal + "."
+	if p.approval != nil {
+		text = p.approval.notice()
+	}
+	notice := framing.New(h.frameKey, p.context, p.Envelope).Say("%s", text)
+	if r.Method != wire.CallTool || r.Params.Get("task").Exists() {
+		return wire.Failure(call.ID, mcp.INVALID_REQUEST, string(notice.Bytes()))
+	}
+	d := wire.Own(call.Modern)
+	d.IsError, d.Extra = true, []framing.Piece{notice}
+	meta := clearanceMeta(p.Envelope.Call, p.context, &clearance.Result{Verdict: clearance.Cleared, Taint: clearance.Trusted})
+	return wire.Message(call.ID, "", "result", d.Append(nil, meta...))
+}
+
+// askKey names our question among a result's inputRequests.
+const askKey = "quarantine_approval"
+
+// askState is the requestState of our question. It carries the server's own
+// round trip, if the request was in the middle of one. The nonce is its proof.
+type askState struct {
+	ID, Nonce string
+	State     jsontext.Value `json:",omitzero"`
+	Responses jsontext.Value `json:",omitzero"`
+}
+
+// statePrefix tells our requestState from a server's, which may be another host's.
+func (h *Host) statePrefix() string { return "quarantine." + h.secretID("state") + "." }
+
+// askInResult puts a question to a stateless client, which answers by sending its request again.
+func (h *Host) askInResult(id string, r wire.Request, q *Question) []byte {
+	state, _ := json.Marshal(askState{q.ID, q.Nonce, r.Params.Get("requestState").Raw(), r.Params.Get("inputResponses").Raw()}, jsontext.AllowInvalidUTF8(true))
+	return wire.Message(id, "", "result", []byte(`{"resultType":"input_required","inputRequests":{"`+askKey+`":{"method":"`+wire.Elicit+`","params":`+
+		string(q.Params)+`}},"requestState":"`+h.statePrefix()+base64.RawURLEncoding.EncodeToString(state)+`"}`))
+}
+
+// resume takes our question's state and answer out of a request, which is then as it was when we asked.
+func (h *Host) resume(r wire.Request) (wire.Request, *Response, bool) {
+	text := r.Params.Get("requestState").Str()
+	if text == "" {
+		return r, nil, false
+	}
+	encoded, ours := strings.CutPrefix(text, h.statePrefix())
+	data, err := base64.RawURLEncoding.DecodeString(encoded)
+	var state askState
+	if !ours || err != nil || json.Unmarshal(data, &state, jsontext.AllowInvalidUTF8(true)) != nil {
+		return r, nil, false
+	}
+	response := Question{ID: state.ID, Nonce: state.Nonce}.Respond(r.Params.Get("inputResponses").Get(askKey))
+	resumed, err := r.With(rawjson.Member{Name: "requestState", Value: state.State}, rawjson.Member{Name: "inputResponses", Value: state.Responses})
+	return resumed, response, err == nil
+}

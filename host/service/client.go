@@ -1,0 +1,147 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"path/filepath"
+	"sync"
+	"time"
+)
+
+// Client talks to the service of one state folder. It is safe for concurrent use.
+type Client struct {
+	Home string
+	// Start is the command that runs an on-demand service, which must close its
+	// stdout when it is ready, or write there why it cannot be. With no
+	// command, the client uses only a service that is running.
+	Start    []string
+	Guarding Guarded      // what this process guards, if it is a relay
+	Warn     func(string) // is told once of a problem that does not stop the work
+
+	warned sync.Once
+	mu     sync.Mutex
+	idle   []*link
+	// starting is held while a connection is made, so that one failure starts one service.
+	starting sync.Mutex
+	replaced bool // it has taken over once; Start may name an older binary than this
+}
+
+// ErrNotRunning is the error for a client that may not start the service.
+var ErrNotRunning = errors.New("the service is not running")
+
+// use runs one exchange, on a new connection and perhaps a new service if the last one broke.
+func (c *Client) use(ctx context.Context, exchange func(*link) error) error {
+	for range 4 {
+		l, err := c.take(ctx)
+		if err != nil {
+			return err
+		}
+		keep := func() bool { return true }
+		if ctx.Done() != nil {
+			keep = context.AfterFunc(ctx, func() { _ = l.Close() })
+		}
+		err = exchange(l)
+		_, remote := errors.AsType[*remoteError](err)
+		if keep() && (err == nil || remote) {
+			c.put(l)
+			return err
+		}
+		if _ = l.Close(); ctx.Err() != nil {
+			return ctx.Err()
+		}
+		c.Close() // the others lead to the same service
+	}
+	return c.lost(ctx)
+}
+
+func (c *Client) lost(ctx context.Context) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return fmt.Errorf("the connection to the service broke; see %s, and try again", filepath.Join(c.Home, "service.log"))
+}
+
+func (c *Client) take(ctx context.Context) (*link, error) {
+	if l := c.pop(); l != nil {
+		return l, nil
+	}
+	return c.connect(ctx)
+}
+
+func (c *Client) pop() (l *link) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if n := len(c.idle); n > 0 {
+		l, c.idle = c.idle[n-1], c.idle[:n-1]
+	}
+	return l
+}
+
+func (c *Client) put(l *link) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.idle) == 40 {
+		_ = l.Close()
+		return
+	}
+	c.idle = append(c.idle, l)
+}
+
+// Close closes the connections that are not in use. The client can still be used.
+func (c *Client) Close() {
+	for l := c.pop(); l != nil; l = c.pop() {
+		_ = l.Close()
+	}
+}
+
+// Connect reaches the service now, starting it if need be, so that the first request need not wait.
+func (c *Client) Connect(ctx context.Context) error {
+	return c.use(ctx, func(*link) error { return nil })
+}
+
+func (c *Client) dial() (*link, Running, error) {
+	path, err := socketPath(c.Home)
+	if err != nil {
+		return nil, Running{}, err
+	}
+	conn, err := net.Dial("unix", path)
+	if err != nil {
+		return nil, Running{}, ErrNotRunning
+	}
+	l := newLink(conn)
+	_ = conn.SetDeadline(time.Now().Add(patience))
+	running, err := hello.exchange(l, c.Guarding)
+	if err != nil {
+		_ = conn.Close()
+		return nil, running, ErrNotRunning
+	}
+	if running.Warning != "" && c.Warn != nil {
+		c.warned.Do(func() { c.Warn(running.Warning) })
+	}
+	return l, running, conn.SetDeadline(time.Time{})
+}
+
+// Stop ends the service, and returns once its store is closed. It reports whether one was running.
+func (c *Client) Stop(ctx context.Context) (bool, error) {
+	l, _, err := c.dial()
+	if errors.Is(err, ErrNotRunning) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	defer l.Close()
+	// Held so that no relay starts another before this one is seen to be gone.
+	unlockStart, err := lock(ctx, c.Home, startLock)
+	if err != nil {
+		return false, err
+	}
+	defer func() { _ = unlockStart() }()
+	_, _ = stop.exchange(l, None{}) // the lock says whether it did
+	unlock, err := lock(ctx, c.Home, serviceLock)
+	if err != nil {
+		return false, err
+	}
+	return true, unlock()
+}

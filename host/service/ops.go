@@ -1,0 +1,68 @@
+package service
+
+import (
+	"context"
+
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/host"
+)
+
+// The host's operations. Each is documented on its method of [host.Host].
+var (
+	send    = hostOp("send", (*host.Host).Send)
+	receive = hostOp("receive", (*host.Host).Receive)
+
+	Admit  = hostOp("admit", (*host.Host).Admit)
+	Report = hostOp("report", (*host.Host).Report)
+	Gate   = hostOp("gate", (*host.Host).Gate)
+
+	Context       = hostOp("context", (*host.Host).Context)
+	Contexts      = query("contexts", (*host.Host).Contexts)
+	CreateContext = hostOp("create-context", (*host.Host).CreateContext)
+	Reset         = command("reset", (*host.Host).Reset)
+	Bind          = command("bind", (*host.Host).Bind)
+
+	Approvals   = query("approvals", (*host.Host).Approvals)
+	Approval    = hostOp("approval", (*host.Host).Approval)
+	Decide      = command("decide", (*host.Host).Decide)
+	Grants      = query("grants", (*host.Host).Grants)
+	Withdraw    = command("withdraw", (*host.Host).Withdraw)
+	Pins        = query("pins", (*host.Host).Pins)
+	ApprovePins = command("approve-pins", (*host.Host).ApprovePins)
+
+	Calls   = stream("calls", (*host.Host).Calls)
+	Show    = hostOp("show", (*host.Host).Show)
+	Payload = hostOp("payload", (*host.Host).Payload)
+	Verify  = hostOp("verify", (*host.Host).Verify)
+	Export  = hostOp("export", (*host.Host).Export)
+	Revoke  = hostOp("revoke", (*host.Host).Revoke)
+	Archive = hostOp("archive", (*host.Host).Archive)
+	Key     = query("key", func(h *host.Host, _ context.Context) (clearance.PublicKey, error) { return h.Key(), nil })
+
+	Observe = hostOp("observe", (*host.Host).Observe)
+	Trace   = stream("trace", (*host.Host).Trace)
+	Resolve = hostOp("resolve", (*host.Host).Resolve)
+
+	CheckPolicy     = hostOp("check-policy", (*host.Host).CheckPolicy)
+	TestPolicy      = hostOp("test-policy", (*host.Host).TestPolicy)
+	SuggestContract = hostOp("suggest-contract", (*host.Host).SuggestContract)
+)
+
+// The service's own operations.
+var (
+	hello = serverOp("hello", (*Server).hello)
+	stop  = serverOp("stop", (*Server).stop)
+
+	// Status reports on the service and its host.
+	Status = serverOp("status", (*Server).status)
+)
+
+// Send implements the relay's Guard.
+func (c *Client) Send(ctx context.Context, o host.Outgoing) (host.Dispatch, error) {
+	return send.Call(ctx, c, o)
+}
+
+// Receive implements the relay's Guard.
+func (c *Client) Receive(ctx context.Context, in host.Incoming) (host.Delivery, error) {
+	return receive.Call(ctx, c, in)
+}

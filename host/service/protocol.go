@@ -1,0 +1,226 @@
+// Package service shares one host among processes. Badger admits one process,
+// and an agent's servers must share its taint, so the service owns the store and
+// every command and relay is its client, over a socket that only its user can reach.
+package service
+
+import (
+	"bufio"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+
+	"quarantine.example/quarantine/host"
+)
+
+// A frame is a header, then a value unless there is an error, then the value's
+// blob. Both are gob, which ignores fields that the other side lacks, so a relay
+// goes on working when the service is upgraded under it.
+type header struct {
+	Op    string
+	Blob  int  // its length plus one, or zero for none
+	More  bool // it is an item of a stream; the last frame has no value
+	Error string
+	Kind  int // which of errorKinds the error is, plus one
+}
+
+var errorKinds = []error{host.ErrInvalid, host.ErrUnverified}
+
+// remoteError is an error that the service returned, as opposed to a broken connection.
+type remoteError struct {
+	text string
+	kind int
+}
+
+func (e *remoteError) Error() string { return e.text }
+
+func (e *remoteError) Is(target error) bool {
+	return 0 < e.kind && e.kind <= len(errorKinds) && errorKinds[e.kind-1] == target
+}
+
+// maxBlob leaves room for a message that grew as it was normalized and quoted.
+const maxBlob = 1 << 30
+
+// blobOf returns the field of v that can be large. It travels beside v, since gob would copy it twice and keep the buffer.
+func blobOf(v any) *[]byte {
+	switch v := v.(type) {
+	case *host.Outgoing:
+		return &v.Data
+	case *host.Dispatch:
+		return &v.Data
+	case *host.Incoming:
+		return &v.Data
+	case *host.Delivery:
+		return &v.Data
+	case *host.AdmitRequest:
+		return &v.Content
+	case *host.Admitted:
+		return (*[]byte)(&v.Result)
+	}
+	return nil
+}
+
+// A link is one connection. It carries one exchange at a time, so no goroutine stands between a caller and the socket.
+type link struct {
+	net.Conn
+	in  *bufio.Reader
+	out *bufio.Writer
+	dec *gob.Decoder
+	enc *gob.Encoder
+}
+
+func newLink(c net.Conn) *link {
+	l := &link{Conn: c, in: bufio.NewReaderSize(c, 16<<10), out: bufio.NewWriterSize(c, 16<<10)}
+	l.dec, l.enc = gob.NewDecoder(l.in), gob.NewEncoder(l.out)
+	return l
+}
+
+func write[T any](l *link, h header, value T) error {
+	var blob []byte
+	if field := blobOf(&value); field != nil && *field != nil {
+		blob, h.Blob, *field = *field, len(*field)+1, nil
+	}
+	if err := errors.Join(l.enc.Encode(&h), l.enc.Encode(&value)); err != nil {
+		return err
+	}
+	_, _ = l.out.Write(blob) // Flush reports it
+	return l.out.Flush()
+}
+
+// end writes a frame with no value: an error, or the end of a stream.
+func (l *link) end(cause error) error {
+	var h header
+	if cause != nil {
+		h.Error = cause.Error()
+		for i, kind := range errorKinds {
+			if errors.Is(cause, kind) {
+				h.Kind = i + 1
+			}
+		}
+	}
+	return errors.Join(l.enc.Encode(&h), l.out.Flush())
+}
+
+func (l *link) header() (h header, err error) {
+	if err = l.dec.Decode(&h); err == nil && h.Error != "" {
+		err = &remoteError{h.Error, h.Kind}
+	}
+	return h, err
+}
+
+func read[T any](l *link, h header) (value T, err error) {
+	if err := l.dec.Decode(&value); err != nil || h.Blob == 0 {
+		return value, err
+	}
+	field := blobOf(&value)
+	if field == nil || h.Blob < 0 || h.Blob > maxBlob {
+		return value, fmt.Errorf("a frame of %d bytes is out of place", h.Blob)
+	}
+	*field = make([]byte, h.Blob-1, h.Blob) // with room for the line feed that a relay adds
+	_, err = io.ReadFull(l.in, *field)
+	return value, err
+}
+
+// handlers holds, by name, how the service reads a request and answers it.
+var handlers = map[string]func(context.Context, *Server, *link, header) error{}
+
+// None is the request or response of an operation that has none.
+type None struct{}
+
+// Op is an operation that the service offers.
+type Op[Request, Response any] struct{ name string }
+
+func serverOp[Request, Response any](name string, f func(*Server, context.Context, Request) (Response, error)) Op[Request, Response] {
+	handlers[name] = func(ctx context.Context, s *Server, l *link, h header) error {
+		request, err := read[Request](l, h)
+		if err != nil {
+			return err
+		}
+		response, err := f(s, ctx, request)
+		if err != nil {
+			return l.end(err)
+		}
+		return write(l, header{}, response)
+	}
+	return Op[Request, Response]{name}
+}
+
+func hostOp[Request, Response any](name string, f func(*host.Host, context.Context, Request) (Response, error)) Op[Request, Response] {
+	return serverOp(name, func(s *Server, ctx context.Context, r Request) (Response, error) { return f(s.host, ctx, r) })
+}
+
+func query[Response any](name string, f func(*host.Host, context.Context) (Response, error)) Op[None, Response] {
+	return hostOp(name, func(h *host.Host, ctx context.Context, _ None) (Response, error) { return f(h, ctx) })
+}
+
+func command[Request any](name string, f func(*host.Host, context.Context, Request) error) Op[Request, None] {
+	return hostOp(name, func(h *host.Host, ctx context.Context, r Request) (None, error) { return None{}, f(h, ctx, r) })
+}
+
+func (o Op[Request, Response]) exchange(l *link, request Request) (response Response, err error) {
+	if err := write(l, header{Op: o.name}, request); err != nil {
+		return response, err
+	}
+	h, err := l.header()
+	if err != nil {
+		return response, err
+	}
+	return read[Response](l, h)
+}
+
+// Call performs the operation. If the service goes away meanwhile, it is started and asked again.
+func (o Op[Request, Response]) Call(ctx context.Context, c *Client, request Request) (response Response, err error) {
+	err = c.use(ctx, func(l *link) (err error) {
+		response, err = o.exchange(l, request)
+		return err
+	})
+	return response, err
+}
+
+// Stream is an operation that yields any number of items.
+type Stream[Request, Item any] struct{ name string }
+
+func stream[Request, Item any](name string, f func(*host.Host, context.Context, Request, func(Item) error) error) Stream[Request, Item] {
+	handlers[name] = func(ctx context.Context, s *Server, l *link, h header) error {
+		request, err := read[Request](l, h)
+		if err != nil {
+			return err
+		}
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		go func() { // the client says nothing more, so this returns when it hangs up or the service stops
+			_, _ = l.in.Peek(1)
+			cancel()
+		}()
+		return errors.Join(l.end(f(s.host, ctx, request, func(item Item) error { return write(l, header{More: true}, item) })), io.EOF)
+	}
+	return Stream[Request, Item]{name}
+}
+
+// Each calls yield on each item. It does not start again if the service goes away.
+func (s Stream[Request, Item]) Each(ctx context.Context, c *Client, request Request, yield func(Item) error) error {
+	l, err := c.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	defer context.AfterFunc(ctx, func() { _ = l.Close() })()
+	for err = write(l, header{Op: s.name}, request); err == nil; {
+		var h header
+		var item Item
+		if h, err = l.header(); err != nil || !h.More {
+			break
+		}
+		if item, err = read[Item](l, h); err == nil {
+			if err := yield(item); err != nil {
+				return err
+			}
+		}
+	}
+	if _, remote := errors.AsType[*remoteError](err); err == nil || remote {
+		return err
+	}
+	return c.lost(ctx)
+}

@@ -1,0 +1,263 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"quarantine.example/quarantine/host"
+)
+
+// Options describes a service.
+type Options struct {
+	Home, Policy string
+	Log          zerolog.Logger
+	// OnDemand marks a service that a client started. It exits when idle, and gives way to any other.
+	OnDemand bool
+	Idle     time.Duration // how long is idle; zero means ten minutes
+}
+
+// Server is a running service.
+type Server struct {
+	options  Options
+	host     *host.Host
+	listener net.Listener
+	socket   os.FileInfo
+	unlock   func() error
+	build    time.Time
+	listen   atomic.Pointer[string]
+	activity atomic.Int64
+	quit     context.CancelFunc
+	stopping context.Context
+
+	mu    sync.Mutex
+	links map[*link]Guarded
+}
+
+type linkKey struct{}
+
+// Open takes the state folder and listens on its socket. Unless it is itself on
+// demand, it first takes over from a service that is.
+func Open(ctx context.Context, o Options) (_ *Server, err error) {
+	c := &Client{Home: o.Home}
+	if !o.OnDemand { // otherwise the client that started this one holds the lock
+		unlock, err := lock(ctx, o.Home, startLock)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = unlock() }()
+		if l, running, err := c.dial(); err == nil {
+			defer l.Close()
+			if !running.OnDemand {
+				return nil, fmt.Errorf(`a service is already running as process %d; end it with "quarantine stop"`, running.PID)
+			}
+			_, _ = stop.exchange(l, None{}) // the lock below says whether it did
+		}
+	}
+	s := &Server{options: o, build: buildTime(), links: map[*link]Guarded{}}
+	s.stopping, s.quit = context.WithCancel(ctx)
+	if s.unlock, err = lock(ctx, o.Home, serviceLock); err != nil {
+		return nil, err
+	}
+	if s.host, err = host.Open(host.Options{Home: o.Home, Policy: o.Policy, Log: o.Log}); err != nil {
+		return nil, errors.Join(err, s.unlock())
+	}
+	if s.listener, s.socket, err = listen(o.Home); err != nil {
+		return nil, errors.Join(err, s.host.Close(), s.unlock())
+	}
+	return s, nil
+}
+
+func listen(home string) (net.Listener, os.FileInfo, error) {
+	path, err := socketPath(home)
+	if err != nil {
+		return nil, nil, err
+	}
+	_ = os.Remove(path) // left by a service that was killed; we hold the lock
+	listener, err := net.Listen("unix", path)
+	if err != nil {
+		return nil, nil, fmt.Errorf("cannot listen in the state folder: %w; check its permissions", err)
+	}
+	info, err := os.Lstat(path)
+	return listener, info, err
+}
+
+// Host returns the service's host, for other interfaces to share until Serve returns.
+func (s *Server) Host() *host.Host { return s.host }
+
+// Stopping ends when the service begins to stop.
+func (s *Server) Stopping() context.Context { return s.stopping }
+
+// Listening notes the HTTP address that shares the host, for status to report.
+func (s *Server) Listening(address string) { s.listen.Store(&address) }
+
+// Touch counts as activity, which keeps an on-demand service from being idle.
+func (s *Server) Touch() { s.activity.Add(1) }
+
+// Serve answers clients until the service is stopped or idle, or Open's context
+// ends. It lets the requests in progress finish. Call Close afterwards.
+func (s *Server) Serve() {
+	work, abandon := context.WithCancel(context.Background())
+	defer abandon()
+	var handlers sync.WaitGroup
+	handlers.Go(func() {
+		for s.stopping.Err() == nil {
+			conn, err := s.listener.Accept()
+			if err != nil { // out of descriptors, perhaps
+				time.Sleep(10 * time.Millisecond)
+				continue
+			}
+			handlers.Go(func() { s.converse(work, newLink(conn)) })
+		}
+	})
+	s.watch()
+	s.quit()
+	_ = s.listener.Close()
+	defer time.AfterFunc(2*time.Second, abandon).Stop()
+	handlers.Wait()
+}
+
+// Close closes the host and lets another service have the state folder.
+func (s *Server) Close() error {
+	s.quit()
+	_ = s.listener.Close()
+	return errors.Join(s.host.Close(), s.unlock())
+}
+
+// watch returns when the service should stop. Meanwhile it gives memory back after each burst of work.
+func (s *Server) watch() {
+	tick := time.NewTicker(time.Second)
+	defer tick.Stop()
+	seen, quiet := int64(-1), 0
+	for {
+		select {
+		case <-s.stopping.Done():
+			return
+		case <-tick.C:
+		}
+		if now := s.activity.Load(); now != seen {
+			seen, quiet = now, 0
+		} else if quiet++; quiet == 1 || quiet == 4 {
+			debug.FreeOSMemory()
+		}
+		s.mu.Lock()
+		unused := len(s.links) == 0
+		s.mu.Unlock()
+		if s.options.OnDemand && unused && time.Duration(quiet)*time.Second >= cmp.Or(s.options.Idle, 10*time.Minute) {
+			return
+		}
+		if info, err := os.Lstat(s.listener.Addr().String()); err != nil || !os.SameFile(info, s.socket) || !exists(s.options.Home) {
+			s.options.Log.Warn().Msg("the socket or the state folder is gone, so nobody can reach this service; stopping")
+			return
+		}
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func (s *Server) converse(ctx context.Context, l *link) {
+	s.track(l, &Guarded{})
+	defer s.track(l, nil)
+	defer l.Close()
+	defer context.AfterFunc(s.stopping, func() { _ = l.SetReadDeadline(time.Now()) })()
+	defer context.AfterFunc(ctx, func() { _ = l.Close() })()
+	ctx = context.WithValue(ctx, linkKey{}, l)
+	for {
+		h, err := l.header()
+		if err != nil {
+			return
+		}
+		s.Touch()
+		handler := handlers[h.Op]
+		if handler == nil {
+			_ = l.end(errors.New(`the running service is older than this command; restart it, after "quarantine stop"`))
+			return
+		}
+		if handler(ctx, s, l, h) != nil {
+			return
+		}
+	}
+}
+
+func (s *Server) track(l *link, g *Guarded) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if delete(s.links, l); g != nil {
+		s.links[l] = *g
+	}
+}
+
+// Guarded is a server that a connected relay guards.
+type Guarded struct {
+	Server  string `json:"server"`
+	Context string `json:"context"`
+	PID     int    `json:"pid"`
+}
+
+// Running describes a service.
+type Running struct {
+	PID      int       `json:"pid"`
+	Build    time.Time `json:"build"` // when its binary was written
+	OnDemand bool      `json:"on_demand"`
+	Listen   string    `json:"listen,omitzero"`
+	Warning  string    `json:"-"`
+}
+
+func (s *Server) running() Running {
+	return Running{os.Getpid(), s.build, s.options.OnDemand, *cmp.Or(s.listen.Load(), new("")), s.host.Warning()}
+}
+
+func (s *Server) hello(ctx context.Context, g Guarded) (Running, error) {
+	s.track(ctx.Value(linkKey{}).(*link), &g)
+	_, _ = s.host.Policy() // so that the warning is current
+	return s.running(), nil
+}
+
+func (s *Server) stop(context.Context, None) (None, error) {
+	s.quit()
+	return None{}, nil
+}
+
+// State is the status of a service.
+type State struct {
+	Service Running   `json:"service"`
+	Guarded []Guarded `json:"guarded"`
+	host.Status
+}
+
+func (s *Server) status(ctx context.Context, _ None) (state State, err error) {
+	s.mu.Lock()
+	for _, g := range s.links {
+		if g.Server != "" && !slices.Contains(state.Guarded, g) {
+			state.Guarded = append(state.Guarded, g)
+		}
+	}
+	s.mu.Unlock()
+	slices.SortFunc(state.Guarded, func(a, b Guarded) int { return cmp.Or(cmp.Compare(a.Server, b.Server), a.PID-b.PID) })
+	state.Service = s.running()
+	state.Status, err = s.host.Status(ctx)
+	return state, err
+}
+
+// OpenLog opens the file that an on-demand service logs to, and keeps it from growing without end.
+func OpenLog(home string) (*os.File, error) {
+	path := filepath.Join(home, "service.log")
+	if info, err := os.Stat(path); err == nil && info.Size() > 4<<20 {
+		_ = os.Rename(path, path+".old")
+	}
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+}

@@ -1,0 +1,244 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"time"
+
+	"quarantine.example/quarantine/cache"
+	"quarantine.example/quarantine/clearance"
+)
+
+const maxStepText = 1 << 20
+
+// stepTexts holds the text of trace steps by digest. Unlike payloads, it does not expire.
+var stepTexts = cache.Table[string]{Name: "step"}
+
+// Observation is one step of a model's reasoning.
+type Observation struct {
+	Caller
+	Kind  clearance.StepKind // empty means a thought
+	Text  string
+	Cites []string // calls that the caller says it rests on; they never narrow its sources
+}
+
+// Observed is the receipt for a step.
+type Observed struct {
+	Seq     uint64 `json:"seq"`
+	Context string `json:"context"`
+}
+
+// Observe records a step. Its sources are all that was released to its context so far (R8).
+func (h *Host) Observe(_ context.Context, o Observation) (receipt Observed, err error) {
+	if err := o.Kind.UnmarshalText([]byte(o.Kind)); err != nil {
+		return receipt, invalidError{err}
+	}
+	if o.Text == "" || len(o.Text) > maxStepText || checkContent([]byte(o.Text)) != nil || len(o.Cites) > 1000 {
+		return receipt, invalid("a step is 1 byte to 1 MiB of UTF-8 text, with at most 1000 citations")
+	}
+	for _, call := range o.Cites {
+		if _, result, err := h.records(call); err != nil && !errors.Is(err, ErrNoCall) {
+			return receipt, err
+		} else if result == nil || result.Context != o.Name() || result.Result.Exposure == "" {
+			return receipt, invalid("the step was refused: it cites %q, which was not released to this context", clearance.SafeName(call))
+		}
+	}
+	if o.Kind == clearance.Observation {
+		sourced := false
+		if err := h.walk(o.Name(), math.MaxUint64, func(r clearance.Record) error {
+			if sourced = r.Result != nil; sourced {
+				return errDone
+			}
+			return nil
+		}); err != nil && !errors.Is(err, errDone) {
+			return receipt, err
+		}
+		if !sourced {
+			return receipt, invalid("the observation was refused: it has no source, since no result was released to this context; admit the tool's output first")
+		}
+	}
+	err = h.update(func(tx *cache.Tx, p *clearance.Policy) error {
+		s, err := enter(tx, p, o.Caller)
+		if err != nil {
+			return err
+		}
+		note := clearance.Note{Kind: cmp.Or(o.Kind, clearance.Thought), Text: clearance.Sum([]byte(o.Text)), Cites: o.Cites, Tainted: s.Taint != nil}
+		stepTexts.Put(tx, note.Text.String(), o.Text)
+		receipt = Observed{tx.Append(clearance.Record{Context: s.Name, Note: &note}), s.Name}
+		return nil
+	})
+	return receipt, err
+}
+
+var errDone = errors.New("done")
+
+// walk calls f, in order, on a context's records before number until. Where a
+// child begins come its parent's results so far. A record that is missing is
+// passed as its number alone.
+func (h *Host) walk(context string, until uint64, f func(clearance.Record) error) error {
+	return h.store.History(context, 0, func(seq uint64) error {
+		if seq >= until {
+			return cache.Stop
+		}
+		r, err := h.store.Record(seq)
+		if errors.Is(err, cache.ErrNoRecord) {
+			return f(clearance.Record{Seq: seq})
+		} else if err != nil {
+			return err
+		}
+		if r.Event != nil && r.Event.Kind == clearance.ContextCreated && r.Event.Subject != "" {
+			return h.walk(r.Event.Subject, seq, func(r clearance.Record) error {
+				if r.Note != nil {
+					return nil
+				}
+				return f(r)
+			})
+		}
+		return f(r)
+	})
+}
+
+// Source is one block of one call's result.
+type Source struct {
+	Call  string `json:"call"`
+	Block int    `json:"block"`
+}
+
+// TraceStep is a step as it reads now.
+type TraceStep struct {
+	Seq     uint64             `json:"seq"`
+	Time    time.Time          `json:"time"`
+	Context string             `json:"context"`
+	Kind    clearance.StepKind `json:"kind"`
+	Text    string             `json:"text"`
+	Sources []Source           `json:"sources"`
+	Cites   []string           `json:"cites,omitempty"`
+	Taint   clearance.Taint    `json:"taint"`
+}
+
+// resolver follows a context's records, and knows at each what its sources are and how they read now (R9).
+type resolver struct {
+	host    *Host
+	sources []Source
+	taint   clearance.Taint
+}
+
+func (t *resolver) take(r clearance.Record) error {
+	switch {
+	case r.Event != nil && r.Event.Kind == clearance.ContextReset:
+		t.sources, t.taint = nil, clearance.Trusted
+	case r.Event == nil && r.Note == nil:
+		revoked, err := t.host.revoked(r.Call)
+		if t.taint = t.taint.Worse(clearance.Seen(r.Result, revoked)); err != nil || r.Result == nil {
+			return err
+		}
+		first := len(t.sources)
+		for _, b := range r.Result.Blocks {
+			t.sources = append(t.sources, Source{r.Call, b.Index})
+		}
+		if len(t.sources) == first {
+			t.sources = append(t.sources, Source{Call: r.Call})
+		}
+		slices.SortFunc(t.sources[first:], func(a, b Source) int { return a.Block - b.Block })
+		t.sources = t.sources[:first+len(slices.Compact(t.sources[first:]))]
+	}
+	return nil
+}
+
+// exposure returns the worst that a context has seen.
+func (h *Host) exposure(context string) (clearance.Taint, error) {
+	t := resolver{host: h, taint: clearance.Trusted}
+	err := h.walk(context, math.MaxUint64, t.take)
+	return t.taint, err
+}
+
+// TraceQuery selects a context's steps.
+type TraceQuery struct {
+	Context string
+	// Allow is the worst taint to give in full. A worse step comes with no text
+	// and no sources, so that it can be counted. Empty means trusted.
+	Allow clearance.Taint
+}
+
+// Trace yields a context's steps in order, each resolved against the envelopes as they stand now (R9).
+func (h *Host) Trace(ctx context.Context, q TraceQuery, yield func(TraceStep) error) error {
+	if _, found, err := contexts.Load(h.store, q.Context[:min(len(q.Context), 256)]); err != nil || !found {
+		return cmp.Or(err, noContext(q.Context))
+	}
+	t := resolver{host: h, taint: clearance.Trusted}
+	return h.walk(q.Context, math.MaxUint64, func(r clearance.Record) error {
+		if r.Note == nil {
+			return cmp.Or(ctx.Err(), t.take(r))
+		}
+		step := TraceStep{Seq: r.Seq, Time: r.Time, Context: r.Context, Kind: r.Note.Kind, Taint: r.Note.Resolve(t.taint)}
+		if step.Taint.Within(cmp.Or(q.Allow, clearance.Trusted)) {
+			text, _, err := stepTexts.Load(h.store, r.Note.Text.String())
+			if err != nil || clearance.Sum([]byte(text)) != r.Note.Text {
+				return cmp.Or(err, errors.New("the stored text of a step does not match its record; restore the state folder from a backup"))
+			}
+			step.Text, step.Sources, step.Cites = text, slices.Clip(t.sources), r.Note.Cites
+		}
+		return yield(step)
+	})
+}
+
+// Claim is something that a transcript says the host released: a call's result, or a text by its digest.
+type Claim struct {
+	Call string
+	Text clearance.Digest
+}
+
+// Finding is what the log says of a Claim.
+type Finding struct {
+	Found bool
+	Call  string
+	Taint clearance.Taint
+}
+
+// Resolve holds claims against the envelopes.
+func (h *Host) Resolve(_ context.Context, claims []Claim) ([]Finding, error) {
+	findings := make([]Finding, len(claims))
+	for i, claim := range claims {
+		f := &findings[i]
+		var err error
+		take := func(r clearance.Record) {
+			revoked, revokedErr := h.revoked(r.Call)
+			// Several calls may have released the same text, and the worst of them counts.
+			if taint := clearance.Seen(r.Result, revoked); !f.Found || !taint.Within(f.Taint) {
+				*f = Finding{true, r.Call, taint}
+			}
+			err = cmp.Or(err, revokedErr)
+		}
+		if claim.Text != (clearance.Digest{}) {
+			err = cmp.Or(h.recentReleases(claim.Text, take), err)
+		} else if _, result, recordsErr := h.records(claim.Call); recordsErr == nil && result != nil {
+			take(*result)
+		} else if !errors.Is(recordsErr, ErrNoCall) {
+			err = recordsErr
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return findings, nil
+}
+
+// recentReleases calls f on the latest results that released a text with no frame.
+func (h *Host) recentReleases(text clearance.Digest, f func(clearance.Record)) error {
+	left := 256
+	return h.store.Releases(text, func(seq uint64) error {
+		r, err := h.store.Record(seq)
+		if err == nil {
+			f(r)
+		} else if !errors.Is(err, cache.ErrNoRecord) {
+			return err
+		}
+		if left--; left == 0 {
+			return cache.Stop
+		}
+		return nil
+	})
+}
