@@ -86,6 +86,13 @@ func classOf(r rune) (class, rune) {
 // classAt returns the class and size of the character at text[i]. The end of
 // the text is plain.
 func classAt(text []byte, i int) (class, int) {
+	if i < len(text) && text[i] <= '~' && text[i] != '<' {
+		const ordinaryControls = 1<<'\t' | 1<<'\n' | 1<<'\f' | 1<<'\r'
+		if c := text[i]; c < ' ' && uint32(ordinaryControls)>>c&1 == 0 {
+			return hidden, 1
+		}
+		return plain, 1
+	}
 	r, size := utf8.DecodeRune(text[i:])
 	if r == utf8.RuneError && size == 1 {
 		return invalid, 1

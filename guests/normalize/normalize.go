@@ -1,7 +1,7 @@
 // Package normalize replaces what hides text from a person, and what looks like
 // a frame tag, with a short visible mark. All else is kept byte for byte.
 //
-// The output is valid UTF-8, at most four times the input's size, and unchanged
+// The output is valid UTF-8, at most five times the input's size, and unchanged
 // by a second pass. Marks hold no quote, backslash or control, so JSON stays JSON.
 package normalize
 
@@ -16,7 +16,7 @@ const (
 	maxInvisibles = 8
 	maxSelectors  = 3
 
-	maxGrowth = 4
+	maxGrowth = 5
 	maxMark   = 32
 	tagMark   = "[frame tag]"
 )
@@ -35,7 +35,11 @@ func Text(in []byte) ([]byte, int) {
 	for i := 0; i < len(in); {
 		from, to := scanner.suspect(in, i)
 		for i = from; i < to; {
-			i = e.step(i)
+			if c := in[i]; c-' ' <= '~'-' ' && c != '<' {
+				i++
+			} else {
+				i = e.step(i)
+			}
 		}
 	}
 	if e.marks == 0 {
@@ -53,9 +57,6 @@ type editor struct {
 
 // step judges what starts at in[i] and returns where that ends.
 func (e *editor) step(i int) int {
-	if c := e.in[i]; ' ' <= c && c <= '~' && c != '<' {
-		return i + 1
-	}
 	class, size := classAt(e.in, i)
 	switch class {
 	case bracket:

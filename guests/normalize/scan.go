@@ -64,14 +64,14 @@ func (s *scanner) suspect(in []byte, i int) (from, to int) {
 	return len(in), len(in)
 }
 
-// unusual is zero if all eight bytes are line feeds or printable ASCII other than '<'.
+// unusual is zero if all eight bytes are white space or printable ASCII other than '<'.
 func unusual(w uint64) uint64 {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	// No sum carries unless a high bit is set in w, which decides the result anyway.
 	printable := w + (0x80-' ')*ones
-	notLineFeed := (w ^ '\n'*ones) + 0x7F*ones
+	space := (w + (0x80-'\t')*ones) &^ (w + (0x7F-'\r')*ones) & ((w ^ '\v'*ones) + 0x7F*ones)
 	notBracket := (w ^ '<'*ones) + 0x7F*ones
-	return (w | (w + ones) | notLineFeed&^printable | ^notBracket) & highs
+	return (w | (w + ones) | ^((printable | space) & notBracket)) & highs
 }
 
 func newScanner() *scanner {

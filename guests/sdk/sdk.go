@@ -8,8 +8,8 @@ package sdk
 type Func func(input, args []byte) ([]byte, error)
 
 var (
-	handler Func
-	count   int
+	handler Func //nolint:unused // read only in the wasip1 build
+	count   int  //nolint:unused // read only in the wasip1 build
 )
 
 // Register makes f this module's guest. Call it from init.

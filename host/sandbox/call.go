@@ -174,6 +174,7 @@ func (in *instance) invoke(f api.Function, a, b int) (uint32, error) {
 	case in.stopped != nil:
 		return 0, in.stopped
 	case strings.Contains(err.Error(), "stack overflow"): // wazero does not export this error
+		releaseGarbage() // the stack grew on Go's heap, to wazero's limit
 		return 0, &Failure{FailStack}
 	}
 	return 0, &Failure{FailTrap}

@@ -49,7 +49,7 @@ func (s *Sandbox) load(wasm []byte, options meter.Options) (*Module, error) {
 		err = m.initialize(metered)
 	}
 	if err != nil {
-		return nil, errors.Join(err, m.program.close())
+		return nil, errors.Join(err, m.unload())
 	}
 	return m, nil
 }
@@ -109,12 +109,12 @@ func compile(wasm []byte, store wazero.CompilationCache) (p program, err error) 
 	p = program{runtime: wazero.NewRuntimeWithConfig(ctx, config), cache: store}
 	if p.compiled, err = p.runtime.CompileModule(ctx, wasm); err != nil {
 		// The pass dropped the module's names, so the error cannot quote them.
-		return program{}, errors.Join(fmt.Errorf("it is not valid WebAssembly: %w", err), p.close())
+		return program{}, errors.Join(fmt.Errorf("it is not valid WebAssembly: %w", err), p.unload())
 	}
 	return p, nil
 }
 
-func (p program) close() error {
+func (p program) unload() error {
 	err := p.runtime.Close(context.Background())
 	if p.cache != nil {
 		err = errors.Join(err, p.cache.Close(context.Background()))

@@ -88,7 +88,7 @@ func (m *Module) Close() (err error) {
 	m.closing.Do(func() {
 		m.pool.close()
 		m.start.image.Close()
-		err = m.program.close()
+		err = m.unload()
 		m.sandbox.forget(m)
 	})
 	return err

@@ -52,8 +52,7 @@ func (s *Sandbox) Load(wasm []byte) (*Module, error) {
 		return nil, fmt.Errorf("module refused: it has %d bytes, and the limit is %d", len(wasm), MaxModule)
 	}
 	if len(wasm) > 256<<10 {
-		// An idle program would sit on the compiler's garbage for minutes.
-		defer func() { go debug.FreeOSMemory() }()
+		defer releaseGarbage() // the compiler's
 	}
 	m, err := s.load(wasm, passOptions())
 	if err != nil {
@@ -88,3 +87,7 @@ func (s *Sandbox) forget(m *Module) {
 	defer s.mu.Unlock()
 	delete(s.modules, m)
 }
+
+// releaseGarbage follows work that leaves tens of megabytes of garbage, on
+// which an idle program would otherwise sit for minutes.
+func releaseGarbage() { go debug.FreeOSMemory() }

@@ -1,49 +1,6 @@
 package meter
 
 const (
-	opUnreachable  = 0x00
-	opNop          = 0x01
-	opBlock        = 0x02
-	opLoop         = 0x03
-	opIf           = 0x04
-	opElse         = 0x05
-	opEnd          = 0x0B
-	opBr           = 0x0C
-	opBrIf         = 0x0D
-	opBrTable      = 0x0E
-	opReturn       = 0x0F
-	opCall         = 0x10
-	opCallIndirect = 0x11
-	opDrop         = 0x1A
-	opSelect       = 0x1B
-	opSelectTyped  = 0x1C
-	opLocalGet     = 0x20
-	opLocalSet     = 0x21
-	opLocalTee     = 0x22
-	opGlobalGet    = 0x23
-	opGlobalSet    = 0x24
-	opFirstAccess  = 0x28 // i32.load
-	opLastAccess   = 0x3E // i64.store32
-	opMemorySize   = 0x3F
-	opMemoryGrow   = 0x40
-	opI32Const     = 0x41
-	opI64Const     = 0x42
-	opF32Const     = 0x43
-	opF64Const     = 0x44
-	opFirstNumeric = 0x45 // i32.eqz
-	opI64LtS       = 0x53
-	opI32ShrU      = 0x76
-	opI64Sub       = 0x7D
-	opI64ExtendU   = 0xAD
-	opLastNumeric  = 0xC4 // i64.extend32_s
-	opMisc         = 0xFC
-
-	miscLastTruncation = 7
-	miscMemoryCopy     = 10
-	miscMemoryFill     = 11
-)
-
-const (
 	// stretch is the most instructions that one unit of fuel pays for.
 	stretch = 160
 	// A caller pays for the first callWeight instructions of its callee. That
@@ -74,6 +31,7 @@ type body struct {
 	unpaid int
 	// constant is the value that the last instruction pushed, if it was i32.const, or -1.
 	constant int64
+	dispatch dispatch
 }
 
 func (p *pass) readCode(r *reader) {
@@ -94,7 +52,7 @@ func (p *pass) readCode(r *reader) {
 
 func (b *body) rewrite(signature Signature) {
 	groups := b.count("groups of locals in one function", maxLocals)
-	b.code = appendU32(b.code[:0], groups)
+	b.code = appendU32(b.code[:0], groups+2)
 	b.slots = len(signature.Params)
 	for range groups {
 		n := b.count("locals in one function", maxLocals)
@@ -104,8 +62,10 @@ func (b *body) rewrite(signature Signature) {
 		}
 		b.code = append(appendU32(b.code, n), b.valueType())
 	}
+	b.code = append(b.code, 2, typeI32, 2, typeI64) // see scratch
 	b.frames = append(b.frames[:0], frame{op: opBlock})
 	b.unpaid, b.constant = stretch-callWeight, -1
+	b.dispatch = dispatch{targets: b.dispatch.targets[:0]}
 	for len(b.frames) > 0 {
 		b.instruction(b.byte())
 	}
@@ -118,11 +78,17 @@ func (b *body) instruction(op byte) {
 	constant := b.constant
 	b.constant = -1
 	switch {
+	case op == opI32RemS, op == opI32RemU, op == opI64RemS, op == opI64RemU:
+		b.remainder(op)
 	case opFirstNumeric <= op && op <= opLastNumeric, op == opDrop, op == opSelect, op == opNop:
 		b.emit(op, 1)
 	case opLocalGet <= op && op <= opLocalTee:
 		b.emit(op, 1)
-		b.operand(b.index("local", b.slots))
+		local := b.index("local", b.slots)
+		b.operand(local)
+		if op == opLocalSet && constant >= 0 {
+			b.shortCut(local, constant)
+		}
 	case op == opGlobalGet, op == opGlobalSet:
 		b.emit(op, 1)
 		b.operand(b.index("global", b.globals))
@@ -198,6 +164,7 @@ func (b *body) control(op byte) {
 	case opEnd:
 		f := b.frames[len(b.frames)-1]
 		b.frames = b.frames[:len(b.frames)-1]
+		b.dispatch.open = min(b.dispatch.open, len(b.frames))
 		b.unpaid = max(b.unpaid, f.atEnd)
 		if f.op == opIf {
 			b.unpaid = max(b.unpaid, f.atElse)
@@ -242,12 +209,16 @@ func (b *body) open(op byte) {
 	b.frames = append(b.frames, frame{op: op, atElse: b.unpaid})
 	if op == opLoop {
 		b.charge(1)
+		if blockType == typeEmpty-0x80 {
+			b.findDispatch()
+		}
 	}
 }
 
 // label copies a branch's target, and notes what is unpaid on arriving there.
-func (b *body) label() {
-	depth := b.index("label", len(b.frames))
+func (b *body) label() { b.branchTo(b.index("label", len(b.frames))) }
+
+func (b *body) branchTo(depth uint32) {
 	b.operand(depth)
 	if f := &b.frames[len(b.frames)-1-int(depth)]; f.op != opLoop {
 		f.atEnd = max(f.atEnd, b.unpaid)
@@ -269,14 +240,22 @@ func (b *body) spend(weight int) {
 	b.unpaid += weight
 }
 
-func (b *body) global(op byte, index uint32) { b.code = appendU32(append(b.code, op), index) }
+func (b *body) variable(op byte, index uint32) { b.code = appendU32(append(b.code, op), index) }
+
+// scratch returns the two locals of a type that follow the guest's own.
+func (b *body) scratch(valueType byte) (x, y uint32) {
+	if x = uint32(b.slots); valueType == typeI64 {
+		x += 2
+	}
+	return x, x + 1
+}
 
 func (b *body) charge(units int64) {
 	b.unpaid = 0
 	if b.Free {
 		return
 	}
-	b.global(opGlobalGet, b.counter())
+	b.variable(opGlobalGet, b.counter())
 	b.code = appendSigned(append(b.code, opI64Const), units)
 	b.settle()
 }
@@ -287,10 +266,10 @@ func (b *body) chargeBulk() {
 	if b.Free {
 		return
 	}
-	b.global(opGlobalSet, b.scratch())
-	b.global(opGlobalGet, b.scratch())
-	b.global(opGlobalGet, b.counter())
-	b.global(opGlobalGet, b.scratch())
+	size, _ := b.scratch(typeI32)
+	b.variable(opLocalTee, size)
+	b.variable(opGlobalGet, b.counter())
+	b.variable(opLocalGet, size)
 	b.code = append(b.code, opI32Const, bulkShift, opI32ShrU, opI64ExtendU)
 	b.settle()
 }
@@ -299,8 +278,9 @@ func (b *body) chargeBulk() {
 // and refuels if it is negative.
 func (b *body) settle() {
 	b.code = append(b.code, opI64Sub)
-	b.global(opGlobalSet, b.counter())
-	b.global(opGlobalGet, b.counter())
-	b.code = append(b.code, opI64Const, 0, opI64LtS, opIf, typeEmpty, opCall)
+	b.variable(opGlobalSet, b.counter())
+	b.variable(opGlobalGet, b.counter())
+	// wazero lays out the first arm as the straight path, so the call goes in the second.
+	b.code = append(b.code, opI64Const, 0, opI64GeS, opIf, typeEmpty, opElse, opCall)
 	b.code = append(appendU32(b.code, b.refuel()), opEnd)
 }

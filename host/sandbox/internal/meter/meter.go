@@ -187,7 +187,6 @@ func (p *pass) readSections(r *reader) {
 // after its imports, which moves its own functions up by one.
 
 func (p *pass) counter() uint32 { return uint32(p.globals) }
-func (p *pass) scratch() uint32 { return uint32(p.globals) + 1 }
 func (p *pass) refuel() uint32  { return uint32(len(p.Imports)) }
 
 func (p *pass) moved(function uint32) uint32 {
@@ -201,7 +200,6 @@ func (p *pass) write() []byte {
 	p.out[sectionType].add([]byte{typeFunc, 0, 0})
 	p.addImport(HostModule, Refuel, uint32(len(p.types)))
 	p.out[sectionGlobal].add([]byte{typeI64, 1, opI64Const, 0, opEnd})
-	p.out[sectionGlobal].add([]byte{typeI32, 1, opI32Const, 0, opEnd})
 	p.export(Counter, kindGlobal, p.counter())
 
 	wasm := []byte(header)
