@@ -165,17 +165,20 @@ func TestGuestRemembersNothing(t *testing.T) {
 		if got := mustRun(t, m, "nothing", "").Output; !bytes.Equal(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
-		if settle(m); len(m.pool.idle) != 1 {
-			t.Errorf("%d instances served, so the test proves nothing", len(m.pool.idle))
+		if idle := settle(m); idle != 1 {
+			t.Errorf("%d instances served, so the test proves nothing", idle)
 		}
 	}
 }
 
-// settle waits until no instance is being restored.
-func settle(m *Module) {
+// settle waits until no instance is being restored, and returns how many are idle.
+func settle(m *Module) int {
 	for len(m.pool.busy) > 0 {
 		runtime.Gosched()
 	}
+	m.pool.mu.Lock()
+	defer m.pool.mu.Unlock()
+	return len(m.pool.idle)
 }
 
 func TestMemoryOfAnEarlierCallIsOutOfBounds(t *testing.T) {

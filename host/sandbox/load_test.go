@@ -50,7 +50,7 @@ func refusals() map[string]refusal {
 		"huge memory":         {with(5, "\x01\x00"+asm.Uint(4096)), "256 MiB of memory"},
 		"shared memory":       {with(5, "\x01\x03\x01\x01"), "shared or 64-bit"},
 		"huge table":          {with(4, "\x01\x70\x00"+asm.Uint(1<<30)), "table entries"},
-		"huge count":          {with(1, asm.Uint(1<<31)), "types, and the limit"},
+		"huge count":          {with(1, asm.Uint(1<<30)), "types, and the limit"},
 		"huge locals":         {only(asm.Func{Name: exportStart, Locals: 1 << 30}), "locals"},
 		"deep nesting":        {command(strings.Repeat(asm.Block, 60_000) + strings.Repeat(asm.End, 60_000)), "nests blocks"},
 		"table.grow":          {command("\xfc\x0f\x00"), "changing tables"},
