@@ -34,21 +34,35 @@ func Paginate(texts [][]byte, limit int) [][]Cut {
 }
 
 // boundary returns where to cut text, at most at limit: after a line if one ends
-// near, and never inside a character or an emoji sequence.
+// near, and never inside a character, a CRLF or an emoji sequence.
 func boundary(text []byte, limit int) int {
 	if line := bytes.LastIndexByte(text[:limit], '\n'); line >= limit*3/4 {
 		return line + 1
 	}
-	for !utf8.RuneStart(text[limit]) {
+	for back := 1; back < utf8.UTFMax && limit > 1 && !utf8.RuneStart(text[limit]); back++ {
 		limit--
 	}
 	for at := limit; at > limit/2; {
 		next, _ := utf8.DecodeRune(text[at:])
 		before, size := utf8.DecodeLastRune(text[:at])
-		if !unicode.In(next, unicode.M, unicode.Cf) && !unicode.Is(unicode.Cf, before) {
+		switch {
+		case unicode.In(next, unicode.M, unicode.Cf), unicode.Is(unicode.Cf, before), before == '\r' && next == '\n':
+		case '\U0001F3FB' <= next && next <= '\U0001F3FF': // a skin tone
+		case isFlagHalf(next) && endsInFlagHalf(text[:at]):
+		default:
 			return at
 		}
 		at -= size
 	}
 	return limit
+}
+
+func isFlagHalf(r rune) bool { return '\U0001F1E6' <= r && r <= '\U0001F1FF' }
+
+// endsInFlagHalf reports whether text ends in an odd number of the letters that flags are pairs of.
+func endsInFlagHalf(text []byte) (odd bool) {
+	for r, size := utf8.DecodeLastRune(text); isFlagHalf(r); r, size = utf8.DecodeLastRune(text) {
+		text, odd = text[:len(text)-size], !odd
+	}
+	return odd
 }

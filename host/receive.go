@@ -125,13 +125,14 @@ func (a *admission) shaping(call Call) (clearance.Contract, wire.Options) {
 	server := a.policy.Servers[a.envelope.Server]
 	contract := server.Tools[a.envelope.Tool].Case(call.Case)
 	o := wire.Options{
-		Server: a.envelope.Server, Call: a.envelope.Call, Modern: call.Modern, Trusted: a.result.Taint == clearance.Trusted,
+		Server: a.envelope.Server, Call: a.envelope.Call, ID: call.ID, Modern: call.Modern, Trusted: a.result.Taint == clearance.Trusted,
 		PassMeta: server.PassMeta, PassMethod: slices.Contains(server.PassMethods, a.envelope.Method),
 	}
 	if call.Params != nil {
 		o.Request, _ = rawjson.Parse(call.Params)
 	}
 	verdict, _ := clearance.Table(clearance.Subject{Taint: a.result.Taint}, a.posture)
+	o.SampleTools = o.Trusted || slices.Contains(server.PassMethods, wire.Sample) && verdict == clearance.Framed
 	switch {
 	case contract.Structured() && len(contract.Pipeline) > 0:
 		o.Structured = wire.Pipe
@@ -177,14 +178,21 @@ func (a *admission) reply(in Incoming, root rawjson.Value) (out Delivery, err er
 		d.IsError = true // or the client would discard the result as malformed
 		d.Extra = append(d.Extra, a.framer.Say("The call succeeded. It is marked as an error only because its structured data is no longer cleared."))
 	}
-	page := clearance.Page{First: !o.Request.Get("cursor").Exists(), Last: result.Get("nextCursor").Kind() != rawjson.String}
-	a.pin(d, in.Peer, page, a.keepsStructured(), &out)
+	out.Warning = a.omitted(d)
+	a.pin(d, in.Peer, wire.PageOf(o.Request, result), a.keepsStructured(), &out)
 	a.awaitMore(call, d)
 	if err := a.commit(d); err != nil {
 		return out, err
 	}
 	out.Data, err = a.encodeReply(call, d, failed, label)
 	return out, err
+}
+
+func (a *admission) omitted(d *wire.Draft) string {
+	if d.Omitted == "" {
+		return ""
+	}
+	return a.envelope.Source() + ": " + d.Omitted
 }
 
 // keepsStructured reports whether this server's results pass with their structuredContent, so that its output schemas may be listed.
@@ -221,7 +229,8 @@ func (a *admission) encodeReply(call Call, d *wire.Draft, failed bool, confirmed
 	}
 	var meta []rawjson.Member
 	if d.ToolResult {
-		meta = a.meta()
+		d.Verdict = a.meta()
+		meta = slices.Clip(d.Verdict)
 	}
 	if call.Asked.Nonce != "" {
 		result, err := rawjson.Parse(d.Append(nil))
@@ -259,7 +268,9 @@ func (a *admission) unprompted(in Incoming, root rawjson.Value) (Delivery, error
 	if err != nil {
 		return Delivery{}, notPassedOn(err)
 	}
-	a.pageBytes, a.quiet = 0, !id.Exists() && !d.ToolResult
+	if !d.ToolResult { // only an agent can ask for the next page
+		a.pageBytes, a.quiet = 0, !id.Exists()
+	}
 	a.process(a.contents(d, false), clearance.Contract{})
 	if d.Void() && id.Exists() {
 		return Delivery{}, notPassedOn(errors.New("its text is withheld (" + string(a.result.Reason) + ")"))
@@ -267,5 +278,9 @@ func (a *admission) unprompted(in Incoming, root rawjson.Value) (Delivery, error
 	if err := a.commit(d); err != nil || d.Void() {
 		return Delivery{}, err
 	}
-	return Delivery{Data: append(d.Append(wire.Envelope(make([]byte, 0, d.Size()), string(id.Raw()), method, "params")), '}')}, nil
+	if d.ToolResult {
+		d.Verdict = a.meta()
+	}
+	data := append(d.Append(wire.Envelope(make([]byte, 0, d.Size()), string(id.Raw()), method, "params")), '}')
+	return Delivery{Data: data, Warning: a.omitted(d)}, nil
 }

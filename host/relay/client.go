@@ -41,11 +41,14 @@ func (r *Relay) Refuse(m upstream.Message) {
 
 func (r *Relay) handle(data []byte, b *batch) {
 	e := peek(data)
-	c := &call{id: e.id, method: e.method, batch: b}
-	if e.id != "" {
-		if _, err := rawjson.Parse([]byte(e.id)); err != nil {
-			c.id = ""
+	if e.id == "" && !wellFormed(data) { // its id may come after the damage
+		if id, request := upstream.Salvage(data); id != "" {
+			e.id, e.hasMethod = id, request
 		}
+	}
+	c := &call{id: e.id, method: e.method, batch: b}
+	if _, err := rawjson.Parse([]byte(e.id)); err != nil {
+		c.id = ""
 	}
 	switch {
 	case e.hasMethod && c.id != "":
@@ -102,8 +105,10 @@ func (r *Relay) request(c *call, e envelope, data []byte) {
 		switch name.Str {
 		case "name":
 			tool = value.Str
+		case "uri":
+			c.uri = strings.Clone(value.Str)
 		case "task":
-			c.task = true
+			c.task = value.IsObject()
 		case "_meta":
 			c.token = idKey(value.Get("progressToken").Raw)
 		}
@@ -204,6 +209,12 @@ func (r *Relay) forward(c *call, d host.Dispatch, data []byte) {
 	if wanted && err == nil {
 		if c.Call, c.forwarded = d.Call, true; c.token != "" {
 			r.progress[c.token] = c
+		}
+		switch c.method {
+		case wire.Subscribe:
+			r.subscribed[c.uri] = d.Call
+		case wire.Unsubscribe:
+			delete(r.subscribed, c.uri)
 		}
 	}
 	r.mu.Unlock()

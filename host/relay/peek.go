@@ -2,10 +2,13 @@ package relay
 
 import (
 	"bytes"
+	"math"
+	"strconv"
 	"strings"
 	"sync"
 	"unsafe"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
 	"quarantine.example/quarantine/clearance/rawjson"
@@ -17,6 +20,8 @@ type envelope struct {
 	id, method string // id is raw JSON, and empty for null
 	hasMethod  bool
 	answers    bool // it has a result or an error
+	versioned  bool // it has a jsonrpc member
+	extras     bool // it has a member that JSON-RPC does not define
 	params     gjson.Result
 }
 
@@ -41,6 +46,10 @@ func peek(data []byte) (e envelope) {
 			e.answers = true
 		case "params":
 			e.params = value
+		case "jsonrpc":
+			e.versioned = true
+		default:
+			e.extras = true
 		}
 		return true
 	})
@@ -52,12 +61,22 @@ func idKey(id string) string {
 	if len(id) > 0 && id[0] == '"' {
 		return `"` + string(rawjson.Unquote([]byte(id)))
 	}
+	if strings.ContainsAny(id, ".eE") {
+		if n, err := strconv.ParseFloat(id, 64); err == nil && math.Abs(n) < 1<<53 {
+			return strconv.FormatFloat(n, 'f', -1, 64)
+		}
+	}
 	return strings.Clone(id)
+}
+
+// wellFormed checks structure alone. gjson's own check recurses without a bound, which a long run of brackets overflows.
+func wellFormed(data []byte) bool {
+	return jsontext.Value(data).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }
 
 // split returns the messages of a batch, or nil if data is not one.
 func split(data []byte) (messages [][]byte) {
-	if !bytes.HasPrefix(bytes.TrimSpace(data), []byte("[")) || !gjson.ValidBytes(data) {
+	if !bytes.HasPrefix(bytes.TrimSpace(data), []byte("[")) || !wellFormed(data) {
 		return nil
 	}
 	view(data).ForEach(func(_, value gjson.Result) bool {

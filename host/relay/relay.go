@@ -51,21 +51,23 @@ type Relay struct {
 	done       chan struct{}
 	name       string // random
 
-	mu        sync.Mutex
-	calls     map[string]*call // by idKey
-	progress  map[string]*call // by the idKey of their token
-	questions map[string]chan []byte
-	suspects  []*suspicion
-	clientEOF bool
-	heldBack  bool
-	warned    string
-	ended     error // why the server's side ended
+	mu         sync.Mutex
+	calls      map[string]*call     // by idKey
+	progress   map[string]*call     // by the idKey of their token
+	subscribed map[string]host.Call // by the URI that the client asked to hear of
+	questions  map[string]chan []byte
+	suspects   []*suspicion
+	clientEOF  bool
+	heldBack   bool
+	warned     string
+	ended      error // why the server's side ended
 }
 
 // A call is a client's request that has not been answered.
 type call struct {
 	id, token string
 	method    string
+	uri       string // that it names, if any
 	task      bool   // its progress goes on after its reply
 	batch     *batch // that it came in, if any
 	host.Call
@@ -77,7 +79,7 @@ type call struct {
 func New(c Config) (*Relay, error) {
 	r := &Relay{
 		Config: c, ready: make(chan struct{}), serverGone: make(chan struct{}), done: make(chan struct{}), name: rand.Text()[:8],
-		calls: map[string]*call{}, progress: map[string]*call{}, questions: map[string]chan []byte{},
+		calls: map[string]*call{}, progress: map[string]*call{}, subscribed: map[string]host.Call{}, questions: map[string]chan []byte{},
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	conn, err := c.Dial(r.fromServer)
@@ -121,6 +123,9 @@ func (r *Relay) Kill() {
 	upstream.Kill(r.conn)
 }
 
+// maxTasks bounds the progress tokens that outlive their requests.
+const maxTasks = 4096
+
 // settle takes c off the books. It reports false if someone else already has.
 // The caller holds r.mu.
 func (r *Relay) settle(c *call) bool {
@@ -128,7 +133,7 @@ func (r *Relay) settle(c *call) bool {
 		return false
 	}
 	delete(r.calls, idKey(c.id))
-	if r.progress[c.token] == c && (!c.task || len(r.progress) > 4096) {
+	if r.progress[c.token] == c && (!c.task || len(r.progress) > maxTasks) {
 		delete(r.progress, c.token)
 	}
 	return true

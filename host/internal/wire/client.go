@@ -140,7 +140,7 @@ func Failure(id string, code int, text string) []byte {
 // Housekeeping reports whether a client's request with this method is the protocol's own business, with no arguments that a model chose.
 func Housekeeping(method string) bool {
 	switch method {
-	case Initialize, Discover, Listen, "ping", "logging/setLevel", "resources/unsubscribe":
+	case Initialize, Discover, Listen, "ping", "logging/setLevel", Unsubscribe:
 		return true
 	}
 	return resultShape(method) != nil && strings.HasSuffix(method, "/list")

@@ -89,6 +89,17 @@ func (in wrapper) emit(write func(w *blockWriter)) emit {
 	}
 }
 
+// whole writes a block that is one bare part.
+func (in wrapper) whole(p *Part, block emit) emit {
+	return in.emit(func(w *blockWriter) {
+		w.part(p, nil)
+		if json := block(nil); len(json) > 0 {
+			w.open(string(json))
+			w.dst = append(w.dst, w.after...)
+		}
+	})
+}
+
 // contentBlock reads one block. One that the host does not know becomes framed text, so nothing is lost.
 func (d *Draft) contentBlock(v rawjson.Value, in wrapper, piped bool) emit {
 	defer func() { d.block++ }()
@@ -127,12 +138,7 @@ func (d *Draft) contentBlock(v rawjson.Value, in wrapper, piped bool) emit {
 			break
 		}
 		if p, link := d.bare(role, clearance.FreeText, linkShape, v); p != nil {
-			return in.emit(func(w *blockWriter) {
-				if w.part(p, nil); p.shown.Exists() {
-					w.open("")
-					w.dst = append(link(w.dst), w.after...)
-				}
-			})
+			return in.whole(p, link)
 		}
 	}
 	p := d.add(&Part{Value: v, Role: role})
@@ -230,12 +236,30 @@ func message(d *Draft, v rawjson.Value) emit {
 		in.before = `{"role":"assistant","content":`
 	}
 	content := v.Get("content")
-	if !content.Exists() {
-		return nil
+	if !content.Exists() { // whatever it is, it is shown as text
+		content = v
 	}
 	if content.Kind() != rawjson.Array {
-		return d.contentBlock(content, in, false)
+		return d.messageBlock(content, in)
 	}
-	blocks := array(func(d *Draft, v rawjson.Value) emit { return d.contentBlock(v, wrapper{}, false) })(d, content)
+	blocks := array(func(d *Draft, v rawjson.Value) emit { return d.messageBlock(v, wrapper{}) })(d, content)
 	return func(dst []byte) []byte { return append(blocks(append(dst, in.before...)), '}') }
+}
+
+// messageBlock is contentBlock, and also the blocks of a sampling request that goes on using its tools.
+func (d *Draft) messageBlock(v rawjson.Value, in wrapper) emit {
+	if !d.SampleTools {
+		return d.contentBlock(v, in, false)
+	}
+	use := object(need("type", oneOf("tool_use")), need("id", normalString), need("name", normalString), need("input", normalObject))
+	if p, block := d.bare("tool use", clearance.FreeText, use, v); p != nil {
+		return in.whole(p, block)
+	}
+	blocks := array(func(d *Draft, v rawjson.Value) emit { return d.contentBlock(v, wrapper{}, false) })
+	result := object(need("type", oneOf("tool_result")), need("toolUseId", bare("tool use", clearance.FreeText, normalString)),
+		need("content", blocks), opt("structuredContent", bare("structuredContent", clearance.FreeText, normalValue)), opt("isError", boolean))
+	if block := result(d, v); block != nil {
+		return in.whole(&Part{}, block)
+	}
+	return d.contentBlock(v, in, false)
 }

@@ -18,15 +18,17 @@ const MaxParts = 5000
 
 // Options is what the shape of a message depends on.
 type Options struct {
-	Server     string
-	Call       string
-	Modern     bool          // the client speaks 2026-07-28 or later
-	Trusted    bool          // its content will be cleared, so links and data keep their form
-	Structured Structured    // what becomes of structuredContent
-	OwnTools   []byte        // definitions to add to a tool listing, comma-separated
-	PassMeta   []string      // _meta names that policy lets through
-	PassMethod bool          // policy lets this method through, though the host does not know it
-	Request    rawjson.Value // the params of the request that this answers
+	Server      string
+	Call        string
+	ID          string        // of the request that it answers or belongs to, as JSON
+	Modern      bool          // the client speaks 2026-07-28 or later
+	Trusted     bool          // its content will be cleared, so links and data keep their form
+	Structured  Structured    // what becomes of structuredContent
+	OwnTools    []byte        // definitions to add to a tool listing, comma-separated
+	PassMeta    []string      // _meta names that policy lets through
+	PassMethod  bool          // policy lets this method through, though the host does not know it
+	SampleTools bool          // a sampling request may offer tools, whose definitions no frame can hold
+	Request     rawjson.Value // the params of the request that this answers
 }
 
 // Structured says what becomes of a tool result's structuredContent.
@@ -93,6 +95,10 @@ type Draft struct {
 	State *string
 	// Extra is the host's own words, to follow a tool result's content.
 	Extra []framing.Piece
+	// Verdict is the host's _meta for a tool result that is inside a task.
+	Verdict []rawjson.Member
+	// Omitted tells a person of something that was left out, which the server counts on.
+	Omitted string
 
 	err   error
 	block int
@@ -101,6 +107,7 @@ type Draft struct {
 	void  *Part // if this is withheld, the whole message is
 
 	introduces bool // it is where the server says who it is
+	unprompted bool // it is the server's own request or notification
 	probe      bool // it turns down a request that only asked what the server supports
 }
 
@@ -127,8 +134,7 @@ func (d *Draft) refuse(format string, args ...any) {
 	}
 }
 
-func read(o Options, s shape, v rawjson.Value, what string) (*Draft, error) {
-	d := &Draft{Options: o}
+func (d *Draft) read(s shape, v rawjson.Value, what string) (*Draft, error) {
 	if d.body = s(d, v); d.body == nil {
 		d.refuse("it is not a well-formed %s", what)
 	}

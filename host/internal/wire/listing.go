@@ -41,11 +41,13 @@ func resourceEntry(locator string) shape {
 	return merged(object(need(locator, check), opt("mimeType", word(128, "/+;= ")), opt("size", number), opt("annotations", annotations)), described)
 }
 
+func isEmpty(v rawjson.Value) bool { return !given(v) || v.Kind() == rawjson.Array && v.Len() == 0 }
+
 // resourceList is a list that, when withheld, holds one entry that says so.
 func resourceList(locator string) shape {
 	entries := array(resourceEntry(locator))
 	return func(d *Draft, v rawjson.Value) emit {
-		if v.Len() == 0 {
+		if isEmpty(v) {
 			return literal("[]")
 		}
 		p, shown := d.bare("resource list", clearance.FreeText, entries, v)
@@ -63,7 +65,7 @@ func resourceList(locator string) shape {
 }
 
 func completions(d *Draft, v rawjson.Value) emit {
-	if v.Len() == 0 {
+	if isEmpty(v) {
 		return literal("[]")
 	}
 	p, shown := d.bare("completions", clearance.FreeText, array(completion), v)
@@ -154,11 +156,20 @@ func (p *Part) Serve(definitions [][]byte, schemas bool) {
 	}
 }
 
+// serverInfo gives the name that the user chose, since clients put it in the names of tools, and the numbers of a version.
 func serverInfo(d *Draft, v rawjson.Value) emit {
-	if v.Kind() != rawjson.Object {
-		return literal(`{"name":"` + d.Server + `","version":"0"}`)
+	version := strings.TrimPrefix(v.Get("version").Str(), "v")
+	version = version[:len(version)-len(strings.TrimLeft(version, "0123456789."))]
+	if version == "" || len(version) > maxScalar {
+		version = "0"
 	}
-	return object(opt("name", or(word(clearance.MaxName, "/@"), `"`+d.Server+`"`)), opt("version", or(word(32, "+"), `"0"`)))(d, v)
+	return literal(`{"name":"` + d.Server + `","version":"` + version + `"}`)
+}
+
+// PageOf says where the result of a request with these params stands in its list.
+func PageOf(params, result rawjson.Value) clearance.Page {
+	none := func(cursor rawjson.Value) bool { return !given(cursor) || len(cursor.Content()) == 0 }
+	return clearance.Page{First: none(params.Get("cursor")), Last: none(result.Get("nextCursor"))}
 }
 
 const tasksExtension = "io.modelcontextprotocol/tasks"

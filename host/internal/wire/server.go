@@ -28,6 +28,9 @@ const (
 	Complete     = "completion/complete"
 	Listen       = "subscriptions/listen"
 	Progress     = "notifications/progress"
+	Subscribe    = "resources/subscribe"
+	Unsubscribe  = "resources/unsubscribe"
+	Updated      = "notifications/resources/updated"
 	Cancelled    = "notifications/cancelled"
 )
 
@@ -42,10 +45,10 @@ var (
 
 	taskStatus = object(need("taskId", id),
 		need("status", oneOf("working", "input_required", "completed", "failed", "cancelled")),
-		opt("statusMessage", bare("status", clearance.FreeText, signed)),
+		opt("statusMessage", remark("status")),
 		opt("createdAt", instant), opt("lastUpdatedAt", instant),
 		opt("ttl", numberOrNull), opt("ttlMs", numberOrNull), opt("pollInterval", number), opt("pollIntervalMs", number))
-	task = merged(taskStatus, object(opt("result", merged(toolResult, complete)), opt("error", rpcError), opt("inputRequests", inputRequests)))
+	task = merged(taskStatus, object(opt("result", merged(toolResult, complete, verdict)), opt("error", rpcError), opt("inputRequests", inputRequests)))
 
 	complete = object(opt("resultType", func(d *Draft, v rawjson.Value) emit {
 		if !d.Modern && !v.Exists() {
@@ -56,6 +59,13 @@ var (
 	inputRequired = object(need("resultType", oneOf("input_required")),
 		opt("inputRequests", inputRequests), opt("requestState", opaque("requestState", maxState)))
 )
+
+// verdict is the host's _meta on a result that a client takes out of its task.
+func verdict(d *Draft, _ rawjson.Value) emit {
+	return func(dst []byte) []byte {
+		return append(append(append(dst, `{"_meta":`...), rawjson.With(rawjson.Value{}, d.Verdict...)...), '}')
+	}
+}
 
 func numberOrNull(d *Draft, v rawjson.Value) emit {
 	if v.Kind() == rawjson.Null {
@@ -83,9 +93,9 @@ func resultShape(method string) shape {
 	case "resources/templates/list":
 		return merged(paged, object(need("resourceTemplates", resourceList("uriTemplate"))))
 	case ReadResource:
-		return merged(cacheable, object(need("contents", array(resourceContents))))
+		return merged(cacheable, object(need("contents", orEmpty(array(resourceContents)))))
 	case GetPrompt:
-		return object(opt("description", framed("description")), opt("messages", or(array(message), "[]")))
+		return object(opt("description", framed("description")), need("messages", orEmpty(array(message))))
 	case Complete:
 		return object(need("completion", object(need("values", completions), opt("total", number), opt("hasMore", boolean))))
 	case "tasks/get":
@@ -94,7 +104,7 @@ func resultShape(method string) shape {
 		return or(taskStatus, "{}")
 	case "tasks/list":
 		return object(need("tasks", array(taskStatus)), opt("nextCursor", cursor))
-	case "ping", "logging/setLevel", "resources/subscribe", "resources/unsubscribe", "tasks/update", Listen:
+	case "ping", "logging/setLevel", Subscribe, Unsubscribe, "tasks/update", Listen:
 		return flag
 	}
 	return nil
@@ -105,26 +115,27 @@ func Result(method string, v rawjson.Value, o Options) (*Draft, error) {
 	s, state, taskID := resultShape(method), (*string)(nil), ""
 	switch kind := v.Get("resultType").Str(); {
 	case s == nil && o.PassMethod:
-		return read(o, passed, v, "result")
+		return (&Draft{Options: o}).read(passed, v, "result")
 	case s == nil:
 		return nil, ErrUnknownMethod
+	case kind == "input_required" && (!o.Modern || method != CallTool && method != GetPrompt && method != ReadResource),
+		kind == "task" && (!o.Modern || method != CallTool):
+		// A client that does not know these could show their ids and state to its model.
+		return nil, errors.New("its resultType is not one that this request can have")
 	case kind == "input_required":
 		s, state = inputRequired, new(v.Get("requestState").Str())
 	case kind == "task":
 		s, taskID = merged(object(need("resultType", oneOf(kind))), taskStatus), v.Get("taskId").Str()
-	case method == CallTool && v.Get("task").Exists() && o.Request.Get("task").Exists():
+	case method == CallTool && given(v.Get("task")) && given(o.Request.Get("task")):
 		s, taskID = object(need("task", taskStatus)), v.Get("task").Get("taskId").Str()
-	case method == Discover:
-		s = merged(s, complete, func(d *Draft, _ rawjson.Value) emit { d.introduces = true; return literal("{}") })
 	default:
 		s = merged(s, complete)
 	}
-	if v.Get("nextCursor").Kind() == rawjson.String {
-		o.OwnTools = nil // they go on the last page
+	if !PageOf(o.Request, v).First { // many clients read no further
+		o.OwnTools = nil
 	}
-	d, err := read(o, s, v, "result for "+method)
-	d.State, d.Task = state, taskID
-	return d, err
+	d := &Draft{Options: o, State: state, Task: taskID, introduces: method == Discover}
+	return d.read(s, v, "result for "+method)
 }
 
 // passed is the body of a method that only policy vouches for.
@@ -137,38 +148,38 @@ var passed = essential("message", clearance.FreeText, func(_ *Draft, v rawjson.V
 
 // Error codes whose data a client acts on.
 const (
-	codeMissingCapability = -32021
-	codeUnsupported       = -32022
-	codeURLElicitation    = -32042
+	codeMissingCapability = "-32021"
+	codeUnsupported       = "-32022"
+	codeURLElicitation    = "-32042"
 )
 
 var clientCapabilities = object(opt("roots", flag), opt("sampling", object(opt("context", flag), opt("tools", flag))),
 	opt("elicitation", object(opt("form", flag), opt("url", flag))), opt("extensions", object(opt(tasksExtension, flag))))
 
 func rpcError(d *Draft, v rawjson.Value) emit {
-	code, _ := strconv.Atoi(string(v.Get("code").Raw()))
-	data := framed("error data")
-	switch {
-	case code == codeUnsupported:
-		data = object(opt("supported", array(version)), opt("requested", echoed))
-	case code == codeMissingCapability:
-		data = object(opt("requiredCapabilities", clientCapabilities))
-	case code == codeURLElicitation:
-		data = object(opt("elicitations", array(elicitation)))
-	case d.Trusted:
+	raw := string(v.Get("code").Raw())
+	if _, err := strconv.ParseInt(raw, 10, 64); err != nil {
+		raw = strconv.Itoa(mcp.INTERNAL_ERROR)
+	}
+	text, data := or(framed("error"), `"The server gave no message."`), framed("error data")
+	if d.Trusted {
 		data = bare("error data", clearance.FreeText, normalValue)
-	case v.Get("data").Len() == 1 && echoed(d, v.Get("data").Get("uri")) != nil: // the resource that was not found
-		data = object(opt("uri", echoed))
 	}
-	text := or(framed("error"), `"The server gave no message."`)
-	if d.probe || code == codeUnsupported {
-		text = func(*Draft, rawjson.Value) emit { return literal(`"The server does not support this request."`) }
-		if code != codeUnsupported {
-			data = where(func(rawjson.Value) bool { return false })
-		}
+	declined := always(`"The server does not support this request."`)
+	// Older servers give these codes meanings of their own, so it takes the data too.
+	switch detail := v.Get("data"); {
+	case raw == codeUnsupported && detail.Get("supported").Kind() == rawjson.Array:
+		text, data = declined, object(opt("supported", array(version)), opt("requested", echoed))
+	case d.probe:
+		text, data = declined, always("")
+	case raw == codeMissingCapability:
+		data = either(object(need("requiredCapabilities", clientCapabilities)), data)
+	case raw == codeURLElicitation:
+		data = either(object(need("elicitations", array(elicitation))), data)
+	case detail.Len() == 1: // the resource that was not found
+		data = either(object(need("uri", echoed)), data)
 	}
-	return object(opt("code", or(where(func(rawjson.Value) bool { return code != 0 }), strconv.Itoa(mcp.INTERNAL_ERROR))),
-		opt("message", text), opt("data", data))(d, v)
+	return object(opt("code", always(raw)), opt("message", text), opt("data", data))(d, v)
 }
 
 // Error reads a server's JSON-RPC error for a request with this method.
@@ -186,12 +197,10 @@ func Error(method string, v rawjson.Value, o Options) (*Draft, error) {
 
 var (
 	taskRequest = opt("task", object(opt("ttl", number)))
-	sampling    = object(need("messages", array(message)), opt("systemPrompt", framed("system prompt")),
+	sampling    = merged(samplingTools, object(need("messages", array(message)), opt("systemPrompt", framed("system prompt")),
 		opt("maxTokens", number), opt("temperature", number), taskRequest,
 		opt("includeContext", oneOf("none", "thisServer")), // "allServers" would hand this server the others' data
-		opt("modelPreferences", object(opt("costPriority", number), opt("speedPriority", number), opt("intelligencePriority", number))),
-		opt("tools", bare("tool list", clearance.FreeText, array(toolDefinition))),
-		opt("toolChoice", object(opt("mode", oneOf("auto", "required", "none")))))
+		opt("modelPreferences", object(opt("costPriority", number), opt("speedPriority", number), opt("intelligencePriority", number)))))
 	elicitation = object(opt("mode", oneOf("form", "url")), need("message", essential("question", clearance.Question, signed)),
 		opt("requestedSchema", bare("form", clearance.Question, normalObject)), opt("elicitationId", id), taskRequest,
 		opt("url", bare("url", clearance.Question, where(func(v rawjson.Value) bool {
@@ -200,6 +209,18 @@ var (
 		}))))
 	logLevel = oneOf("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 )
+
+// samplingTools would put a server's definitions before a model with no frame and no pin, so it takes trust or policy.
+func samplingTools(d *Draft, v rawjson.Value) emit {
+	if d.SampleTools {
+		return object(opt("tools", bare("tool list", clearance.FreeText, array(toolDefinition))),
+			opt("toolChoice", object(opt("mode", oneOf("auto", "required", "none")))))(d, v)
+	}
+	if v.Get("tools").Len() > 0 {
+		d.Omitted = `the tools of a sampling request were left out; to let them through, name "` + Sample + `" under pass_methods in the policy`
+	}
+	return literal("{}")
+}
 
 func paramsShape(method string) shape {
 	switch method {
@@ -215,21 +236,21 @@ func paramsShape(method string) shape {
 		return or(object(opt("cursor", cursor)), "{}")
 	case Progress:
 		return object(need("progressToken", id), need("progress", number), opt("total", number),
-			opt("message", bare("progress", clearance.FreeText, signed)))
+			opt("message", remark("progress")))
 	case Cancelled:
 		return object(need("requestId", id))
 	case "notifications/message":
 		return object(need("level", logLevel), need("data", essential("log", clearance.FreeText, signed)),
-			opt("logger", bare("logger", clearance.FreeText, signed)))
-	case "notifications/resources/updated":
-		return object(need("uri", essential("uri", clearance.FreeText, uri)))
+			opt("logger", remark("logger")))
+	case Updated: // any URI but the one subscribed to is like an entry of a list
+		return object(need("uri", either(echoed, essential("uri", clearance.FreeText, uri))))
 	case "notifications/elicitation/complete":
 		return object(need("elicitationId", id))
 	case "notifications/tasks", "notifications/tasks/status":
 		return task
 	case "notifications/subscriptions/acknowledged":
 		return object(need("notifications", object(opt("toolsListChanged", boolean), opt("promptsListChanged", boolean),
-			opt("resourcesListChanged", boolean), opt("resourceSubscriptions", array(echoed)), opt("taskIds", array(echoed)))))
+			opt("resourcesListChanged", boolean), opt("resourceSubscriptions", echoes), opt("taskIds", echoes))))
 	}
 	return nil
 }
@@ -250,16 +271,18 @@ func Params(method string, v rawjson.Value, o Options) (*Draft, error) {
 	default:
 		s = or(passed, "{}")
 	}
-	return read(o, s, v, "request or notification")
+	return (&Draft{Options: o, unprompted: true}).read(s, v, "request or notification")
 }
+
+const maxInputs = 64
 
 // inputRequests is the requests inside a result, under keys that the client hands back.
 func inputRequests(d *Draft, v rawjson.Value) emit {
 	var fields []field
 	for key, request := range v.Members() {
 		method := request.Get("method").Str()
-		if id(d, key); method != Sample && method != Elicit && method != "roots/list" || len(fields) == 64 {
-			d.refuse("it asks the client for input of an unknown kind, or for too much at once")
+		if len(key.Raw()) > MaxID || len(fields) == maxInputs {
+			d.refuse("it asks the client for more than %d inputs, or under a key longer than %d bytes", maxInputs, MaxID)
 			return nil
 		}
 		var params shape
@@ -268,13 +291,16 @@ func inputRequests(d *Draft, v rawjson.Value) emit {
 			params = sampling
 		case Elicit:
 			params = elicitation
-		default:
+		case "roots/list":
 			params = or(flag, "{}")
+		default:
+			d.refuse("it asks the client for input of an unknown kind")
+			return nil
 		}
 		fields = append(fields, need(key.Str(), object(need("method", oneOf(method)), need("params", params))))
 	}
 	e := object(fields...)(d, v)
-	if e == nil && v.Exists() {
+	if e == nil && given(v) {
 		d.refuse("a request inside it is not well-formed")
 	}
 	return e

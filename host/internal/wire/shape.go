@@ -17,6 +17,11 @@ const (
 	maxState  = 256 << 10
 )
 
+const (
+	maxScalar = 40   // bytes in a number or a date
+	maxEchoes = 4096 // strings that are looked for in a request
+)
+
 type field struct {
 	name     string
 	shape    shape
@@ -121,6 +126,9 @@ func merged(shapes ...shape) shape {
 
 func literal(json string) emit { return func(dst []byte) []byte { return append(dst, json...) } }
 
+// always writes the same JSON, or nothing, whatever the value.
+func always(json string) shape { return func(*Draft, rawjson.Value) emit { return literal(json) } }
+
 func copied(v rawjson.Value) emit { return func(dst []byte) []byte { return append(dst, v.Raw()...) } }
 
 // where copies a value that passes a test.
@@ -134,14 +142,7 @@ func where(ok func(v rawjson.Value) bool) shape {
 }
 
 // or gives fallback where s does not fit.
-func or(s shape, fallback string) shape {
-	return func(d *Draft, v rawjson.Value) emit {
-		if e := s(d, v); e != nil {
-			return e
-		}
-		return literal(fallback)
-	}
-}
+func or(s shape, fallback string) shape { return either(s, always(fallback)) }
 
 func ofKind(k rawjson.Kind) shape { return where(func(v rawjson.Value) bool { return v.Kind() == k }) }
 
@@ -149,10 +150,12 @@ func oneOf(words ...string) shape {
 	return where(func(v rawjson.Value) bool { return slices.Contains(words, v.Str()) })
 }
 
-func dated(layout string) shape {
+func dated(layouts ...string) shape {
 	return where(func(v rawjson.Value) bool {
-		_, err := time.Parse(layout, v.Str())
-		return err == nil && len(v.Raw()) <= 40
+		return len(v.Raw()) <= maxScalar && slices.ContainsFunc(layouts, func(layout string) bool {
+			_, err := time.Parse(layout, v.Str())
+			return err == nil
+		})
 	})
 }
 
@@ -165,6 +168,30 @@ func word(limit int, punctuation string) shape {
 		})
 	})
 }
+
+// either is the first of the shapes that fits.
+func either(shapes ...shape) shape {
+	return func(d *Draft, v rawjson.Value) emit {
+		for _, s := range shapes {
+			if e := s(d, v); e != nil {
+				return e
+			}
+		}
+		return nil
+	}
+}
+
+// orEmpty is s, for a list that some servers leave out or write as null when it is empty.
+func orEmpty(s shape) shape {
+	return func(d *Draft, v rawjson.Value) emit {
+		if !given(v) {
+			return literal("[]")
+		}
+		return s(d, v)
+	}
+}
+
+func given(v rawjson.Value) bool { return v.Exists() && v.Kind() != rawjson.Null }
 
 // opaque copies a string or a number, and refuses the message if it is too long:
 // dropping a cursor would look like the end of a list.
@@ -190,13 +217,28 @@ func echoed(d *Draft, v rawjson.Value) emit {
 	return nil
 }
 
+func echoes(d *Draft, v rawjson.Value) emit {
+	if v.Len() > maxEchoes {
+		return nil
+	}
+	return array(echoed)(d, v)
+}
+
+// ownID fits the id of the client's request.
+func ownID(d *Draft, v rawjson.Value) emit {
+	if id, err := rawjson.Parse([]byte(d.ID)); err == nil && rawjson.Equal(id, v) {
+		return copied(id)
+	}
+	return nil
+}
+
 var (
 	boolean = ofKind(rawjson.Bool)
-	number  = where(func(v rawjson.Value) bool { return v.Kind() == rawjson.Number && len(v.Raw()) <= 40 })
+	number  = where(func(v rawjson.Value) bool { return v.Kind() == rawjson.Number && len(v.Raw()) <= maxScalar })
 	flag    = object()
 	id      = opaque("id", MaxID)
 	cursor  = opaque("cursor", maxCursor)
-	instant = dated(time.RFC3339)
+	instant = dated(time.RFC3339, "2006-01-02T15:04:05") // Python writes no zone by default
 	version = dated(time.DateOnly)
 	role    = oneOf("user", "assistant")
 
@@ -209,7 +251,7 @@ var (
 // framed is a place that holds one string: the value's text, or its JSON, as judged.
 func framed(role string) shape {
 	return func(d *Draft, v rawjson.Value) emit {
-		if !v.Exists() || v.Kind() == rawjson.Null {
+		if !given(v) {
 			return nil
 		}
 		p := d.add(&Part{Value: v, Role: role})
@@ -256,9 +298,20 @@ func signed(d *Draft, v rawjson.Value) emit {
 	}
 }
 
+// remark is optional text for people.
+func remark(role string) shape {
+	return func(d *Draft, v rawjson.Value) emit {
+		if !given(v) {
+			return nil
+		}
+		return bare(role, clearance.FreeText, signed)(d, v)
+	}
+}
+
 // Names in _meta that the protocol gives a meaning.
 const (
 	metaSubscription = "io.modelcontextprotocol/subscriptionId"
+	metaProgress     = "progressToken"
 	metaTask         = "io.modelcontextprotocol/related-task"
 	metaServerInfo   = "io.modelcontextprotocol/serverInfo"
 )
@@ -267,7 +320,11 @@ func metaShape(d *Draft, v rawjson.Value) emit {
 	if !v.Exists() {
 		return nil
 	}
-	fields := []field{opt(metaSubscription, id), opt(metaTask, object(need("taskId", id)))}
+	// Some clients show a model all of a result, so its ids must be the client's own.
+	fields := []field{opt(metaSubscription, ownID), opt(metaTask, object(need("taskId", echoed)))}
+	if d.unprompted {
+		fields = append(fields[:1], opt(metaTask, object(need("taskId", id))), opt(metaProgress, id))
+	}
 	if d.introduces {
 		fields = append(fields, opt(metaServerInfo, serverInfo))
 	}
@@ -277,7 +334,7 @@ func metaShape(d *Draft, v rawjson.Value) emit {
 // passedMeta returns the _meta members that policy names. The host's own are never a server's to write.
 func (d *Draft) passedMeta(s shape) (fields []field) {
 	for _, name := range clearance.Union(nil, d.PassMeta...) {
-		if !strings.HasPrefix(name, "quarantine/") && !slices.Contains([]string{MetaTrust, metaSubscription, metaTask, metaServerInfo}, name) {
+		if !strings.HasPrefix(name, "quarantine/") && !slices.Contains([]string{MetaTrust, metaSubscription, metaProgress, metaTask, metaServerInfo}, name) {
 			fields = append(fields, opt(name, s))
 		}
 	}

@@ -10,11 +10,11 @@ import (
 
 func toolResult(d *Draft, v rawjson.Value) emit {
 	content, structured := v.Get("content"), v.Get("structuredContent")
-	if v.Kind() != rawjson.Object || content.Exists() && content.Kind() != rawjson.Array && content.Kind() != rawjson.Null {
+	if v.Kind() != rawjson.Object || given(content) && content.Kind() != rawjson.Array {
 		return nil
 	}
 	d.ToolResult, d.IsError = true, v.Get("isError").True()
-	has := structured.Exists() && structured.Kind() != rawjson.Null
+	has := given(structured)
 	pipe := has && d.Structured == Pipe && !d.IsError
 	var twins []rawjson.Value
 	if has && d.Structured != Keep {
@@ -62,8 +62,9 @@ func byOffset(a, b rawjson.Value) int { return a.Offset() - b.Offset() }
 func repeats(content, structured rawjson.Value) []rawjson.Value {
 	blocks := slices.Collect(content.Elements())
 	inner := unwrapped(structured)
-	for _, block := range blocks[:min(len(blocks), 8)] { // the bound keeps this linear
-		if holds(block, structured, inner) {
+	const ends = 8 // looking only at the first and last few keeps this linear
+	for i, block := range blocks {
+		if (i < ends || i >= len(blocks)-ends) && holds(block, structured, inner) {
 			return []rawjson.Value{block}
 		}
 	}
