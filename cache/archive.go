@@ -12,26 +12,60 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"github.com/google/renameio/v2/maybe"
 )
 
 // segmentRecords is how many records one archive file holds. They share all but
 // the last byte of their keys, which lets Badger drop them as a prefix.
 const segmentRecords = 256
 
-// archive remembers the last file that was read, since readers go in order.
-// A file is gzipped lines of "SEQ LINK BODY".
+// batchSegments is how many files are moved at once. Badger stands still while it drops their records.
+const batchSegments = 64
+
+// archive is the folder of old records. A file is gzipped lines of "SEQ LINK BODY".
 type archive struct {
-	moving  sync.Mutex
+	dir string
+	// end is the first record after the last file. Badger's copies of those before
+	// it do not count, since a kill can leave any part of them behind.
+	end    atomic.Uint64
+	moving sync.Mutex
+
 	mu      sync.Mutex
+	bytes   int64 // on disk, or 0 if not yet measured
 	segment uint64
-	entries []Entry
+	entries []Entry // of the last file that was read, since readers go in order
 }
 
+const archiveName = "%012d.log.gz"
+
 func (s *Store) archivePath(segment uint64) string {
-	return s.path("archive", fmt.Sprintf("%012d.log.gz", segment*segmentRecords))
+	return s.path("archive", fmt.Sprintf(archiveName, segment*segmentRecords))
+}
+
+func (s *Store) openArchive() error {
+	s.archive.dir = s.path("archive")
+	files, err := os.ReadDir(s.archive.dir)
+	for _, file := range slices.Backward(files) {
+		var start uint64
+		if _, err := fmt.Sscanf(file.Name(), archiveName, &start); err == nil && s.archivePath(start/segmentRecords) == s.path("archive", file.Name()) {
+			s.archive.end.Store(start + segmentRecords)
+			break
+		}
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return writeError(err)
+}
+
+func (a *archive) size() int64 {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.bytes == 0 && a.end.Load() > 0 {
+		a.bytes = folderBytes(a.dir)
+	}
+	return a.bytes
 }
 
 // archived returns one file's entries, and none if there is no such file.
@@ -74,86 +108,111 @@ func readArchive(path string) (entries []Entry, err error) {
 	return entries, err
 }
 
-// eachArchived visits the archived entries below firstLive, from the file that holds from.
-func (s *Store) eachArchived(from, firstLive uint64, reverse bool, f func(Entry) error) error {
-	if !reverse && from >= firstLive {
-		return nil
-	}
-	files, _ := os.ReadDir(s.path("archive"))
+// eachArchived visits the entries of the file that holds from, starting there.
+func (s *Store) eachArchived(from uint64, reverse bool, f func(Entry) error) error {
+	entries, err := s.archived(from / segmentRecords)
+	order := slices.All(entries)
 	if reverse {
-		slices.Reverse(files)
+		order = slices.Backward(entries)
 	}
-	for _, file := range files {
-		var start uint64
-		if _, err := fmt.Sscanf(file.Name(), "%d.log.gz", &start); err != nil || start >= firstLive ||
-			reverse && start > from || !reverse && start+segmentRecords <= from {
-			continue
-		}
-		entries, err := s.archived(start / segmentRecords)
-		if reverse {
-			entries = slices.Clone(entries)
-			slices.Reverse(entries)
-		}
-		for _, e := range entries {
-			if err == nil && e.Seq < firstLive {
-				err = f(e)
-			}
-		}
-		if err != nil {
-			return err
+	for _, e := range order {
+		if err == nil && (e.Seq == from || e.Seq < from == reverse) {
+			err = f(e)
 		}
 	}
-	return nil
+	return err
 }
 
 // Archive moves whole segments of records from before a time out of Badger into
 // compressed files, where they can still be read and verified. It returns how many it moved.
 func (s *Store) Archive(before time.Time) (moved int, err error) {
-	s.archive.moving.Lock()
-	defer s.archive.moving.Unlock()
+	for n := -1; n != 0 && err == nil; moved += n {
+		n, err = s.archiveBatch(before)
+	}
+	return moved, err
+}
+
+func (s *Store) archiveBatch(before time.Time) (moved int, err error) {
+	a := &s.archive
+	a.moving.Lock()
+	defer a.moving.Unlock()
 	signed, err := s.Checkpoint()
 	if err != nil {
 		return 0, err
 	}
-	if err := os.MkdirAll(s.path("archive"), 0o700); err != nil {
-		return 0, writeError(err)
-	}
-	var prefixes [][]byte
-	var file bytes.Buffer
-	zipped, count := gzip.NewWriter(&file), 0
-	err = s.scan(recordKey, nil, false, func(key, value []byte) error {
-		e := entryOf(seqOf(key), value)
-		fmt.Fprintf(zipped, "%d %s %s\n", e.Seq, e.Link, e.Body)
-		if count++; (e.Seq+1)%segmentRecords != 0 {
-			return nil
+	for range batchSegments {
+		segment := a.end.Load() / segmentRecords
+		if (segment+1)*segmentRecords > signed.Seq { // the head's own record stays
+			break
 		}
-		if r, err := e.Record(); err != nil {
-			return err
-		} else if e.Seq >= signed.Seq || !r.Time.Before(before) {
+		n, done, err := s.writeArchive(segment, before)
+		if err != nil {
+			return moved, err
+		} else if !done {
+			break
+		}
+		moved += n
+		a.end.Add(segmentRecords)
+	}
+	a.mu.Lock()
+	a.bytes = 0
+	a.mu.Unlock()
+	return moved, s.dropArchived()
+}
+
+// writeArchive writes one segment's file, unless its last record is too new.
+func (s *Store) writeArchive(segment uint64, before time.Time) (records int, done bool, err error) {
+	var file bytes.Buffer
+	var last Entry
+	zipped := gzip.NewWriter(&file)
+	err = s.scan(segmentPrefix(segment), nil, false, func(key, value []byte) error {
+		last, records = entryOf(seqOf(key), slices.Clone(value)), records+1
+		_, err := fmt.Fprintf(zipped, "%d %s %s\n", last.Seq, last.Link, last.Body)
+		return err
+	})
+	if err != nil || records == 0 { // with none, its file was taken away and may be put back
+		return 0, err == nil, err
+	}
+	if r, err := last.Record(); err != nil || !r.Time.Before(before) {
+		return 0, false, err
+	}
+	if err := errors.Join(zipped.Close(), os.MkdirAll(s.archive.dir, 0o700)); err != nil {
+		return 0, false, writeError(err)
+	}
+	if _, err := os.Stat(s.archivePath(segment)); err == nil {
+		return 0, false, fmt.Errorf(`%s was put there while the store was open; run "quarantine stop"`, s.archivePath(segment))
+	}
+	return records, true, writeError(writeFile(s.archivePath(segment), file.Bytes()))
+}
+
+func segmentPrefix(segment uint64) string {
+	return string(withSeq(recordKey, segment*segmentRecords)[:8])
+}
+
+// dropArchived takes out of Badger what the archive holds, and what an earlier try left behind.
+func (s *Store) dropArchived() error {
+	var prefixes [][]byte
+	err := s.scan(recordKey, nil, false, func(key, _ []byte) error {
+		if seqOf(key) >= s.archive.end.Load() {
 			return Stop
 		}
-		if err := errors.Join(zipped.Close(), maybe.WriteFile(s.archivePath(e.Seq/segmentRecords), file.Bytes(), 0o600)); err != nil {
-			return writeError(err)
+		if prefix := key[:8]; len(prefixes) == 0 || !bytes.Equal(prefixes[len(prefixes)-1], prefix) {
+			if _, err := os.Stat(s.archivePath(seqOf(key) / segmentRecords)); err == nil {
+				prefixes = append(prefixes, slices.Clone(prefix))
+			}
 		}
-		prefixes, moved = append(prefixes, slices.Clone(key[:len(key)-1])), count
-		file.Reset()
-		zipped.Reset(&file)
 		return nil
 	})
-	if err != nil || moved == 0 {
-		return 0, err
+	if err != nil || prefixes == nil {
+		return err
 	}
-	return moved, s.Update(func(*Tx) error { // Badger refuses writes while it drops
+	return s.Update(func(*Tx) error { // Badger refuses writes while it drops
+		if err := s.space.check(); err != nil {
+			return err
+		}
 		if s.db.DropPrefix(prefixes...) != nil {
 			return errWrite
 		}
 		return nil
 	})
-}
-
-// Compact frees the space of large values that have expired. It is slow, and seldom needed.
-func (s *Store) Compact() {
-	for s.db.RunValueLogGC(0.5) == nil {
-		continue
-	}
 }

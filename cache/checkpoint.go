@@ -9,7 +9,6 @@ import (
 	"os"
 
 	"github.com/go-json-experiment/json"
-	"github.com/google/renameio/v2/maybe"
 
 	"quarantine.example/quarantine/clearance"
 )
@@ -44,33 +43,27 @@ func (s *Store) Checkpoint() (Checkpoint, error) {
 	if err != nil || s.signed.Signature != nil && c.Seq == s.signed.Seq {
 		return s.signed, err
 	}
+	if s.lost != "" && c.Seq == s.cut {
+		return s.signed, errors.New(s.lost) // until the log says so, the old head is the only evidence
+	}
 	c.Signature = ed25519.Sign(s.key, c.message())
 	data, err := json.Marshal(c)
 	if err == nil && c.Seq > 0 {
 		err = s.Update(func(tx *Tx) error { tx.set(withSeq(checkpointKey, c.Seq), data, 0); return nil })
 	}
-	if err == nil && s.db.Sync() != nil {
-		err = errWrite
+	if err == nil {
+		err = s.syncBadger()
 	}
 	if err == nil {
-		err = writeError(maybe.WriteFile(s.path("head"), data, 0o600))
+		err = writeError(writeFile(s.path("head"), data))
 	}
 	if err != nil {
 		return s.signed, err
 	}
 	s.signed = c
-	s.db.SetDiscardTs(s.version.Load())
+	s.discard.Store(s.version.Load())
+	s.db.SetDiscardTs(s.discard.Load())
 	return c, nil
-}
-
-// Tend does the store's upkeep. Call it about once a second.
-func (s *Store) Tend() error {
-	s.payloads.sweep()
-	if err := s.space.check(); err != nil {
-		return err
-	}
-	_, err := s.Checkpoint()
-	return err
 }
 
 // loadTip finds the last record, and holds the log against its signed head.
@@ -87,7 +80,11 @@ func (s *Store) loadTip() error {
 		_, err = s.Checkpoint()
 		return err
 	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return writeError(err)
+	}
 	head, ok := parseCheckpoint(data, s.PublicKey())
+	s.cut = s.tip.Seq
 	switch e, err := s.entry(head.Seq); {
 	case !ok:
 		s.lost = "the signed head is missing, or is not this host's"
@@ -102,5 +99,5 @@ func (s *Store) loadTip() error {
 }
 
 // Lost says how the log fell short of its signed head when it was opened, or
-// "" if it did not. The next Checkpoint replaces that head, so record this first.
+// "" if it did not. That head stays until another record is added, which must say so.
 func (s *Store) Lost() string { return s.lost }

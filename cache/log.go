@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dgraph-io/badger/v4"
 	"github.com/go-json-experiment/json"
 
 	"quarantine.example/quarantine/clearance"
@@ -84,11 +86,11 @@ var ErrNoRecord = errors.New("no such record")
 
 func (s *Store) entry(seq uint64) (Entry, error) {
 	value, err := s.get(withSeq(recordKey, seq))
-	if value != nil || err != nil {
+	if err != nil || value != nil && seq >= s.archive.end.Load() {
 		return entryOf(seq, value), err
 	}
 	entries, err := s.archived(seq / segmentRecords)
-	if i, ok := slices.BinarySearchFunc(entries, seq, func(e Entry, seq uint64) int { return int(e.Seq - seq) }); ok {
+	if i := slices.IndexFunc(entries, func(e Entry) bool { return e.Seq == seq }); i >= 0 {
 		return entries[i], nil
 	}
 	return Entry{}, errors.Join(ErrNoRecord, err)
@@ -104,57 +106,73 @@ func (s *Store) Record(seq uint64) (clearance.Record, error) {
 }
 
 // Entries calls f on each record from number from on, archived ones too: upward, or downward if reverse is set.
-func (s *Store) Entries(from uint64, reverse bool, f func(Entry) error) error {
-	first, err := s.firstLive()
-	if err != nil {
+func (s *Store) Entries(from uint64, reverse bool, f func(Entry) error) (err error) {
+	// from is always the next record that is due. It can be archived at any moment.
+	visit := func(e Entry) error {
+		if from = e.Seq + 1; reverse {
+			from = e.Seq - 1
+		}
+		err = f(e)
 		return err
 	}
-	var stopped error
-	visit := func(e Entry) error {
-		if e.Seq == from || e.Seq < from == reverse {
-			stopped = f(e)
+	for err == nil {
+		if from < s.archive.end.Load() {
+			segment := from / segmentRecords
+			if err = s.eachArchived(from, reverse, visit); reverse && segment == 0 {
+				break
+			} else if from = (segment + 1) * segmentRecords; reverse {
+				from = segment*segmentRecords - 1
+			}
+			continue
 		}
-		return stopped
+		if failed := s.scan(recordKey, withSeq(recordKey, from), reverse, func(key, value []byte) error {
+			if min(from, seqOf(key)) < s.archive.end.Load() {
+				return Stop
+			}
+			return visit(entryOf(seqOf(key), value))
+		}); failed != nil {
+			return failed
+		}
+		if end := s.archive.end.Load(); reverse && end > 0 {
+			from = min(from, end-1)
+		} else if from >= end {
+			break
+		}
 	}
-	live := func() error {
-		return s.scan(recordKey, withSeq(recordKey, from), reverse, func(key, value []byte) error { return visit(entryOf(seqOf(key), value)) })
-	}
-	old := func() error { return s.eachArchived(from, first, reverse, visit) }
-	if reverse {
-		live, old = old, live
-	}
-	if err := old(); err != nil || stopped != nil {
-		return ignoreStop(err)
-	}
-	return ignoreStop(live())
-}
-
-// firstLive returns the number of the first record that is still in Badger.
-func (s *Store) firstLive() (uint64, error) {
-	first := uint64(math.MaxUint64)
-	err := s.scan(recordKey, nil, false, func(key, _ []byte) error {
-		first = seqOf(key)
-		return Stop
-	})
-	return first, err
+	return ignoreStop(err)
 }
 
 // CallRecords returns the numbers of a call's request and result. Each is 0 if there is none.
 func (s *Store) CallRecords(call string) (request, result uint64, err error) {
-	for suffix, seq := range map[string]*uint64{"q": &request, "r": &result} {
-		value, err := s.get([]byte(callKey + call + suffix))
-		if err != nil {
-			return 0, 0, err
-		}
-		if len(value) == 8 {
-			*seq = seqOf(value)
-		}
+	if request, err = s.indexed(callKey + call + "q"); err == nil {
+		result, err = s.indexed(callKey + call + "r")
 	}
-	return request, result, nil
+	return request, result, err
+}
+
+func (s *Store) indexed(key string) (uint64, error) {
+	value, err := s.get([]byte(key))
+	if len(value) != 8 {
+		return 0, err
+	}
+	return seqOf(value), nil
+}
+
+// Result returns the record of a call's result, or ErrNoRecord.
+func (s *Store) Result(call string) (r clearance.Record, err error) {
+	seq, err := s.indexed(callKey + call[:min(len(call), 64)] + "r")
+	if seq != 0 {
+		r, err = s.Record(seq)
+	}
+	if err == nil && (r.Result == nil || r.Call != call) {
+		return clearance.Record{}, ErrNoRecord
+	}
+	return r, err
 }
 
 // History calls f, in order, on the number of each of a context's sources, trace steps and events.
 func (s *Store) History(context string, from uint64, f func(seq uint64) error) error {
+	s.checking.Wait() // a source that damage hides would leave a trace looking clean
 	prefix := contextKey + context + "\x00"
 	return s.scan(prefix, withSeq(prefix, from), false, func(key, _ []byte) error { return f(seqOf(key)) })
 }
@@ -168,6 +186,29 @@ func (tx *Tx) Released(text clearance.Digest, seq uint64) {
 func (s *Store) Releases(text clearance.Digest, f func(seq uint64) error) error {
 	prefix := releasedKey + string(text[:16])
 	return s.scan(prefix, withSeq(prefix, math.MaxUint64), true, func(key, _ []byte) error { return f(seqOf(key)) })
+}
+
+// EverReleased returns those of texts that have any Releases. It is far quicker than asking for each.
+func (s *Store) EverReleased(texts []clearance.Digest) (map[clearance.Digest]bool, error) {
+	s.checking.Wait()
+	texts = slices.Clone(texts)
+	slices.SortFunc(texts, func(a, b clearance.Digest) int { return bytes.Compare(a[:], b[:]) })
+	found := map[clearance.Digest]bool{}
+	return found, s.view(func(txn *badger.Txn) error {
+		it := txn.NewIterator(badger.IteratorOptions{Prefix: []byte(releasedKey)})
+		defer it.Close()
+		it.Rewind()
+		prefix := []byte(releasedKey)
+		for _, text := range texts {
+			if prefix = append(prefix[:1], text[:16]...); it.Valid() && bytes.Compare(it.Item().Key(), prefix) < 0 {
+				it.Seek(prefix)
+			}
+			if it.ValidForPrefix(prefix) {
+				found[text] = true
+			}
+		}
+		return nil
+	})
 }
 
 // Addresses is some of a context's history of web addresses.

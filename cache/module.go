@@ -1,10 +1,9 @@
 package cache
 
 import (
+	"bytes"
 	"fmt"
 	"os"
-
-	"github.com/google/renameio/v2/maybe"
 
 	"quarantine.example/quarantine/clearance"
 )
@@ -12,13 +11,13 @@ import (
 // KeepModule stores a guest's module for good, so that its steps can be replayed after it is replaced.
 func (s *Store) KeepModule(wasm clearance.Text) error {
 	path := s.path("modules", wasm.Digest().String()+".wasm")
-	if info, err := os.Stat(path); err == nil && info.Size() == int64(len(wasm.Bytes())) {
+	if kept, err := os.ReadFile(path); err == nil && bytes.Equal(kept, wasm.Bytes()) {
 		return nil
 	}
 	if err := os.MkdirAll(s.path("modules"), 0o700); err != nil {
 		return writeError(err)
 	}
-	return writeError(maybe.WriteFile(path, wasm.Bytes(), 0o600))
+	return writeError(writeFile(path, wasm.Bytes()))
 }
 
 // Module returns the module with this digest, having checked it.

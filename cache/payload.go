@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -28,9 +29,9 @@ type segment struct {
 
 // payloads is the folder of append-only segments.
 type payloads struct {
-	dir     string
-	logSize func() int64
-	ttl     atomic.Int64
+	dir    string
+	others atomic.Int64 // what the rest of the store takes of the quota
+	ttl    atomic.Int64
 
 	mu       sync.Mutex
 	quota    int64
@@ -40,7 +41,7 @@ type payloads struct {
 
 func (s *Store) openPayloads() error {
 	p := &s.payloads
-	p.dir, p.logSize = s.path("payloads"), s.tableBytes
+	p.dir = s.path("payloads")
 	if err := os.MkdirAll(p.dir, 0o700); err != nil {
 		return writeError(err)
 	}
@@ -80,13 +81,13 @@ type Written struct {
 
 // Write stores a payload's bytes.
 func (s *Store) Write(t clearance.Text) (Written, error) {
-	if err := s.space.take(len(t.Bytes())); err != nil {
+	if err := cmp.Or(s.usable(), s.space.take(len(t.Bytes()))); err != nil {
 		return Written{}, err
 	}
 	p, now := &s.payloads, time.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.file != nil && p.quota > 0 && p.last().size >= min(32<<20, p.quota/8) {
+	if p.file != nil && p.quota > 0 && p.last().size+int64(len(t.Bytes())) > min(32<<20, p.quota/8) {
 		p.rotate()
 		p.drop(now)
 	}
@@ -161,6 +162,12 @@ func (p *payloads) rotate() {
 	}
 }
 
+func (p *payloads) limit() int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.quota
+}
+
 func (p *payloads) sweep() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -176,7 +183,7 @@ func (p *payloads) sweep() {
 // drop deletes the oldest segments, while they have expired or the store is over its quota.
 func (p *payloads) drop(now time.Time) {
 	// Room is left for the next segment. Payloads always get a quarter, so that handles work beside a large log.
-	over := p.total() + min(32<<20, p.quota/8) - max(p.quota-p.logSize(), p.quota/4)
+	over := p.total() + min(32<<20, p.quota/8) - max(p.quota-p.others.Load(), p.quota/4)
 	for len(p.segments) > 0 && (p.file == nil || len(p.segments) > 1) {
 		oldest := p.segments[0]
 		if now.Sub(oldest.written) <= p.keep() && (over <= 0 || len(p.segments) == 1) {

@@ -2,7 +2,9 @@ package cache
 
 import (
 	"fmt"
+	"os"
 	"sync/atomic"
+	"time"
 
 	"github.com/dustin/go-humanize"
 )
@@ -16,7 +18,8 @@ const (
 
 type space struct {
 	dir       string
-	unchecked atomic.Int64 // bytes written since free space was last enough
+	measured  atomic.Uint64 // the version at which Badger's size was last taken, plus one
+	unchecked atomic.Int64  // bytes written since free space was last enough
 }
 
 func (s *space) check() error {
@@ -34,4 +37,36 @@ func (s *space) take(n int) error {
 		return nil
 	}
 	return s.check()
+}
+
+// folderBytes returns the disk space that the files in dir take.
+func folderBytes(dir string) (n int64) {
+	files, _ := os.ReadDir(dir)
+	for _, file := range files {
+		if info, err := file.Info(); err == nil {
+			n += diskBytes(info)
+		}
+	}
+	return n
+}
+
+// Tend does the store's upkeep: it signs the log, and keeps to the quota. Call it about once a second.
+func (s *Store) Tend() error {
+	quota, crowded := s.payloads.limit(), false
+	if version := s.version.Load() + 1; s.space.measured.Swap(version) != version {
+		u := s.Usage()
+		// Badger grows between two looks, and writes new tables before it drops the old.
+		s.payloads.others.Store(u.Log + u.Archive + 4*memTableBytes)
+		crowded = quota > 0 && u.Log > quota/4 && u.Records > s.archive.end.Load()+batchSegments*segmentRecords
+	}
+	s.payloads.sweep()
+	if err := s.space.check(); err != nil {
+		return err
+	}
+	_, err := s.Checkpoint()
+	if err == nil && crowded {
+		_, err = s.archiveBatch(time.Now())
+		s.space.measured.Store(0)
+	}
+	return err
 }

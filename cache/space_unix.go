@@ -2,7 +2,15 @@
 
 package cache
 
-import "golang.org/x/sys/unix"
+import (
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// diskBytes leaves out a file's holes, which are most of Badger's newest files.
+func diskBytes(info os.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Blocks * 512 }
 
 func freeBytes(dir string) (uint64, error) {
 	var fs unix.Statfs_t

@@ -25,14 +25,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/dgraph-io/badger/v4"
-	"github.com/dgraph-io/badger/v4/options"
 	"github.com/google/renameio/v2/maybe"
 	lru "github.com/hashicorp/golang-lru/v2/simplelru"
 	"github.com/rs/zerolog"
@@ -54,13 +52,16 @@ type Store struct {
 	space    space
 	archive  archive
 	version  atomic.Uint64 // of the last commit, at which readers read
+	discard  atomic.Uint64 // Badger may drop what a read at an earlier version needs
 	damage   atomic.Pointer[error]
 	checking sync.WaitGroup
+	using    sync.RWMutex // shared by each use of db outside an Update, so that Close waits for it
 
 	mu   sync.Mutex // held for each Update
 	tip  Checkpoint // the last record, unsigned
 	hot  *lru.LRU[string, hotEntry]
 	lost string
+	cut  uint64 // the last record when lost was set
 
 	signing sync.Mutex
 	signed  Checkpoint
@@ -75,7 +76,7 @@ func Open(dir string, log zerolog.Logger) (_ *Store, err error) {
 			return nil, err
 		}
 	}
-	for _, step := range []func() error{s.checkTables, s.loadKey, s.openPayloads, s.loadTip} {
+	for _, step := range []func() error{s.loadKey, s.openPayloads, s.openArchive, s.loadTip} {
 		if err := step(); err != nil {
 			s.checking.Wait()
 			return nil, errors.Join(err, s.db.Close())
@@ -84,14 +85,22 @@ func Open(dir string, log zerolog.Logger) (_ *Store, err error) {
 	return s, nil
 }
 
-// Close signs the log's head and closes the store.
+var errClosed = errors.New("the store is closed")
+
+// Close signs the log's head and closes the store. Any use of it then fails.
 func (s *Store) Close() error {
+	s.archive.moving.Lock()
+	defer s.archive.moving.Unlock()
 	_, err := s.Checkpoint()
 	s.checking.Wait()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.damage.Store(new(errors.New("the store is closed")))
-	return errors.Join(err, s.payloads.close(), s.db.Close())
+	s.using.Lock()
+	defer s.using.Unlock()
+	if s.damage.Swap(&errClosed) == &errClosed {
+		return nil
+	}
+	return errors.Join(err, s.payloads.close(), s.closeBadger())
 }
 
 // Key returns the host's signing key.
@@ -109,9 +118,27 @@ func (s *Store) path(name ...string) string { return filepath.Join(s.dir, filepa
 func (s *Store) readOrCreate(name string, initial []byte) ([]byte, error) {
 	data, err := os.ReadFile(s.path(name))
 	if errors.Is(err, fs.ErrNotExist) {
-		data, err = initial, maybe.WriteFile(s.path(name), initial, 0o600)
+		data, err = initial, writeFile(s.path(name), initial)
 	}
 	return data, writeError(err)
+}
+
+// writeFile replaces a file whole, and returns when the new one would survive a power loss.
+func writeFile(path string, data []byte) error {
+	if err := maybe.WriteFile(path, data, 0o600); err != nil {
+		return err
+	}
+	_ = syncFile(filepath.Dir(path)) // not every system can sync a folder
+	return nil
+}
+
+func syncFile(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return file.Sync()
 }
 
 func writeError(err error) error {
@@ -126,7 +153,9 @@ func (s *Store) checkFormat() error {
 	if err != nil {
 		return err
 	}
-	if found, _ := strconv.Atoi(strings.TrimSpace(string(data))); found != Format {
+	if found, err := strconv.Atoi(strings.TrimSpace(string(data))); err != nil {
+		return fmt.Errorf("%s is damaged; restore it from a backup", s.path("format"))
+	} else if found != Format {
 		return fmt.Errorf("the store in %s has format %d, and this quarantine reads format %d; upgrade quarantine", s.dir, found, Format)
 	}
 	return nil
@@ -147,66 +176,6 @@ func (s *Store) loadKey() error {
 	return nil
 }
 
-// ErrLocked is the error for a store that another process has open.
-var ErrLocked = errors.New("another process has the store open")
-
-func (s *Store) openBadger() (err error) {
-	defer func() { // Badger panics on some kinds of damage
-		if recover() != nil {
-			err = s.damaged()
-		}
-	}()
-	// A kill between creating and sizing one of these leaves a file that Badger refuses.
-	entries, _ := os.ReadDir(s.path("db"))
-	for _, e := range entries {
-		if info, err := e.Info(); err == nil && info.Size() == 0 && slices.Contains([]string{".mem", ".vlog"}, filepath.Ext(e.Name())) {
-			_ = os.Remove(s.path("db", e.Name()))
-		}
-	}
-	// Sized for a laptop. The store orders its own commits, so it needs no oracle.
-	s.db, err = badger.OpenManaged(badger.DefaultOptions(s.path("db")).
-		WithLogger(nil).WithMetricsEnabled(false).WithDetectConflicts(false).
-		WithMemTableSize(8 << 20).WithNumMemtables(3).WithNumCompactors(2).
-		WithValueThreshold(128 << 10).WithValueLogFileSize(32 << 20).WithVerifyValueChecksum(true).
-		WithBlockCacheSize(4 << 20).WithChecksumVerificationMode(options.OnBlockRead))
-	switch {
-	case err == nil:
-		s.version.Store(s.db.MaxVersion())
-		return nil
-	case strings.Contains(err.Error(), "Another process is using"):
-		return fmt.Errorf(`%w in %s; end it with "quarantine stop"`, ErrLocked, s.dir)
-	case strings.Contains(err.Error(), "permission denied"), strings.Contains(err.Error(), "read-only"), strings.Contains(err.Error(), "no space"):
-		return writeError(err)
-	}
-	return s.damaged()
-}
-
-// damaged leaves out Badger's own message, which may quote stored bytes.
-func (s *Store) damaged() error {
-	return fmt.Errorf("the store in %s is damaged; restore that folder from a backup, or move it aside to start an empty one, which taints every context", s.path("db"))
-}
-
-// checkTables looks for damage at once, because Badger reads a damaged block as
-// missing keys, and a missing context would come back clean.
-func (s *Store) checkTables() error {
-	check := func() {
-		defer func() {
-			if recover() != nil {
-				s.damage.Store(new(s.damaged()))
-			}
-		}()
-		if s.db.VerifyChecksum() != nil {
-			s.damage.Store(new(s.damaged()))
-		}
-	}
-	if s.tableBytes() > 64<<20 { // too much to hold up the first reply for
-		s.checking.Go(check)
-	} else {
-		check()
-	}
-	return s.usable()
-}
-
 func (s *Store) usable() error {
 	if err := s.damage.Load(); err != nil {
 		return *err
@@ -214,22 +183,18 @@ func (s *Store) usable() error {
 	return nil
 }
 
-func (s *Store) tableBytes() (n int64) {
-	for _, level := range s.db.Levels() {
-		n += level.Size
-	}
-	return n
-}
-
 // Usage is how much a store holds.
 type Usage struct {
 	Records  uint64 `json:"records"`
-	Log      int64  `json:"log_bytes"`
+	Log      int64  `json:"log_bytes"` // all of Badger: records, indexes and state
+	Archive  int64  `json:"archive_bytes"`
 	Payloads int64  `json:"payload_bytes"`
 }
 
 // Usage reports how much the store holds.
-func (s *Store) Usage() Usage { return Usage{s.Last(), s.tableBytes(), s.payloads.size()} }
+func (s *Store) Usage() Usage {
+	return Usage{s.Last(), folderBytes(s.path("db")), s.archive.size(), s.payloads.size()}
+}
 
 // PublicKey returns the key that verifies the log.
 func (s *Store) PublicKey() clearance.PublicKey { return clearance.PublicKeyOf(s.key) }

@@ -49,38 +49,52 @@ func (s *Store) Update(f func(tx *Tx) error) (err error) {
 	if err := s.usable(); err != nil {
 		return err
 	}
-	tx := &Tx{store: s, tip: s.tip}
-	defer func() {
-		for _, undo := range tx.undo {
-			if err != nil {
-				undo()
-			}
+	tx, stored := &Tx{store: s, tip: s.tip}, false
+	defer func() { // also after a panic, which net/http survives
+		if tx.txn != nil {
+			tx.txn.Discard()
+		}
+		if !stored {
+			tx.rollBack()
 		}
 	}()
 	if err = f(tx); tx.err != nil {
 		err = tx.err
 	}
-	if tx.txn == nil {
+	if err == nil && tx.txn != nil {
+		err = tx.commit()
+	}
+	stored = err == nil
+	return err
+}
+
+func (tx *Tx) commit() error {
+	s := tx.store
+	if err := s.space.take(tx.size); err != nil {
 		return err
 	}
-	defer tx.txn.Discard()
-	if err == nil {
-		err = s.space.take(tx.size)
-	}
-	if err == nil && tx.txn.CommitAt(s.version.Load()+1, nil) != nil {
-		err = errWrite
-	}
-	if err != nil {
-		s.hot.Purge() // it holds what f wrote
-		return err
+	if tx.txn.CommitAt(s.version.Load()+1, nil) != nil {
+		return errWrite
 	}
 	s.version.Add(1)
 	s.tip = tx.tip
 	return nil
 }
 
-// errWrite stands for Badger's own errors, which can quote the value.
-var errWrite = errors.New(`the store did not take a write; run "quarantine status"`)
+func (tx *Tx) rollBack() {
+	if tx.txn != nil {
+		tx.store.hot.Purge() // it holds what tx wrote
+	}
+	for _, undo := range tx.undo {
+		undo()
+	}
+}
+
+// These stand for Badger's own errors, which can quote the value.
+var (
+	errWrite    = errors.New(`the store did not take a write; run "quarantine status"`)
+	errTooLarge = errors.New("its record is too large to store; ask for less at a time")
+)
 
 func (tx *Tx) fail(err error) {
 	if tx.err == nil {
@@ -101,18 +115,34 @@ func (tx *Tx) set(key, value []byte, ttl time.Duration) {
 		entry = entry.WithTTL(ttl + time.Second) // Badger rounds down
 	}
 	if tx.size += len(key) + len(value); tx.writer().SetEntry(entry) != nil {
-		tx.fail(errWrite)
+		tx.fail(errTooLarge)
+	}
+}
+
+// view calls read on the store as it stands. read must not use the store in any
+// other way, and may be called again, if Badger could have dropped the versions that it saw.
+func (s *Store) view(read func(*badger.Txn) error) error {
+	s.using.RLock()
+	defer s.using.RUnlock()
+	if err := s.usable(); err != nil {
+		return err
+	}
+	for {
+		txn := s.db.NewTransactionAt(s.version.Load(), false)
+		err := read(txn)
+		if txn.Discard(); txn.ReadTs() >= s.discard.Load() {
+			return err
+		}
 	}
 }
 
 // get returns nil for a key that is not there.
-func (s *Store) get(key []byte) ([]byte, error) {
-	if err := s.usable(); err != nil {
-		return nil, err
-	}
-	txn := s.db.NewTransactionAt(s.version.Load(), false)
-	defer txn.Discard()
-	return s.getIn(txn, key)
+func (s *Store) get(key []byte) (value []byte, err error) {
+	err = s.view(func(txn *badger.Txn) (err error) {
+		value, err = s.getIn(txn, key)
+		return err
+	})
+	return value, err
 }
 
 func (s *Store) getIn(txn *badger.Txn, key []byte) ([]byte, error) {
@@ -133,18 +163,35 @@ func (s *Store) getIn(txn *badger.Txn, key []byte) ([]byte, error) {
 // Stop ends a scan early, with no error.
 var Stop = errors.New("stop") //nolint:staticcheck // a signal, like fs.SkipAll
 
-// scan calls f on each key with this prefix, starting at from. The slices are valid only during the call.
+// scan calls f on each key with this prefix, starting at from. The slices are valid
+// only during the call. It reads a page at a time, so a slow f holds nothing in Badger.
 func (s *Store) scan(prefix string, from []byte, reverse bool, f func(key, value []byte) error) error {
-	if err := s.usable(); err != nil {
-		return err
-	}
-	txn := s.db.NewTransactionAt(s.version.Load(), false)
-	defer txn.Discard()
-	it := txn.NewIterator(badger.IteratorOptions{Prefix: []byte(prefix), Reverse: reverse})
-	defer it.Close()
-	for it.Seek(from); it.Valid() && bytes.HasPrefix(it.Item().Key(), []byte(prefix)); it.Next() {
-		item := it.Item()
-		if err := item.Value(func(value []byte) error { return f(item.Key(), value) }); err != nil {
+	var page []byte
+	var ends []int // of each key and each value in page
+	var last []byte
+	for limit, more := 4, true; more; limit = min(4*limit, 1024) {
+		err := s.view(func(txn *badger.Txn) error {
+			it := txn.NewIterator(badger.IteratorOptions{Prefix: []byte(prefix), Reverse: reverse})
+			defer it.Close()
+			if it.Seek(from); it.Valid() && bytes.Equal(it.Item().Key(), last) {
+				it.Next()
+			}
+			for page, ends = page[:0], ends[:0]; it.Valid() && len(ends) < 2*limit && len(page) < 1<<20; it.Next() {
+				page = append(page, it.Item().Key()...)
+				ends = append(ends, len(page))
+				if it.Item().Value(func(value []byte) error { page = append(page, value...); return nil }) != nil {
+					return s.damaged()
+				}
+				ends = append(ends, len(page))
+			}
+			more = it.Valid()
+			return nil
+		})
+		for i, start := 0, 0; i < len(ends) && err == nil; i, start = i+2, ends[i+1] {
+			last = append(last[:0], page[start:ends[i]]...)
+			err = f(page[start:ends[i]], page[ends[i]:ends[i+1]])
+		}
+		if from = last; err != nil {
 			return ignoreStop(err)
 		}
 	}

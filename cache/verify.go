@@ -2,9 +2,14 @@ package cache
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"sync"
+
+	"github.com/go-json-experiment/json"
 
 	"quarantine.example/quarantine/clearance"
 )
@@ -14,7 +19,7 @@ import (
 // it is not nil, is called on every record whose link holds.
 func (s *Store) Verify(each func(Entry) error) (records uint64, err error) {
 	head, err := s.Checkpoint()
-	if err != nil {
+	if head.Signature == nil { // otherwise, as on a full disk, what was signed before can be checked
 		return 0, err
 	}
 	if data, err := os.ReadFile(s.path("head")); err != nil {
@@ -24,42 +29,50 @@ func (s *Store) Verify(each func(Entry) error) (records uint64, err error) {
 	}
 	var at Checkpoint
 	var due []Checkpoint
-	err = s.Entries(1, false, func(e Entry) error {
+	var vouched uint64
+	var loss error // is told last, or it would hide all that has happened since
+	err = s.Entries(1, false, func(e Entry) (err error) {
 		if at.Seq == head.Seq {
 			return Stop
 		}
 		if e.Seq != at.Seq+1 {
-			return fmt.Errorf("record %d is missing: the next one is %d", at.Seq+1, e.Seq)
+			return fmt.Errorf("record %d is missing or out of place: the next one is %d", at.Seq+1, e.Seq)
 		}
 		if at = (Checkpoint{Seq: e.Seq, Link: link(at.Link, e.Seq, clearance.Sum(e.Body))}); at.Link != e.Link {
 			return fmt.Errorf("record %d has been changed or moved: it does not match its link", e.Seq)
 		}
 		if len(due) == 0 {
-			var err error
 			if due, err = s.checkpoints(e.Seq, 1024); err != nil {
 				return err
+			} else if len(due) == 0 {
+				due = append(due, head)
 			}
-			due = append(due, head)[:min(len(due)+1, 1024)]
 		}
 		if due[0].Seq == e.Seq {
 			if due[0].Link != e.Link {
-				return fmt.Errorf("the log has been rewritten at or before record %d: it does not match the checkpoint signed there", e.Seq)
+				return fmt.Errorf("the log has been rewritten between records %d and %d: it does not match the checkpoint signed there", vouched+1, e.Seq)
 			}
-			due = due[1:]
+			due, vouched = due[1:], e.Seq
 		}
-		if err := recordedLoss(e); err != nil || each == nil {
-			return err
+		if loss = cmp.Or(loss, recordedLoss(e)); each == nil {
+			return nil
 		}
 		return each(e)
 	})
-	if err == nil && (at.Seq != head.Seq || at.Link != head.Link) {
+	switch {
+	case err != nil:
+	case at.Seq != head.Seq:
 		err = fmt.Errorf("the log ends at record %d, but its signed head is at %d", at.Seq, head.Seq)
+	case at.Link != head.Link:
+		err = fmt.Errorf("the log has been rewritten between records %d and %d: it does not match its signed head", vouched+1, at.Seq)
+	case loss != nil:
+		return at.Seq, fmt.Errorf("%w; all %d records that remain are linked and signed", loss, at.Seq)
 	}
-	return at.Seq, err
+	return at.Seq, errors.Join(loss, err)
 }
 
 func recordedLoss(e Entry) error {
-	if !bytes.Contains(e.Body, []byte(`"kind":"`+clearance.LogLost+`"`)) {
+	if !bytes.Contains(e.Body, []byte(clearance.LogLost)) {
 		return nil
 	}
 	r, err := e.Record()
@@ -71,16 +84,33 @@ func recordedLoss(e Entry) error {
 
 // checkpoints returns up to limit checkpoints from record number from on, having checked their signatures.
 func (s *Store) checkpoints(from uint64, limit int) (found []Checkpoint, err error) {
+	unsigned := func(seq uint64) error {
+		return fmt.Errorf("the checkpoint at record %d is not signed by this host's key", seq)
+	}
 	err = s.scan(checkpointKey, withSeq(checkpointKey, from), false, func(key, value []byte) error {
-		c, ok := parseCheckpoint(value, s.PublicKey())
-		if !ok || c.Seq != seqOf(key) {
-			return fmt.Errorf("the checkpoint at record %d is not signed by this host's key", seqOf(key))
+		var c Checkpoint
+		if json.Unmarshal(value, &c) != nil || c.Seq != seqOf(key) {
+			return unsigned(seqOf(key))
 		}
 		if found = append(found, c); len(found) == limit {
 			return Stop
 		}
 		return nil
 	})
+	// A quiet host signs after nearly every call, and then signatures are most of the work.
+	key, good := s.PublicKey(), make([]bool, len(found))
+	var checks sync.WaitGroup
+	for start := 0; start < len(found); start += 64 {
+		checks.Go(func() {
+			for i := start; i < min(start+64, len(found)); i++ {
+				good[i] = found[i].signedBy(key)
+			}
+		})
+	}
+	checks.Wait()
+	if i := slices.Index(good, false); i >= 0 {
+		return nil, unsigned(found[i].Seq)
+	}
 	return found, err
 }
 
@@ -94,7 +124,7 @@ type Proof struct {
 
 // Prove returns the proof of record seq.
 func (s *Store) Prove(seq uint64) (p Proof, err error) {
-	if _, err := s.Checkpoint(); err != nil {
+	if head, err := s.Checkpoint(); err != nil && head.Seq < seq {
 		return p, err
 	}
 	next, err := s.checkpoints(seq, 1)

@@ -1,10 +1,11 @@
 package host
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"quarantine.example/quarantine/cache"
 	"quarantine.example/quarantine/clearance"
@@ -13,6 +14,8 @@ import (
 
 // BundleVersion is the version of the bundles that this code writes and reads.
 const BundleVersion = 1
+
+const maxBundle = 512 << 20
 
 // Bundle is a call and its ancestors, with all that it takes to verify and
 // replay them on another machine. It holds their payloads, so it is as private as they are.
@@ -24,41 +27,55 @@ type Bundle struct {
 	Modules  [][]byte      `json:"modules"`
 }
 
-// Export returns the bundle of a call.
-func (h *Host) Export(ctx context.Context, call string) (Bundle, error) {
-	detail, err := h.Show(ctx, call)
-	if err != nil {
-		return Bundle{}, err
+// ancestors returns the calls that r descends from.
+func ancestors(r clearance.Record) []string {
+	return clearance.Union(r.Parents, strings.Fields(r.Retry)...)
+}
+
+// eachFile calls payload and module on the digests of all that it takes to replay r.
+func eachFile(r clearance.Record, payload, module func(clearance.Digest)) {
+	if r.Result == nil {
+		return
 	}
-	b := Bundle{Version: BundleVersion, Call: call}
-	packed := map[clearance.Digest]bool{{}: true}
-	proved := map[uint64]bool{}
-	pack := func(into *[][]byte, digest clearance.Digest, get func(clearance.Digest) ([]byte, error)) {
-		if err == nil && !packed[digest] {
-			var data []byte
-			data, err = get(digest)
-			packed[digest], *into = true, append(*into, data)
+	payload(r.Result.Payload)
+	for _, block := range r.Result.Blocks {
+		payload(block.Span.Payload)
+		for _, step := range block.Steps {
+			if step.Failure == "" {
+				module(step.Module)
+			}
 		}
 	}
-	payload := func(d clearance.Digest) ([]byte, error) { return h.Payload(ctx, d) }
-	for queue := []CallDetail{detail}; len(queue) > 0 && err == nil; queue = append(queue[1:], queue[0].Parents...) {
-		for _, r := range []*clearance.Record{queue[0].Request, queue[0].Result} {
-			if r == nil || proved[r.Seq] || err != nil {
-				continue
-			}
-			var proof cache.Proof
-			proof, err = h.store.Prove(r.Seq)
-			if proved[r.Seq], b.Proofs = true, append(b.Proofs, proof); r.Result == nil {
-				continue
-			}
-			pack(&b.Payloads, r.Result.Payload, payload)
-			for _, block := range r.Result.Blocks {
-				pack(&b.Payloads, block.Span.Payload, payload)
-				for _, step := range block.Steps {
-					if step.Failure == "" {
-						pack(&b.Modules, step.Module, h.store.Module)
-					}
+}
+
+// Export returns the bundle of a call.
+func (h *Host) Export(ctx context.Context, call string) (Bundle, error) {
+	b := Bundle{Version: BundleVersion, Call: call}
+	var err error
+	packed, size := map[clearance.Digest]bool{{}: true}, 0
+	packer := func(into *[][]byte, get func(clearance.Digest) ([]byte, error)) func(clearance.Digest) {
+		return func(digest clearance.Digest) {
+			if err == nil && !packed[digest] {
+				var data []byte
+				data, err = get(digest)
+				packed[digest], *into = true, append(*into, data)
+				if size += len(data); size > maxBundle {
+					err = errors.New("with the calls that it descends from, it is over the limit of 512 MiB")
 				}
+			}
+		}
+	}
+	payload := packer(&b.Payloads, func(d clearance.Digest) ([]byte, error) { return h.Payload(ctx, d) })
+	module := packer(&b.Modules, h.store.Module)
+	for calls, i := []string{call}, 0; i < len(calls) && err == nil; i++ {
+		var request, result *clearance.Record
+		request, result, err = h.records(calls[i])
+		for _, r := range []*clearance.Record{request, result} {
+			if r != nil && err == nil {
+				var proof cache.Proof
+				proof, err = h.store.Prove(r.Seq)
+				b.Proofs, calls = append(b.Proofs, proof), clearance.Union(calls, ancestors(*r)...)
+				eachFile(*r, payload, module)
 			}
 		}
 	}
@@ -68,45 +85,70 @@ func (h *Host) Export(ctx context.Context, call string) (Bundle, error) {
 	return b, nil
 }
 
-// Verify checks that the host with this key recorded the bundle's calls, and
-// replays each of their steps. It needs no state folder.
+// Verify checks that the host with this key recorded the bundle's call and its
+// ancestors, that it holds nothing else, and replays each step. It needs no state folder.
 func (b Bundle) Verify(ctx context.Context, key clearance.PublicKey) (Verified, error) {
 	if b.Version != BundleVersion {
 		return Verified{}, fmt.Errorf("the bundle has version %d, and this quarantine reads version %d", b.Version, BundleVersion)
+	}
+	files := map[clearance.Digest]clearance.Text{}
+	for _, data := range slices.Concat(b.Payloads, b.Modules) {
+		text := clearance.NewText(data)
+		files[text.Digest()] = text
+	}
+	records, err := b.open(key, files)
+	if err != nil {
+		return Verified{}, unverified(ctx, err)
 	}
 	box, err := sandbox.New("")
 	if err != nil {
 		return Verified{}, err
 	}
 	defer box.Close()
-	files := map[clearance.Digest]clearance.Text{}
-	for _, data := range append(b.Payloads[:len(b.Payloads):len(b.Payloads)], b.Modules...) {
-		text := clearance.NewText(data)
-		files[text.Digest()] = text
+	p := &replayer{
+		guests:  &guestSet{sandbox: box},
+		payload: func(d clearance.Digest) (clearance.Text, error) { return files[d], nil },
+		module:  func(d clearance.Digest) ([]byte, error) { return files[d].Bytes(), nil },
 	}
-	p := &replayer{guests: &guestSet{sandbox: box}}
-	p.payload = func(d clearance.Digest) (clearance.Text, error) {
-		if text, ok := files[d]; ok {
-			return text, nil
+	for _, r := range records {
+		if err := p.record(ctx, r); err != nil {
+			return p.Verified, unverified(ctx, err)
 		}
-		return clearance.Text{}, fmt.Errorf("the file with digest %s is missing from the bundle, or has been changed", d.Short())
+		p.Records++
 	}
-	p.module = func(d clearance.Digest) ([]byte, error) { text, err := p.payload(d); return text.Bytes(), err }
-	missing := errors.New("the bundle holds no record of its call")
+	return p.Verified, nil
+}
+
+// open returns the bundle's records, if they and files are exactly what its call needs.
+func (b Bundle) open(key clearance.PublicKey, files map[clearance.Digest]clearance.Text) (records []clearance.Record, err error) {
+	wanted, found := map[string]bool{b.Call: true}, map[string]bool{}
+	used := map[clearance.Digest]bool{}
+	use := func(d clearance.Digest) {
+		if _, ok := files[d]; ok {
+			used[d] = true
+		} else if d != (clearance.Digest{}) {
+			err = fmt.Errorf("the file with digest %s is missing from the bundle, or has been changed", d.Short())
+		}
+	}
 	for _, proof := range b.Proofs {
-		var r clearance.Record
-		if r, err = proof.Open(key); err == nil && r.Result != nil && r.Result.Size > 0 {
-			_, err = p.payload(r.Result.Payload)
+		r, failed := proof.Open(key)
+		if failed != nil {
+			return nil, failed
 		}
-		if err = cmp.Or(err, p.record(ctx, r)); err != nil {
-			break
+		if !wanted[r.Call] || r.Call == "" {
+			return nil, fmt.Errorf("record %d is not of the bundle's call, or of one that it descends from", r.Seq)
 		}
-		if p.Records++; r.Call == b.Call {
-			missing = nil
+		for _, call := range ancestors(r) {
+			wanted[call] = true
 		}
+		found[r.Call], records = true, append(records, r)
+		eachFile(r, use, use)
 	}
-	if err = cmp.Or(err, missing); err != nil {
-		err = fmt.Errorf("%w: %w", ErrUnverified, err)
+	switch {
+	case len(found) < len(wanted):
+		err = errors.New("the bundle lacks the record of its call, or of one that it descends from")
+	case err == nil && len(used) < len(files):
+		err = errors.New("the bundle holds a file that none of its records names")
 	}
-	return p.Verified, err
+	return records, err
 }

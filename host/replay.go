@@ -120,21 +120,23 @@ var ErrUnverified = errors.New("verification failed")
 func (h *Host) Verify(ctx context.Context, replay bool) (Verified, error) {
 	p := h.replayer()
 	defer p.close()
-	var each func(cache.Entry) error
-	if replay {
-		each = func(e cache.Entry) error {
-			r, err := e.Record()
-			if err != nil {
-				return err
-			}
-			return p.record(ctx, r)
-		}
-	}
 	var err error
-	if p.Records, err = h.store.Verify(each); err != nil {
-		err = fmt.Errorf("%w: %w", ErrUnverified, err)
+	p.Records, err = h.store.Verify(func(e cache.Entry) error {
+		if !replay {
+			return ctx.Err()
+		}
+		r, err := e.Record()
+		return cmp.Or(err, p.record(ctx, r), ctx.Err())
+	})
+	return p.Verified, unverified(ctx, err)
+}
+
+// unverified marks err as a finding, unless the check was only interrupted.
+func unverified(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
 	}
-	return p.Verified, err
+	return cmp.Or(ctx.Err(), fmt.Errorf("%w: %w", ErrUnverified, err))
 }
 
 // BlockText is one block of a result, before and after its steps. Both are untrusted.

@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -38,7 +39,7 @@ type Revoked struct {
 func (r Revocation) names(record clearance.Record) bool {
 	return record.Call == r.Call || r.Call != "" && record.Retry == r.Call || r.Server != "" && record.Server == r.Server ||
 		r.Module != clearance.Digest{} && slices.ContainsFunc(record.Result.Blocks, func(b clearance.Block) bool {
-			return slices.ContainsFunc(b.Steps, func(s clearance.Step) bool { return s.Module == r.Module })
+			return slices.ContainsFunc(b.Steps, func(s clearance.Step) bool { return s.Module == r.Module && s.Failure == "" })
 		})
 }
 
@@ -48,8 +49,11 @@ func (r Revocation) names(record clearance.Record) bool {
 func (h *Host) Revoke(ctx context.Context, r Revocation) (Revoked, error) {
 	h.revoking.Lock()
 	defer h.revoking.Unlock()
+	r.Server = clearance.SafeName(r.Server)
 	subject, from := r.Call+r.Server, uint64(1)
 	switch {
+	case r != Revocation{Call: r.Call} && r != Revocation{Server: r.Server} && r != Revocation{Module: r.Module}:
+		return Revoked{}, invalid("name only one of a call, a server and a guest's digest")
 	case r.Call != "":
 		request, result, err := h.records(r.Call)
 		if err != nil {
@@ -75,8 +79,11 @@ func (h *Host) Revoke(ctx context.Context, r Revocation) (Revoked, error) {
 		}
 		return nil
 	})
+	if err != nil {
+		return Revoked{}, err
+	}
 	s := spread{Revocation: r, until: event, calls: map[string]bool{}, saw: map[string]bool{}}
-	// A second pass finds what was derived while the first was being stored.
+	// Another pass finds what was derived while the last was being stored.
 	for err == nil {
 		err = h.store.Entries(from, false, func(e cache.Entry) error {
 			record, err := e.Record()
@@ -86,10 +93,13 @@ func (h *Host) Revoke(ctx context.Context, r Revocation) (Revoked, error) {
 			}
 			return err
 		})
-		if err != nil || len(s.fresh) == 0 {
+		if err != nil || len(s.fresh) == 0 && !s.grown {
 			break
 		}
 		err = h.storeSpread(&s, clearance.Cause{Call: subject, Note: "it saw data that was revoked"})
+	}
+	if err != nil {
+		err = fmt.Errorf("the revocation is not complete, so repeat it: %w", err)
 	}
 	return Revoked{len(s.calls), slices.Sorted(maps.Keys(s.saw))}, err
 }
@@ -101,6 +111,7 @@ type spread struct {
 	calls map[string]bool
 	saw   map[string]bool
 	fresh []string // calls that are not yet stored as revoked
+	grown bool     // a child has joined saw, and is not yet stored as tainted
 }
 
 func (s *spread) follow(r clearance.Record) {
@@ -108,7 +119,7 @@ func (s *spread) follow(r clearance.Record) {
 	case r.Event != nil && r.Event.Kind == clearance.ContextReset:
 		delete(s.saw, r.Context)
 	case r.Event != nil && r.Event.Kind == clearance.ContextCreated && s.saw[r.Event.Subject]:
-		s.saw[r.Context] = true
+		s.saw[r.Context], s.grown = true, true
 	case r.Result == nil:
 	case s.names(r) && (s.Server == "" || r.Seq < s.until), s.saw[r.Child], slices.ContainsFunc(r.Parents, func(p string) bool { return s.calls[p] }):
 		s.calls[r.Call], s.fresh = true, append(s.fresh, r.Call)
@@ -128,8 +139,8 @@ func (h *Host) storeSpread(s *spread, cause clearance.Cause) error {
 	for _, call := range s.fresh {
 		changes = append(changes, func(tx *cache.Tx) { revocations.Put(tx, call, s.until) })
 	}
-	s.fresh = nil
-	for some := range slices.Chunk(changes, 1000) {
+	s.fresh, s.grown = nil, false
+	for some := range slices.Chunk(changes, 250) {
 		err := h.store.Update(func(tx *cache.Tx) error {
 			for _, change := range some {
 				change(tx)

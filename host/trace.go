@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"math"
+	"runtime"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"quarantine.example/quarantine/cache"
 	"quarantine.example/quarantine/clearance"
@@ -32,32 +35,16 @@ type Observed struct {
 }
 
 // Observe records a step. Its sources are all that was released to its context so far (R8).
-func (h *Host) Observe(_ context.Context, o Observation) (receipt Observed, err error) {
+func (h *Host) Observe(ctx context.Context, o Observation) (receipt Observed, err error) {
 	if err := o.Kind.UnmarshalText([]byte(o.Kind)); err != nil {
 		return receipt, invalidError{err}
 	}
 	if o.Text == "" || len(o.Text) > maxStepText || checkContent([]byte(o.Text)) != nil || len(o.Cites) > 1000 {
 		return receipt, invalid("a step is 1 byte to 1 MiB of UTF-8 text, with at most 1000 citations")
 	}
-	for _, call := range o.Cites {
-		if _, result, err := h.records(call); err != nil && !errors.Is(err, ErrNoCall) {
+	if len(o.Cites) > 0 || o.Kind == clearance.Observation {
+		if err := h.checkSources(ctx, o); err != nil {
 			return receipt, err
-		} else if result == nil || result.Context != o.Name() || result.Result.Exposure == "" {
-			return receipt, invalid("the step was refused: it cites %q, which was not released to this context", clearance.SafeName(call))
-		}
-	}
-	if o.Kind == clearance.Observation {
-		sourced := false
-		if err := h.walk(o.Name(), math.MaxUint64, func(r clearance.Record) error {
-			if sourced = r.Result != nil; sourced {
-				return errDone
-			}
-			return nil
-		}); err != nil && !errors.Is(err, errDone) {
-			return receipt, err
-		}
-		if !sourced {
-			return receipt, invalid("the observation was refused: it has no source, since no result was released to this context; admit the tool's output first")
 		}
 	}
 	err = h.update(func(tx *cache.Tx, p *clearance.Policy) error {
@@ -73,24 +60,53 @@ func (h *Host) Observe(_ context.Context, o Observation) (receipt Observed, err 
 	return receipt, err
 }
 
+// checkSources refuses a citation of what o's context was not given since it was last reset, and an observation of nothing.
+func (h *Host) checkSources(ctx context.Context, o Observation) error {
+	c, err := h.Context(ctx, o.Caller)
+	if err != nil {
+		return err
+	}
+	for _, call := range o.Cites {
+		if r, err := h.store.Result(call); err != nil && !errors.Is(err, cache.ErrNoRecord) {
+			return err
+		} else if err != nil || r.Context != c.Name || r.Seq < c.Since || r.Result.Exposure == "" {
+			return invalid("the step was refused: it cites %q, which was not released to this context", clearance.SafeName(call))
+		}
+	}
+	if len(o.Cites) > 0 {
+		return nil
+	}
+	sourced := false
+	err = h.walk(c.Name, c.Since, math.MaxUint64, func(r clearance.Record) error {
+		if sourced = r.Result != nil; sourced {
+			return errDone
+		}
+		return nil
+	})
+	if sourced {
+		return nil
+	}
+	return cmp.Or(err, invalid("the observation was refused: it has no source, since no result was released to this context; admit the tool's output first"))
+}
+
 var errDone = errors.New("done")
 
-// walk calls f, in order, on a context's records before number until. Where a
-// child begins come its parent's results so far. A record that is missing is
-// passed as its number alone.
-func (h *Host) walk(context string, until uint64, f func(clearance.Record) error) error {
-	return h.store.History(context, 0, func(seq uint64) error {
+// walk calls f, in order, on a context's records from one number up to another.
+// Where a child begins come its parent's results so far. A record that is missing
+// is passed as its number alone.
+func (h *Host) walk(context string, from, until uint64, f func(clearance.Record) error) error {
+	return h.store.History(context, from, func(seq uint64) error {
 		if seq >= until {
 			return cache.Stop
 		}
 		r, err := h.store.Record(seq)
-		if errors.Is(err, cache.ErrNoRecord) {
+		if errors.Is(err, cache.ErrNoRecord) || err == nil && r.Context != context { // a lost record's number is used again
 			return f(clearance.Record{Seq: seq})
 		} else if err != nil {
 			return err
 		}
 		if r.Event != nil && r.Event.Kind == clearance.ContextCreated && r.Event.Subject != "" {
-			return h.walk(r.Event.Subject, seq, func(r clearance.Record) error {
+			return h.walk(r.Event.Subject, 0, seq, func(r clearance.Record) error {
 				if r.Note != nil {
 					return nil
 				}
@@ -112,6 +128,7 @@ type TraceStep struct {
 	Seq     uint64             `json:"seq"`
 	Time    time.Time          `json:"time"`
 	Context string             `json:"context"`
+	Reset   uint64             `json:"reset,omitzero"` // the record at which a person last began the context anew
 	Kind    clearance.StepKind `json:"kind"`
 	Text    string             `json:"text"`
 	Sources []Source           `json:"sources"`
@@ -122,6 +139,8 @@ type TraceStep struct {
 // resolver follows a context's records, and knows at each what its sources are and how they read now (R9).
 type resolver struct {
 	host    *Host
+	list    bool // keep the sources, and not only their taint
+	reset   uint64
 	sources []Source
 	taint   clearance.Taint
 }
@@ -129,10 +148,10 @@ type resolver struct {
 func (t *resolver) take(r clearance.Record) error {
 	switch {
 	case r.Event != nil && r.Event.Kind == clearance.ContextReset:
-		t.sources, t.taint = nil, clearance.Trusted
+		t.sources, t.taint, t.reset = nil, clearance.Trusted, r.Seq
 	case r.Event == nil && r.Note == nil:
 		revoked, err := t.host.revoked(r.Call)
-		if t.taint = t.taint.Worse(clearance.Seen(r.Result, revoked)); err != nil || r.Result == nil {
+		if t.taint = t.taint.Worse(clearance.Seen(r.Result, revoked)); err != nil || r.Result == nil || !t.list {
 			return err
 		}
 		first := len(t.sources)
@@ -151,7 +170,7 @@ func (t *resolver) take(r clearance.Record) error {
 // exposure returns the worst that a context has seen.
 func (h *Host) exposure(context string) (clearance.Taint, error) {
 	t := resolver{host: h, taint: clearance.Trusted}
-	err := h.walk(context, math.MaxUint64, t.take)
+	err := h.walk(context, 0, math.MaxUint64, t.take)
 	return t.taint, err
 }
 
@@ -161,6 +180,8 @@ type TraceQuery struct {
 	// Allow is the worst taint to give in full. A worse step comes with no text
 	// and no sources, so that it can be counted. Empty means trusted.
 	Allow clearance.Taint
+	// NoSources leaves out each step's sources, which repeat those of the step before.
+	NoSources bool
 }
 
 // Trace yields a context's steps in order, each resolved against the envelopes as they stand now (R9).
@@ -168,12 +189,12 @@ func (h *Host) Trace(ctx context.Context, q TraceQuery, yield func(TraceStep) er
 	if _, found, err := contexts.Load(h.store, q.Context[:min(len(q.Context), 256)]); err != nil || !found {
 		return cmp.Or(err, noContext(q.Context))
 	}
-	t := resolver{host: h, taint: clearance.Trusted}
-	return h.walk(q.Context, math.MaxUint64, func(r clearance.Record) error {
+	t := resolver{host: h, list: !q.NoSources, taint: clearance.Trusted}
+	return h.walk(q.Context, 0, math.MaxUint64, func(r clearance.Record) error {
 		if r.Note == nil {
 			return cmp.Or(ctx.Err(), t.take(r))
 		}
-		step := TraceStep{Seq: r.Seq, Time: r.Time, Context: r.Context, Kind: r.Note.Kind, Taint: r.Note.Resolve(t.taint)}
+		step := TraceStep{Seq: r.Seq, Time: r.Time, Context: r.Context, Reset: t.reset, Kind: r.Note.Kind, Taint: r.Note.Resolve(t.taint)}
 		if step.Taint.Within(cmp.Or(q.Allow, clearance.Trusted)) {
 			text, _, err := stepTexts.Load(h.store, r.Note.Text.String())
 			if err != nil || clearance.Sum([]byte(text)) != r.Note.Text {
@@ -199,31 +220,69 @@ type Finding struct {
 }
 
 // Resolve holds claims against the envelopes.
-func (h *Host) Resolve(_ context.Context, claims []Claim) ([]Finding, error) {
-	findings := make([]Finding, len(claims))
-	for i, claim := range claims {
-		f := &findings[i]
-		var err error
-		take := func(r clearance.Record) {
-			revoked, revokedErr := h.revoked(r.Call)
-			// Several calls may have released the same text, and the worst of them counts.
-			if taint := clearance.Seen(r.Result, revoked); !f.Found || !taint.Within(f.Taint) {
-				*f = Finding{true, r.Call, taint}
-			}
-			err = cmp.Or(err, revokedErr)
-		}
+func (h *Host) Resolve(ctx context.Context, claims []Claim) ([]Finding, error) {
+	var texts []clearance.Digest
+	for _, claim := range claims {
 		if claim.Text != (clearance.Digest{}) {
-			err = cmp.Or(h.recentReleases(claim.Text, take), err)
-		} else if _, result, recordsErr := h.records(claim.Call); recordsErr == nil && result != nil {
-			take(*result)
-		} else if !errors.Is(recordsErr, ErrNoCall) {
-			err = recordsErr
+			texts = append(texts, claim.Text)
 		}
-		if err != nil {
-			return nil, err
+	}
+	released, err := h.store.EverReleased(texts)
+	if err != nil {
+		return nil, err
+	}
+	findings, first := make([]Finding, len(claims)), map[Claim]int{}
+	var due []int
+	for i, claim := range claims {
+		if claim.Text != (clearance.Digest{}) && !released[claim.Text] {
+			continue
+		}
+		if _, asked := first[claim]; !asked {
+			first[claim], due = i, append(due, i)
+		}
+	}
+	var work errgroup.Group
+	work.SetLimit(runtime.GOMAXPROCS(0))
+	for some := range slices.Chunk(due, 64) {
+		work.Go(func() (err error) {
+			for _, i := range some {
+				if findings[i], err = h.find(claims[i]); err != nil {
+					return err
+				}
+			}
+			return ctx.Err()
+		})
+	}
+	if err := work.Wait(); err != nil {
+		return nil, err
+	}
+	for i, claim := range claims {
+		if at, asked := first[claim]; asked {
+			findings[i] = findings[at]
 		}
 	}
 	return findings, nil
+}
+
+func (h *Host) find(claim Claim) (f Finding, err error) {
+	take := func(r clearance.Record) {
+		revoked, failed := h.revoked(r.Call)
+		// Several calls may have released the same text, and the worst of them counts.
+		if taint := clearance.Seen(r.Result, revoked); !f.Found || !taint.Within(f.Taint) {
+			f = Finding{true, r.Call, taint}
+		}
+		err = cmp.Or(err, failed)
+	}
+	if claim.Text != (clearance.Digest{}) {
+		failed := h.recentReleases(claim.Text, take)
+		return f, cmp.Or(err, failed)
+	}
+	if r, failed := h.store.Result(claim.Call); failed == nil {
+		take(r)
+	} else if !errors.Is(failed, cache.ErrNoRecord) {
+		err = failed
+	}
+	return f, err
 }
 
 // recentReleases calls f on the latest results that released a text with no frame.
@@ -231,9 +290,9 @@ func (h *Host) recentReleases(text clearance.Digest, f func(clearance.Record)) e
 	left := 256
 	return h.store.Releases(text, func(seq uint64) error {
 		r, err := h.store.Record(seq)
-		if err == nil {
+		if err == nil && r.Result != nil {
 			f(r)
-		} else if !errors.Is(err, cache.ErrNoRecord) {
+		} else if err != nil && !errors.Is(err, cache.ErrNoRecord) {
 			return err
 		}
 		if left--; left == 0 {

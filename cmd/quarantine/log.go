@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -48,7 +49,7 @@ func newLogCommand() *cobra.Command {
 		}
 		if *last > 0 {
 			back := q
-			back.Newest, back.Limit = true, int(*last)
+			back.Newest, back.Limit = true, int(min(*last, math.MaxInt32))
 			if err := service.Calls.Each(ctx, c, back, func(s host.CallSummary) error { q.From = s.Seq; return nil }); err != nil {
 				return err
 			}

@@ -64,10 +64,7 @@ func writeBundle(ctx context.Context, c *service.Client, call, path string) erro
 	if err != nil {
 		return err
 	}
-	data, err := json.Marshal(bundle)
-	if err == nil {
-		err = os.WriteFile(path, data, 0o600)
-	}
+	err = writingTo(path, func(file *os.File) error { return json.MarshalWrite(file, bundle) })
 	if err == nil {
 		fmt.Printf("Wrote %s. It holds the call's data. To check it anywhere:\n  quarantine verify --key %s --bundle %[1]s\n", framing.Line(path, 200), key)
 	}

@@ -134,8 +134,22 @@ const afterCut = "after a cut"
 
 func (e *export) context(ctx context.Context, c *service.Client, name string) error {
 	var conversation chat
+	var reset uint64
 	cut := false
-	err := service.Trace.Each(ctx, c, host.TraceQuery{Context: name, Allow: e.allow}, func(s host.TraceStep) error {
+	end := func() (err error) {
+		if conversation.Messages != nil {
+			err = writeJSON(e.out, conversation)
+		}
+		conversation, cut = chat{}, false
+		return err
+	}
+	err := service.Trace.Each(ctx, c, host.TraceQuery{Context: name, Allow: e.allow, NoSources: e.chat}, func(s host.TraceStep) error {
+		if s.Reset != reset {
+			reset = s.Reset
+			if err := end(); err != nil {
+				return err
+			}
+		}
 		switch {
 		case !s.Taint.Within(e.allow):
 			e.left[string(s.Taint)]++
@@ -151,10 +165,10 @@ func (e *export) context(ctx context.Context, c *service.Client, name string) er
 		}
 		return nil
 	})
-	if err != nil || conversation.Messages == nil {
+	if err != nil {
 		return err
 	}
-	return writeJSON(e.out, conversation)
+	return end()
 }
 
 func (e *export) report() {

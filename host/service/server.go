@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -40,6 +41,7 @@ type Server struct {
 	activity atomic.Int64
 	quit     context.CancelFunc
 	stopping context.Context
+	console  lazyConsole
 
 	mu    sync.Mutex
 	links map[*link]Guarded
@@ -131,6 +133,7 @@ func (s *Server) Serve() {
 // Close closes the host and lets another service have the state folder.
 func (s *Server) Close() error {
 	s.quit()
+	s.console.close()
 	_ = s.listener.Close()
 	return errors.Join(s.host.Close(), s.unlock())
 }
@@ -159,6 +162,7 @@ func (s *Server) watch() {
 		}
 		if info, err := os.Lstat(s.listener.Addr().String()); err != nil || !os.SameFile(info, s.socket) || !exists(s.options.Home) {
 			s.options.Log.Warn().Msg("the socket or the state folder is gone, so nobody can reach this service; stopping")
+			s.listener.(*net.UnixListener).SetUnlinkOnClose(false) // the path may be another service's by now
 			return
 		}
 	}
@@ -236,6 +240,8 @@ func (s *Server) stop(context.Context, None) (None, error) {
 type State struct {
 	Service Running   `json:"service"`
 	Guarded []Guarded `json:"guarded"`
+	// Goroutines grows with the connections and calls in progress, and with nothing else.
+	Goroutines int `json:"goroutines"`
 	host.Status
 }
 
@@ -248,7 +254,7 @@ func (s *Server) status(ctx context.Context, _ None) (state State, err error) {
 	}
 	s.mu.Unlock()
 	slices.SortFunc(state.Guarded, func(a, b Guarded) int { return cmp.Or(cmp.Compare(a.Server, b.Server), a.PID-b.PID) })
-	state.Service = s.running()
+	state.Service, state.Goroutines = s.running(), runtime.NumGoroutine()
 	state.Status, err = s.host.Status(ctx)
 	return state, err
 }

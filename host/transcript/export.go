@@ -16,11 +16,14 @@ type exportSource struct {
 }
 
 func (c *checker) readExportLine(v value) error {
-	name, sources := v.get("context").text(), v.get("sources")
-	context := c.contexts[string(name)]
+	name, sources := string(v.get("context").text()), v.get("sources")
+	if reset := v.get("reset"); !reset.isNull() { // a context that was reset is a new conversation
+		name += "\x00" + string(reset.raw())
+	}
+	context := c.contexts[name]
 	if context == nil {
 		context = &exportContext{sources: map[string]*exportSource{}}
-		c.contexts[string(name)] = context
+		c.contexts[name] = context
 	}
 	context.steps++
 	s := c.begin(v, &context.thread)
