@@ -44,6 +44,7 @@ func workload(t testing.TB, guest string, size int) (input, args string) {
 // that a busy machine slows both alike.
 func compare(b *testing.B, unit string, f, base func()) {
 	timed := func(f func()) float64 {
+		f() // the other side has just emptied the processor's caches
 		start := time.Now()
 		f()
 		return float64(time.Since(start))
