@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/big"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -69,6 +70,9 @@ func (t *Type) fitNumber(dst []byte, v rawjson.Value) ([]byte, bool) {
 		return strconv.AppendUint(dst, u, 10), true
 	}
 	f, _ := n.Float64()
+	if math.Abs(f) >= 1<<53 { // written so that nobody takes it for an exact integer
+		return strconv.AppendFloat(dst, f, 'e', -1, 64), t.kind == "number"
+	}
 	return append(dst, jsontext.Float(f).String()...), t.kind == "number"
 }
 
@@ -91,8 +95,8 @@ func (t *Type) fitObject(dst []byte, v rawjson.Value) ([]byte, bool) {
 	return append(dst, '}'), undeclared == 0
 }
 
-// number returns v exactly if it is a 64-bit integer, or as the nearest float64
-// if it is written as a fraction. A longer integer is refused, never rounded.
+// number returns v, with enough precision to tell whether it is whole. An
+// integer past 64 bits is refused, never rounded, and so is what no float64 can hold.
 func number(v rawjson.Value) *big.Float {
 	if v.Kind() != rawjson.Number || len(v.Raw()) > 64 {
 		return nil
@@ -104,11 +108,15 @@ func number(v rawjson.Value) *big.Float {
 	if u, err := strconv.ParseUint(s, 10, 64); err == nil {
 		return new(big.Float).SetUint64(u)
 	}
-	f, err := strconv.ParseFloat(s, 64)
-	if err != nil || math.IsInf(f, 0) || !bytes.ContainsAny(v.Raw(), ".eE") {
+	mantissa, _, _ := strings.Cut(strings.ToLower(s), "e")
+	switch f, err := strconv.ParseFloat(s, 64); {
+	case err != nil || !strings.ContainsAny(s, ".eE"), f == 0 && strings.Trim(mantissa, "-0.") != "":
 		return nil
+	case f == 0:
+		return new(big.Float)
 	}
-	return big.NewFloat(f)
+	n, _, _ := big.ParseFloat(s, 10, 256, big.ToNearestEven)
+	return n
 }
 
 func fitFormat(format string, text []byte) (string, bool) {

@@ -7,8 +7,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -17,9 +19,10 @@ import (
 const (
 	minPageBytes = 256
 	minQuota     = 1 << 20
+	minKeep      = Duration(100 * time.Millisecond)
 )
 
-// ParsePolicy reads a policy file. An error names the line or the key at fault.
+// ParsePolicy reads a policy file. An error names the line at fault.
 func ParsePolicy(file []byte) (*Policy, error) {
 	file, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
 	if err != nil {
@@ -29,69 +32,138 @@ func ParsePolicy(file []byte) (*Policy, error) {
 	err = toml.NewDecoder(bytes.NewReader(file)).DisallowUnknownFields().Decode(p)
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		line, _ := unknown.Errors[0].Position()
-		return nil, fmt.Errorf("line %d: unknown key %q; fix its spelling or remove it", line, strings.Join(unknown.Errors[0].Key(), "."))
+		return nil, fmt.Errorf("line %d: unknown key %q; fix its spelling, move it to its table or remove it", line, strings.Join(unknown.Errors[0].Key(), "."))
 	}
 	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := bad.Position()
 		return nil, fmt.Errorf("line %d: %s", line, strings.TrimPrefix(bad.Error(), "toml: "))
 	}
-	if err == nil {
-		err = p.compile()
-	}
-	if err != nil {
+	if err != nil { // a number or a boolean where a word belongs, which the message quotes
 		return nil, err
+	}
+	c := &checker{}
+	c.index(file)
+	if p.compile(c); c.err != nil {
+		return nil, c.err
 	}
 	return p, nil
 }
 
-// compile checks what the decoder cannot, and prepares contracts for use.
-func (p *Policy) compile() error {
-	if p.Posture == "" {
-		return errors.New("posture is empty: use frame, strict or sealed")
-	}
-	if p.PageBytes != 0 && p.PageBytes < minPageBytes {
-		return fmt.Errorf("page_bytes must be at least %d, or 0 to turn paging off", minPageBytes)
-	}
-	if p.Quota < minQuota || p.KeepPayloads <= 0 {
-		return errors.New(`handles and pages are read from stored payloads: give a quota of at least "1MiB", and keep_payloads above zero`)
-	}
-	for i, entry := range p.AllowURLs {
-		_, rest, _ := strings.Cut(entry, "://")
-		if p.AllowURLs[i] = OriginOf(entry); p.AllowURLs[i] == "" || rest == "" || strings.ContainsAny(strings.TrimSuffix(rest, "/"), "/?#*") {
-			return fmt.Errorf(`allow_urls: %q is not an origin; write it like "https://go.dev", with no path or wildcard`, entry)
-		}
-	}
-	for name, g := range p.Guests {
-		if g.Path == "" {
-			return fmt.Errorf("guests.%s: give the path of its .wasm file", name)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(p.Servers)) {
-		if safe := SafeName(name); safe != name {
-			return fmt.Errorf("servers.%q can match no server, since that name becomes %q; use that", name, safe)
-		}
-		if err := p.Servers[name].compile(); err != nil {
-			return fmt.Errorf("servers.%s: %w", name, err)
-		}
-	}
-	return nil
+// checker keeps the first fault that is found in a policy, with its line.
+type checker struct {
+	lines map[string]int
+	err   error
 }
 
-func (s Server) compile() error {
-	if len(s.Command) > 0 && s.URL != "" {
-		return errors.New("give command or url, not both")
-	}
-	if s.Trust == TrustLabelled && len(s.Keys) == 0 {
-		return errors.New(`trust = "labelled" needs keys; run "quarantine key" on that host`)
-	}
-	for _, name := range slices.Sorted(maps.Keys(s.Tools)) {
-		tool := s.Tools[name]
-		if err := tool.compile(); err != nil {
-			return fmt.Errorf("tool %q: %w", name, err)
+// place is a key's path as the decoder reads it: only the names of servers, guests and tools keep their letter case.
+func place(path []string) string {
+	path = slices.Clone(path)
+	for i := range path {
+		if i != 1 && (i != 3 || path[2] != "tools") {
+			path[i] = strings.ToLower(path[i])
 		}
-		s.Tools[name] = tool
 	}
-	return nil
+	return strings.Join(path, "\x00")
+}
+
+// index notes the line of each table and key. It refuses a setting that is made
+// twice in different letter case, where the decoder would keep the last.
+func (c *checker) index(file []byte) {
+	c.lines = map[string]int{}
+	var parser unstable.Parser
+	var table []string
+	line, counted := 1, 0
+	for parser.Reset(file); parser.NextExpression(); {
+		e := parser.Expression()
+		if e.Kind != unstable.KeyValue {
+			table = nil
+		}
+		path := slices.Clone(table)
+		for key := e.Key(); key.Next(); {
+			at := int(key.Node().Raw.Offset)
+			line, counted = line+bytes.Count(file[counted:at], []byte("\n")), at
+			path = append(path, string(key.Node().Data))
+		}
+		free := len(path) > 5 || len(path) == 4 && strings.EqualFold(path[2], "env") // keys of the user's own, or of a case
+		if first := c.lines[place(path)]; first == 0 {
+			c.lines[place(path)] = line
+		} else if e.Kind == unstable.KeyValue && !free && c.err == nil {
+			c.err = fmt.Errorf("line %d: %s is set twice, first on line %d; remove one", line, strings.Join(path, "."), first)
+		}
+		if e.Kind != unstable.KeyValue {
+			table = path
+		}
+	}
+}
+
+// fail notes err, if there is one, at the line of the key with this path or of the nearest table around it.
+func (c *checker) fail(err error, path ...string) {
+	if err == nil || c.err != nil {
+		return
+	}
+	for n := len(path); n > 0; n-- {
+		first := 0
+		for key, line := range c.lines {
+			if strings.HasPrefix(key+"\x00", place(path[:n])+"\x00") && (first == 0 || line < first) {
+				first = line
+			}
+		}
+		if first != 0 {
+			c.err = fmt.Errorf("line %d: %w", first, err)
+			return
+		}
+	}
+	c.err = err
+}
+
+func (c *checker) require(ok bool, complaint string, path ...string) {
+	if !ok {
+		c.fail(errors.New(complaint), path...)
+	}
+}
+
+// compile checks what the decoder does not, which includes each word from a fixed set, and prepares contracts for use.
+func (p *Policy) compile(c *checker) {
+	c.fail(p.Posture.UnmarshalText([]byte(p.Posture)), "posture")
+	c.require(p.Posture != "", "posture is empty: use frame, strict or sealed", "posture")
+	c.require(p.PageBytes == 0 || p.PageBytes >= minPageBytes, fmt.Sprintf("page_bytes must be at least %d, or 0 to turn paging off", minPageBytes), "page_bytes")
+	c.require(p.Quota >= minQuota, `quota must be at least "1MiB", since handles and pages are read from stored payloads`, "quota")
+	c.require(p.KeepPayloads >= minKeep, `write keep_payloads like "7d" or "36h"; handles and pages are read from stored payloads`, "keep_payloads")
+	for i, entry := range p.AllowURLs {
+		_, rest, _ := strings.Cut(entry, "://")
+		p.AllowURLs[i] = OriginOf(entry)
+		c.require(p.AllowURLs[i] != "" && rest != "" && !strings.ContainsAny(strings.TrimSuffix(rest, "/"), "/?#*"),
+			fmt.Sprintf(`%q is not an origin; write it like "https://go.dev", with no path or wildcard`, entry), "allow_urls")
+	}
+	for name, g := range p.Guests {
+		c.require(g.Path != "", "give the path of the guest's .wasm file", "guests", name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Servers)) {
+		s := p.Servers[name]
+		s.compile(c, name)
+		p.Servers[name] = s
+	}
+}
+
+func (s *Server) compile(c *checker, name string) {
+	c.require(SafeName(name) == name, fmt.Sprintf("no server can be called %q, since that name becomes %q; use that", name, SafeName(name)), "servers", name)
+	c.require(len(s.Command) == 0 || s.URL == "", "give command or url, not both", "servers", name, "url")
+	if s.Trust != "" {
+		c.fail(s.Trust.UnmarshalText([]byte(s.Trust)), "servers", name, "trust")
+	}
+	c.require(s.Trust != TrustLabelled || len(s.Keys) > 0, `trust = "labelled" needs keys; run "quarantine key" on that host`, "servers", name, "trust")
+	if s.Hops != nil {
+		for i, hop := range *s.Hops {
+			c.fail((*s.Hops)[i].UnmarshalText([]byte(hop)), "servers", name, "hops")
+		}
+	}
+	for _, toolName := range slices.Sorted(maps.Keys(s.Tools)) {
+		tool := s.Tools[toolName]
+		if err := tool.compile(); err != nil {
+			c.fail(fmt.Errorf("tool %q: %w", toolName, err), "servers", name, "tools", toolName)
+		}
+		s.Tools[toolName] = tool
+	}
 }
 
 func (t *Tool) compile() error {

@@ -51,6 +51,7 @@ type content struct {
 	normal   bool
 	unstored bool // its ref names a payload that this call has not written
 	original clearance.Text
+	load     func() bool // if set, it must succeed before text is used; a cache hit does without
 }
 
 func (c *content) bare() bool { return c.part != nil && c.part.Bare }

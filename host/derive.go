@@ -56,17 +56,29 @@ func (h *Host) derive(ctx context.Context, r DeriveRequest) (*admission, *wire.D
 	if _, err := h.guests.named(a.policy, r.Guest); err != nil {
 		return nil, nil, err
 	}
-	c, err := h.loadWhole(handle.refs)
-	if err != nil {
-		return nil, nil, err
+	c := newContent(&wire.Part{}, handle.refs[0], clearance.Text{})
+	if len(handle.refs) > 1 || c.Failure != "" {
+		if c, err = h.loadWhole(handle.refs); err != nil {
+			return nil, nil, err
+		}
+		a.keep(c, c.text)
+	} else {
+		c.load = func() bool {
+			var loaded *content
+			if loaded, err = h.loadWhole(handle.refs); err == nil {
+				c.text = loaded.text
+			}
+			return err == nil
+		}
 	}
-	a.keep(c, c.text)
 	a.issued.Derived, a.envelope.Arguments = true, clearance.Sum(r.Args)
 	d := wire.Own(false, c.part)
 	if c.Form, c.Role = clearance.FreeText, ""; typ != nil {
 		c.typ = a.afford(typ, d)
 	}
-	a.transform(c, r.Guest, string(rawjson.Canonical(r.Args)))
+	if a.transform(c, r.Guest, string(rawjson.Canonical(r.Args))); err != nil {
+		return nil, nil, err
+	}
 	if d.IsError = c.Failure != ""; d.IsError && handle.refs[0].Failure == "" {
 		c.original = c.text
 		a.record(c, a.judge(c), true)

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/guests"
@@ -38,6 +39,14 @@ func (g *guest) module() (_ *sandbox.Module, err error) {
 		g.load = nil // and with it the module's bytes
 	}
 	return g.compiled, nil
+}
+
+func (g *guest) close() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.compiled != nil {
+		_ = g.compiled.Close()
+	}
 }
 
 type guestSet struct {
@@ -138,6 +147,8 @@ func (s *guestSet) remember(key string, g *guest) *guest {
 	defer s.mu.Unlock()
 	if known := s.byName[key]; known != nil && known.digest == g.digest && sameFile(known.stamp, g.stamp) {
 		return known
+	} else if known != nil {
+		time.AfterFunc(10*time.Minute, known.close) // by when every call that uses it is over
 	}
 	s.byName[key] = g
 	return g

@@ -105,12 +105,14 @@ func (a *admission) transform(c *content, name, args string) {
 		return
 	}
 	g, step, err := a.prepare(name, args)
-	step.Input = c.text.Digest()
+	step.Input = c.Chain.Input
 	var r sandbox.Result
 	switch {
+	case err == nil && a.recall(c, step):
+	case c.load != nil && !c.load():
+		return
 	case err != nil:
 		a.advance(c, step, r, err)
-	case a.recall(c, step):
 	default:
 		started := time.Now()
 		var m *sandbox.Module
