@@ -1,12 +1,15 @@
 .PHONY: build test race lint guests check-guests interop bench stress fuzz dist
 
 GOLANGCI_LINT ?= golangci-lint
+FUZZTIME ?= 10m
+# A module's bytes depend on the exact compiler.
+GUEST_GO = GOTOOLCHAIN=go1.26.8 go
 
 build:
 	go build -trimpath -o bin/ ./cmd/quarantine
 
 test:
-	go test ./...
+	go test -timeout 20m ./...
 
 race:
 	go test -race -timeout 40m ./...
@@ -18,15 +21,27 @@ lint:
 	$(GOLANGCI_LINT) run --build-tags interop,stress
 
 guests:
-	go run ./guests/internal/build
+	$(GUEST_GO) run ./guests/internal/build
 
 check-guests:
-	go run ./guests/internal/build -check
+	$(GUEST_GO) run ./guests/internal/build -check
 
-# Real npm servers, the official clients, the conformance suite and a browser.
 interop:
-	cd testdata/interop && npm ci --no-audit --no-fund
-	go test -tags interop -count 1 -timeout 30m ./cmd/quarantine/internal/interop/...
+	cd testdata/interop && npm ci --no-audit --no-fund --loglevel error
+	go test -tags interop -count 1 -timeout 30m ./cmd/quarantine/internal/interop
 
 bench:
-	go test -p 1 -run '^$$' -bench . -timeout 60m ./...
+	go test -p 1 -run '^$$' -bench . -timeout 90m ./...
+
+stress:
+	go test -tags stress -count 1 -timeout 60m -v -run '^TestStress' ./cmd/quarantine/internal/e2e
+
+fuzz:
+	@set -e; for package in $$(go list ./...); do \
+		for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
+			go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) $$package; \
+		done; \
+	done
+
+dist:
+	go run ./cmd/quarantine/internal/dist

@@ -36,7 +36,11 @@ func ParsePolicy(file []byte) (*Policy, error) {
 	}
 	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := bad.Position()
-		return nil, fmt.Errorf("line %d: %s", line, strings.TrimPrefix(bad.Error(), "toml: "))
+		complaint := strings.TrimPrefix(bad.Error(), "toml: ")
+		if given, _, wrongType := strings.Cut(strings.TrimPrefix(complaint, "cannot decode TOML "), " into "); wrongType { // the rest names our own types
+			complaint = fmt.Sprintf("%s does not take a TOML %s; write numbers and true or false bare, words in quotes, and lists in [ ]", strings.Join(bad.Key(), "."), given)
+		}
+		return nil, fmt.Errorf("line %d: %s", line, complaint)
 	}
 	if err != nil { // a number or a boolean where a word belongs, which the message quotes
 		return nil, err

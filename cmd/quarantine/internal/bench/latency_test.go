@@ -1,7 +1,9 @@
 package bench
 
 import (
+	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -131,6 +133,32 @@ func BenchmarkAdmit(b *testing.B) {
 				}, func() { m.Run(fresh(), "admit", "--context", "bench") })
 				b.ReportMetric(took[0], "go-api-µs")
 				b.ReportMetric(took[1], "command-µs")
+			})
+		}
+	}
+}
+
+// BenchmarkPipeline is the service's share of a call, in this process, where -cpuprofile can see it.
+func BenchmarkPipeline(b *testing.B) {
+	for _, name := range slices.Sorted(maps.Keys(shapes)) {
+		for _, size := range sizes[:2] {
+			b.Run(name+"/"+sizeName(size), func(b *testing.B) {
+				h, s := hosttest.Open(b, policy("frame")+"\n[servers.bench]\nread_only = ['get']"), shapes[name](size)
+				method, params := s.request()
+				peer := host.Peer{Server: "bench"}
+				request, reply := []byte(`{"jsonrpc":"2.0","id":1,"method":"`+method+`","params":`+params+"}"), []byte(`{"jsonrpc":"2.0","id":1,"result":`+s.result+"}")
+				call := func() {
+					d, err := h.Send(context.Background(), host.Outgoing{Peer: peer, Data: request})
+					hosttest.Must(b, err)
+					if got, err := h.Receive(context.Background(), host.Incoming{Peer: peer, Call: d.Call, Reply: true, Data: reply}); err != nil || got.Warning != "" {
+						b.Fatal(err, got.Warning)
+					}
+				}
+				call()
+				b.ReportAllocs()
+				for b.Loop() {
+					call()
+				}
 			})
 		}
 	}
