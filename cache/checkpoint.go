@@ -34,6 +34,13 @@ func parseCheckpoint(data []byte, key clearance.PublicKey) (c Checkpoint, ok boo
 	return c, ok
 }
 
+// sign returns c with its signature, and as it is stored.
+func (s *Store) sign(c Checkpoint) (Checkpoint, []byte) {
+	c.Signature = ed25519.Sign(s.key, c.message())
+	data, _ := json.Marshal(c) // it cannot fail
+	return c, data
+}
+
 // Checkpoint signs the log as it stands, syncs it to disk, and only then moves the head.
 func (s *Store) Checkpoint() (Checkpoint, error) {
 	s.signing.Lock()
@@ -46,9 +53,8 @@ func (s *Store) Checkpoint() (Checkpoint, error) {
 	if s.lost != "" && c.Seq == s.cut {
 		return s.signed, errors.New(s.lost) // until the log says so, the old head is the only evidence
 	}
-	c.Signature = ed25519.Sign(s.key, c.message())
-	data, err := json.Marshal(c)
-	if err == nil && c.Seq > 0 {
+	c, data := s.sign(c)
+	if c.Seq > 0 {
 		err = s.Update(func(tx *Tx) error { tx.set(withSeq(checkpointKey, c.Seq), data, 0); return nil })
 	}
 	if err == nil {

@@ -1,0 +1,216 @@
+package cache
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"reflect"
+	"runtime"
+	"slices"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+
+	"quarantine.example/quarantine/clearance"
+)
+
+// overwrite changes one key behind the store's back, or with no value removes it. It returns the old value.
+func overwrite(t testing.TB, s *Store, key, value []byte) []byte {
+	t.Helper()
+	old, err := s.get(key)
+	must(t, err)
+	must(t, s.Update(func(tx *Tx) error {
+		if value == nil {
+			return tx.writer().Delete(key)
+		}
+		tx.set(key, value, 0)
+		return nil
+	}))
+	return old
+}
+
+// signedLog has twelve records, signed after each four.
+func signedLog(t testing.TB) *Store {
+	s := open(t, t.TempDir())
+	for range 3 {
+		fill(t, s, 4)
+		sign(t, s)
+	}
+	return s
+}
+
+func wantFinding(t testing.TB, s *Store, words string) {
+	t.Helper()
+	_, err := s.Verify(nil)
+	wantError(t, err, words)
+}
+
+func TestVerifyCatchesEveryChangedByteOfEachKindOfRecord(t *testing.T) {
+	s := signedLog(t)
+	for _, seq := range []uint64{1, 6, 7, 12} {
+		key := withSeq(recordKey, seq)
+		good, _ := s.get(key)
+		for i := range good {
+			bad := bytes.Clone(good)
+			bad[i] ^= 1
+			overwrite(t, s, key, bad)
+			wantFinding(t, s, fmt.Sprintf("record %d has been changed", seq))
+		}
+		overwrite(t, s, key, good)
+	}
+	wantVerified(t, s, 12)
+}
+
+func TestVerifyNamesThePlace(t *testing.T) {
+	record := func(seq uint64) []byte { return withSeq(recordKey, seq) }
+	// rewrite changes a record and mends every link after it, as anyone without the key could.
+	rewrite := func(s *Store, from uint64) {
+		e, _ := s.entry(from - 1)
+		for seq, at := from, e.Link; seq <= 12; seq++ {
+			e, _ = s.entry(seq)
+			body := bytes.Replace(e.Body, []byte("talk"), []byte("walk"), 1)
+			at = link(at, seq, clearance.Sum(body))
+			overwrite(t, s, record(seq), slices.Concat(at[:], body))
+		}
+	}
+	for want, tamper := range map[string]func(*Store){
+		"record 1 is missing": func(s *Store) { overwrite(t, s, record(1), nil) },
+		"record 6 is missing": func(s *Store) { overwrite(t, s, record(6), nil) },
+		"record 5 has been changed or moved": func(s *Store) {
+			overwrite(t, s, record(5), overwrite(t, s, record(6), overwrite(t, s, record(5), nil)))
+		},
+		"ends at record 11, but its signed head is at 12": func(s *Store) { overwrite(t, s, record(12), nil) },
+		"rewritten between records 5 and 8":               func(s *Store) { rewrite(s, 6) },
+		"rewritten between records 5 and 12": func(s *Store) {
+			rewrite(s, 6)
+			overwrite(t, s, withSeq(checkpointKey, 8), nil)
+			overwrite(t, s, withSeq(checkpointKey, 12), nil)
+		},
+		"checkpoint at record 8 is not signed": func(s *Store) {
+			theirs, _ := signedLog(t).get(withSeq(checkpointKey, 8))
+			overwrite(t, s, withSeq(checkpointKey, 8), theirs)
+		},
+		"head has been changed": func(s *Store) { must(t, os.WriteFile(s.path("head"), []byte("{}"), 0o600)) },
+	} {
+		s := signedLog(t)
+		tamper(s)
+		if want == "head has been changed" {
+			want = s.path(want)
+		}
+		wantFinding(t, s, want)
+		must(t, s.Close())
+	}
+}
+
+func TestACutTailIsRememberedUntilItIsRecorded(t *testing.T) {
+	s := signedLog(t)
+	overwrite(t, s, withSeq(recordKey, 11), nil)
+	overwrite(t, s, withSeq(recordKey, 12), nil)
+	overwrite(t, s, withSeq(checkpointKey, 12), nil)
+	for range 2 {
+		_ = s.Close()
+		if s = open(t, s.dir); s.Lost() != "records 11 to 12 are missing: the log ends before its signed head" {
+			t.Fatalf("got %q", s.Lost())
+		}
+	}
+	must(t, s.Update(func(tx *Tx) error {
+		tx.Append(clearance.Record{Event: &clearance.Event{Kind: clearance.LogLost, Detail: s.Lost()}})
+		return nil
+	}))
+	fill(t, s, 4)
+	s = reopen(t, s)
+	wantFinding(t, s, "the log was cut before record 11: records 11 to 12 are missing")
+	overwrite(t, s, withSeq(recordKey, 13), nil)
+	wantFinding(t, s, "record 13 is missing")
+}
+
+func FuzzProof(f *testing.F) {
+	s := signedLog(f)
+	key, records := s.PublicKey(), map[uint64]clearance.Record{}
+	for seq := uint64(1); seq <= 12; seq++ {
+		proof, err := s.Prove(seq)
+		must(f, err)
+		data, _ := json.Marshal(proof)
+		records[seq], err = s.Record(seq)
+		if opened, failed := proof.Open(key); err != nil || failed != nil || !reflect.DeepEqual(opened, records[seq]) {
+			f.Fatal(seq, err, failed)
+		}
+		f.Add(data)
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var proof Proof
+		if json.Unmarshal(data, &proof) != nil {
+			return
+		}
+		if r, err := proof.Open(key); err == nil && !reflect.DeepEqual(r, records[r.Seq]) {
+			t.Fatalf("it vouches for a record that was never written: %+v", r)
+		}
+	})
+}
+
+// FuzzRecord holds that whatever is read as a record can be used, and is written back as it was read.
+func FuzzRecord(f *testing.F) {
+	for seq := range uint64(4) {
+		r := sample(seq)
+		r.Version, r.Seq = clearance.RecordVersion, 1
+		body, _ := json.Marshal(r)
+		f.Add(body)
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		r, err := Entry{Seq: 1, Body: body}.Record()
+		if err != nil {
+			return
+		}
+		if r.Source(); r.Result != nil {
+			if clearance.Seen(r.Result, true).Within(clearance.Bounded) && r.Result.Shown() {
+				t.Fatal("a revoked result that was shown reads as clean")
+			}
+			for _, b := range r.Result.Blocks {
+				_, _ = b.Span.Cut(body)
+			}
+		}
+		first, err := json.Marshal(r, lenient)
+		must(t, err)
+		again, err := Entry{Seq: 1, Body: first}.Record()
+		if second, _ := json.Marshal(again, lenient); err != nil || !bytes.Equal(first, second) {
+			t.Fatalf("%s became %s: %v", first, second, err)
+		}
+	})
+}
+
+// BenchmarkVerify measures a busy host's log, and a quiet one's, which is signed after every call.
+func BenchmarkVerify(b *testing.B) {
+	for _, every := range []int{100, 2} {
+		for _, records := range []int{10_000, 100_000} {
+			b.Run(fmt.Sprintf("signed-every-%d/%d", every, records), func(b *testing.B) {
+				s := open(b, b.TempDir())
+				for range records / every {
+					fill(b, s, every)
+					c, data := s.sign(s.tip)
+					overwrite(b, s, withSeq(checkpointKey, c.Seq), data)
+				}
+				s = reopen(b, s)
+				base, peak := liveHeap(), 0.0
+				_, err := s.Verify(func(e Entry) error {
+					if e.Seq%5000 == 0 {
+						peak = max(peak, liveHeap()-base)
+					}
+					return nil
+				})
+				must(b, err)
+				for b.Loop() {
+					wantVerified(b, s, uint64(records))
+				}
+				b.ReportMetric(float64(b.N*records)/b.Elapsed().Seconds(), "records/s")
+				b.ReportMetric(peak/1e6, "live-MB")
+			})
+		}
+	}
+}
+
+func liveHeap() float64 {
+	var m runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&m)
+	return float64(m.HeapAlloc)
+}
