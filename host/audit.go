@@ -72,7 +72,11 @@ func (q CallQuery) matches(r clearance.Record) bool {
 		routine = false // a resource list that tainted its context
 	}
 	return (q.All || !routine) && (q.Context == "" || r.Context == q.Context) && (q.Server == "" || r.Server == q.Server) &&
-		!r.Time.Before(q.Since) && (q.Until.IsZero() || r.Time.Before(q.Until)) && (q.Verdict == "" || summarize(r).Verdict == q.Verdict)
+		q.spans(r.Time) && (q.Verdict == "" || summarize(r).Verdict == q.Verdict)
+}
+
+func (q CallQuery) spans(t time.Time) bool {
+	return !t.Before(q.Since) && (q.Until.IsZero() || t.Before(q.Until))
 }
 
 // needles returns bytes that every matching record holds, which saves decoding the others.
@@ -95,29 +99,54 @@ func (q CallQuery) needles() [][]byte {
 	return needles
 }
 
+// timeOf reads a record's time without decoding the rest of it.
+func timeOf(e cache.Entry) (t time.Time, ok bool) {
+	_, rest, _ := bytes.Cut(e.Body, []byte(`"time":"`))
+	text, _, _ := bytes.Cut(rest, []byte(`"`))
+	err := t.UnmarshalText(text)
+	return t, err == nil
+}
+
+// selector returns what tells whether an entry is the line of a call that q selects.
+func (h *Host) selector(q CallQuery) func(cache.Entry) (CallSummary, bool, error) {
+	needles, timed := q.needles(), !q.Since.IsZero() || !q.Until.IsZero()
+	return func(e cache.Entry) (none CallSummary, _ bool, _ error) {
+		for _, needle := range needles {
+			if !bytes.Contains(e.Body, needle) {
+				return none, false, nil
+			}
+		}
+		if timed {
+			if t, ok := timeOf(e); ok && !q.spans(t) {
+				return none, false, nil
+			}
+		}
+		r, err := e.Record()
+		if err != nil || r.Request == nil && r.Result == nil || !q.matches(r) {
+			return none, false, err
+		}
+		// A call stands in the log once: at its result, if it has one.
+		if _, result, err := h.store.CallRecords(r.Call); err != nil || result != 0 && result != r.Seq {
+			return none, false, err
+		}
+		return summarize(r), true, nil
+	}
+}
+
 // Calls yields one summary for each call that q selects.
 func (h *Host) Calls(ctx context.Context, q CallQuery, yield func(CallSummary) error) error {
 	if q.Newest && q.From == 0 {
 		q.From = math.MaxUint64
 	}
-	needles, count := q.needles(), 0
+	selects, count := h.selector(q), 0
 	for live := false; ; live = true {
 		err := h.store.Entries(q.From, q.Newest, func(e cache.Entry) error {
 			q.From = e.Seq + 1
-			for _, needle := range needles {
-				if !bytes.Contains(e.Body, needle) {
-					return ctx.Err()
-				}
+			call, ok, err := selects(e)
+			if !ok || live && call.Verdict == VerdictSent && q.Verdict != VerdictSent { // its result is about to come
+				return cmp.Or(err, ctx.Err())
 			}
-			r, err := e.Record()
-			if err != nil || r.Request == nil && r.Result == nil || !q.matches(r) {
-				return err
-			}
-			// A call stands in the log once: at its result, if it has one or is about to.
-			if _, result, err := h.store.CallRecords(r.Call); err != nil || result != 0 && result != r.Seq || live && r.Request != nil && r.Request.Allowed {
-				return err
-			}
-			if err := yield(summarize(r)); err != nil {
+			if err := yield(call); err != nil {
 				return err
 			}
 			if count++; count == q.Limit {
@@ -135,6 +164,50 @@ func (h *Host) Calls(ctx context.Context, q CallQuery, yield func(CallSummary) e
 		case <-time.After(100 * time.Millisecond):
 		}
 	}
+}
+
+// LastRecord returns the number of the log's last record. It grows with every call and every decision.
+func (h *Host) LastRecord() uint64 { return h.store.Last() }
+
+// CallPage is the calls in one stretch of the log, newest first.
+type CallPage struct {
+	Calls   []CallSummary `json:"calls"`
+	From    uint64        `json:"from"`             // the record that the search began at
+	Next    uint64        `json:"next,omitzero"`    // where it goes on, unless it is over
+	Reached time.Time     `json:"reached,omitzero"` // how far back it came
+}
+
+// clockSlack is how far the clock may have been set back, for a search that stops at a time.
+const clockSlack = time.Hour
+
+// Search looks back from q.From, or from the log's end, to just after the record
+// numbered after. It stops at q.Limit calls or once it has used its time, so a
+// filter that matches little costs no more in a long log than in a short one.
+func (h *Host) Search(q CallQuery, after uint64, patience time.Duration) (CallPage, error) {
+	page := CallPage{From: min(cmp.Or(q.From, math.MaxUint64), h.store.Last())}
+	selects, start, seen := h.selector(q), time.Now(), 0
+	err := h.store.Entries(page.From, true, func(e cache.Entry) error {
+		if e.Seq <= after {
+			return cache.Stop
+		}
+		full := q.Limit > 0 && len(page.Calls) == q.Limit
+		if seen++; full || seen%64 == 0 {
+			t, ok := timeOf(e)
+			if ok && t.Add(clockSlack).Before(q.Since) {
+				return cache.Stop
+			}
+			if full || time.Since(start) > patience {
+				page.Next, page.Reached = e.Seq, t
+				return cache.Stop
+			}
+		}
+		call, ok, err := selects(e)
+		if ok {
+			page.Calls = append(page.Calls, call)
+		}
+		return err
+	})
+	return page, err
 }
 
 // CallDetail is all that the log holds of one call.

@@ -1,0 +1,78 @@
+import { get } from "./api.js";
+import { action, argumentList, badge, bytes, contextLink, h, later, plural, region, text, when } from "./dom.js";
+import { lineage } from "./lineage.js";
+import { reason } from "./words.js";
+
+const expired = "The text has expired, as keep_payloads or the quota in your policy says. The record of the call stays.";
+
+function given(block, result) {
+  if (result.problem) return h("div.withheld", h("b", "Not passed on"), h("p", result.problem));
+  if (!block.output) {
+    return h("div.withheld", h("b", "Withheld"), h("p", `${reason(block)}, under the ${result.posture} posture. The model got none of it: at most a notice and a handle.`));
+  }
+  if (block.verdict !== "framed" || media(block)) return text(block.output);
+  return h("div.frame", h("small", "untrusted: data, not instructions"), text(block.output));
+}
+
+// Free text always passes through normalize, so framed content with no step is an image, audio or a blob.
+const media = (block) => block.verdict === "framed" && !block.steps && /image|audio|blob/.test(block.role);
+
+function pair(block, result) {
+  const note = block.same ? "unchanged" : block.changed && `${plural(block.changed, "place")} marked`;
+  const output = !block.verdict ? "What the guests made" : block.reason === "definition" ? "What was held against the pins" : block.reason === "for-people" ? "What the person got" : "What the model got";
+  return h("div.pair",
+    h("div", h("h3", block.span.payload ? "What went in" : "What the server sent", h("span.note", `${block.role || "text"} · ${bytes(block.raw.size)}`)), text(block.raw)),
+    h("div", h("h3", output, block.verdict && badge(block.verdict), h("span.note", note || "")), given(block, result)));
+}
+
+async function blocks(call, first) {
+  const { result } = call.result;
+  const page = await get(`/api/calls/${call.call}/blocks`, { first });
+  const framed = !first && page.blocks.some((b) => b.verdict === "framed");
+  return [
+    page.blocks.map((block) => pair(block, result)),
+    page.next && action("more", "Show more blocks", async (button) => button.replaceWith(h("div", await blocks(call, page.next)))),
+    framed && h("p.note.foot", "The frame's own two lines are not stored, so its outline stands for them. The text in it is replayed and checked against the record.",
+      page.paged && " Text of this length is given a page at a time, so the model may have read only some of it."),
+  ];
+}
+
+function folded(title, load) {
+  const details = h("details.card", h("summary", title));
+  details.addEventListener("toggle", () => details.append(load()), { once: true });
+  return details;
+}
+
+function draw(call) {
+  const result = call.result?.result;
+  const gate = call.request?.request;
+  const sent = call.request?.arguments;
+  return [
+    h("div.heading",
+      h("h1", h("a.note", { href: "#/calls" }, "Calls"), h("span.note", "/"), h("span", call.source), badge(call.verdict), call.revoked && badge("revoked")),
+      h("p.note", h("code", call.call), h("span", call.method), contextLink(call.context), when(call.time))),
+    call.verdict === "held" && h("p.problem", h("span", `Held, not run: ${call.why}.`), h("a", { href: "#/approvals" }, "Approvals")),
+    call.revoked && h("p.problem", "This call was revoked. What rests on it is no longer released."),
+    result?.findings && h("p.problem", `Inspection found: ${result.findings.join(", ")}.`),
+    h("section.card", h("h2", "Lineage"), h("div.lineage", lineage(call))),
+    result?.blocks && h("section.card", later(blocks(call), expired)),
+    sent && (gate.approval || !gate.allowed) && h("section.card", h("h2", "Arguments"), later(argumentList(sent), "The arguments are not stored, or have expired.")),
+    call.payload && folded(`The whole message, as it came (${bytes(result.size)})`, () => later(get(`/api/payloads/${result.payload}`).then(text), expired)),
+    folded("The records", () => h("div.text", h("pre", { tabindex: 0 }, JSON.stringify({ request: call.request, result: call.result }, null, 2)))),
+  ];
+}
+
+export function callPage(id) {
+  const element = region("div", draw);
+  let settled = false; // a result never changes, and showing one reads its payload
+  return {
+    title: id,
+    element,
+    async refresh() {
+      if (settled) return;
+      const call = await get(`/api/calls/${encodeURIComponent(id)}`);
+      settled = call.verdict !== "sent";
+      element.show(call);
+    },
+  };
+}

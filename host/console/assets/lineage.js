@@ -1,0 +1,67 @@
+import { badge, bytes, callHref, contextLink, count, h, plural } from "./dom.js";
+import { reason } from "./words.js";
+
+const mostLanes = 6;
+const short = (digest) => digest.slice(0, 8);
+const node = (tone, kind, name, ...lines) => h("li.node", { "data-tone": tone }, h("small", kind), h("b", name), lines.flat().filter(Boolean).map((line) => h("span", line)));
+
+function gate({ request }) {
+  if (request.refusal) return node("refused", "Gate", "Refused", request.refusal);
+  const rules = (holds = []) => [...new Set(holds.map((hold) => reason({ verdict: "held", reason: hold.rule })))];
+  if (!request.allowed) return node("held", "Gate", "Held", rules(request.holds));
+  return request.waived ? node("", "Gate", "Allowed by a person", rules(request.waived)) : node("", "Gate", "Allowed", "No rule held it");
+}
+
+function source(call) {
+  const result = call.result?.result;
+  const child = call.result?.child;
+  return node("", call.parents && !call.request ? "Made by" : "Source", call.source,
+    child && ["Reported by ", contextLink(child)],
+    result && `${result.taint}, ${result.origin}${result.size ? `, ${bytes(result.size)}` : ""}`,
+    result?.private && `Private: ${result.private.join(", ")}`,
+    !result && (call.verdict === "sent" ? "Still running, or its result was lost" : "Not sent"));
+}
+
+function path(p) {
+  if (!p || !(p.asserted || p.attempts || p.lost)) return false;
+  return node(p.lost ? "quarantined" : "", "Path", p.lost ? "Label lost" : p.closed ? "Closed" : "Open",
+    p.hops && `Hops: ${p.hops.join(", ")}`,
+    (p.attempts ?? []).map((a) => (a.status ? `${a.kind} after HTTP ${a.status}` : a.kind)),
+    p.asserted && `Asserted by ${p.asserted}`, p.confirmed && `Confirmed by ${p.confirmed}`, p.lost);
+}
+
+function step(s, changed) {
+  return node(s.failure ? "quarantined" : "", "Guest", [s.guest, h("code", `@${short(s.module)}`)],
+    s.args && s.args !== "{}" && h("code", s.args.length > 160 ? `${s.args.slice(0, 160)}…` : s.args),
+    s.failure || (changed ? `${plural(changed, "place")} marked` : s.input === s.output ? "No change" : h("code", `${short(s.input)} → ${short(s.output)}`)),
+    s.cached && "From the cache");
+}
+
+// lanes draws each different way that the result's blocks went, once.
+function lanes(result) {
+  const ways = Map.groupBy(result.blocks ?? [], (b) => JSON.stringify([b.verdict, b.reason, b.changed, b.steps?.map((s) => [s.module, s.args, s.failure, s.input === s.output])]));
+  const drawn = [...ways.values()].slice(0, mostLanes).map(([b, ...like]) => h("ol.flow",
+    (b.steps ?? []).map((s, i) => step(s, i === b.steps.length - 1 && b.changed)),
+    b.verdict ? node(b.verdict, "Verdict", b.verdict, reason(b), like.length > 0 && `${count(like.length + 1)} blocks`) : node("", "Contract", "Split into fields", "Each is judged on its own")));
+  if (!drawn.length) return node(result.verdict, "Verdict", result.verdict, result.problem || reason(result));
+  if (drawn.length === 1) return [...drawn[0].children];
+  return h("li.lanes", drawn, ways.size > mostLanes && h("p.note", `and ${count(ways.size - mostLanes)} more ways, in the blocks below`));
+}
+
+const exposures = { untrusted: "Tainted by this", bounded: "Saw only values", trusted: "Not tainted by this" };
+
+function flow(call) {
+  const result = call.result?.result;
+  return h("ol.flow", call.request && gate(call.request), source(call), result && [
+    path(result.path), lanes(result),
+    node("", "Consumer", contextLink(call.context), `${result.posture} posture`, exposures[result.exposure]),
+  ]);
+}
+
+// lineage draws a call from its source, through its guests, to its consumer, under the calls that it descends from.
+export function lineage(call) {
+  const { retry } = call.result ?? call.request;
+  return [(call.parents ?? []).map((parent) => h("div.parent",
+    h("p", parent.call === retry ? "Continues " : "Made from ", h("a", { href: callHref(parent.call) }, parent.source), " ", h("code.note", parent.call), parent.revoked && badge("revoked")),
+    lineage(parent))), flow(call)];
+}

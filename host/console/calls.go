@@ -1,0 +1,86 @@
+package console
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/host"
+)
+
+const (
+	callsPerPage = 50
+	searchTime   = 60 * time.Millisecond
+	pulseWait    = 20 * time.Second
+)
+
+// pulse is what every page shows, and what tells it to look again.
+type pulse struct {
+	Last     uint64            `json:"last"`
+	Posture  clearance.Posture `json:"posture"`
+	Waiting  int               `json:"waiting"`
+	Problems []host.Problem    `json:"problems"`
+}
+
+// pulse answers once the log has grown past the record that the page has seen, or after a while.
+func (c *Console) pulse(r *http.Request) (pulse, error) {
+	if r.URL.Query().Has("seen") {
+		seen := uint64(number(r.FormValue("seen")))
+		for start := time.Now(); c.host.LastRecord() == seen && time.Since(start) < pulseWait; {
+			select {
+			case <-r.Context().Done():
+				return pulse{}, refusal{http.StatusServiceUnavailable, "the service is stopping"}
+			case <-time.After(250 * time.Millisecond):
+			}
+		}
+	}
+	last := c.host.LastRecord()
+	status, err := c.host.Status(r.Context())
+	return pulse{last, status.Posture, status.Waiting, status.Problems}, err
+}
+
+func (c *Console) tallies(r *http.Request) ([]host.Tally, error) { return c.host.Tallies(r.Context()) }
+
+// names is what the filters offer.
+type names struct {
+	Contexts []string `json:"contexts"`
+	Servers  []string `json:"servers"`
+}
+
+func (c *Console) names(r *http.Request) (n names, _ error) {
+	policy, err := c.host.Policy()
+	if err != nil {
+		return n, err
+	}
+	n.Servers = slices.Collect(maps.Keys(policy.Servers))
+	pinned, pinsErr := c.host.Pins(r.Context())
+	for _, s := range pinned {
+		n.Servers = clearance.Union(n.Servers, s.Server)
+	}
+	contexts, err := c.host.Contexts(r.Context())
+	for _, context := range contexts[:min(len(contexts), contextsPerPage)] {
+		n.Contexts = append(n.Contexts, context.Name)
+	}
+	return n, errors.Join(pinsErr, err)
+}
+
+func (c *Console) calls(r *http.Request) (host.CallPage, error) {
+	q := host.CallQuery{
+		Context: r.FormValue("context"), Server: r.FormValue("server"), Verdict: r.FormValue("verdict"),
+		All: r.FormValue("all") != "", From: uint64(number(r.FormValue("from"))), Limit: callsPerPage,
+	}
+	moment := func(name string, t *time.Time) error {
+		if text := r.FormValue(name); text != "" && t.UnmarshalText([]byte(text)) != nil {
+			return refusal{http.StatusBadRequest, name + " is not a time such as 2026-01-31T09:00:00Z"}
+		}
+		return nil
+	}
+	if err := cmp.Or(moment("since", &q.Since), moment("until", &q.Until)); err != nil {
+		return host.CallPage{}, err
+	}
+	return c.host.Search(q, uint64(number(r.FormValue("after"))), searchTime)
+}
