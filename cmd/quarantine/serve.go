@@ -1,31 +1,53 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"net"
+	"net/url"
 	"os"
 	"os/signal"
+	"slices"
+	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
+	"quarantine.example/quarantine/host/httpapi"
 	"quarantine.example/quarantine/host/service"
 	"quarantine.example/quarantine/host/statedir"
 )
 
+const defaultAddress = "127.0.0.1:7847"
+
 func newServeCommand() *cobra.Command {
 	var o service.Options
+	var web webFlags
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Run the service in the foreground",
-		Long:  "Other commands start the service by themselves. Run it yourself to serve HTTP, or to watch its log.",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		Short: "Run the service in the foreground, and offer it over HTTP",
+		Long: "Other commands start the service by themselves. Run it yourself to serve HTTP, or to watch its log.\n" +
+			"With no --listen, it listens on " + defaultAddress + " if the policy gives any server a command or a url.",
+		Example: `  quarantine serve --listen 7847
+  quarantine serve --listen 7847 --allow-host guard.example.com    # behind a proxy that adds TLS`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if cmd.Flags().Changed("listen") {
+				if web.address, err = listenAddress(web.address); err != nil {
+					return err
+				}
+			}
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
+			// A server can cause a warning with every message, and must not fill the disk with them.
+			o.Log = zerolog.New(os.Stderr).Level(zerolog.InfoLevel).Sample(&zerolog.BurstSampler{Burst: 100, Period: time.Minute}).With().Timestamp().Logger()
 			s, err := openService(ctx, o)
 			if o.OnDemand { // the client that started this one is reading
 				if err != nil {
@@ -36,13 +58,73 @@ func newServeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			var serving errgroup.Group
+			if !o.OnDemand {
+				if err := web.start(s, o.Log, &serving, stop); err != nil {
+					return errors.Join(err, s.Close())
+				}
+			}
 			s.Serve()
-			return s.Close()
+			return errors.Join(serving.Wait(), s.Close())
 		},
 	}
-	cmd.Flags().BoolVar(&o.OnDemand, "on-demand", false, "exit when idle")
-	cmd.Flags().Lookup("on-demand").Hidden = true
+	flags := cmd.Flags()
+	flags.StringVar(&web.address, "listen", "", "serve HTTP on this `address`; a port alone means 127.0.0.1, and port 0 any free one")
+	flags.StringArrayVar(&web.names, "allow-host", nil, "a `name` that clients may use for this machine, besides its address and localhost")
+	flags.BoolVar(&o.OnDemand, "on-demand", false, "exit when idle")
+	flags.Lookup("on-demand").Hidden = true
+	cmd.MarkFlagsMutuallyExclusive("listen", "on-demand")
 	return cmd
+}
+
+// listenAddress completes what --listen was given. Only a host that is spelled out reaches beyond this machine.
+func listenAddress(text string) (string, error) {
+	if !strings.Contains(text, ":") {
+		text = ":" + text
+	}
+	name, port, err := net.SplitHostPort(text)
+	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil {
+		return "", usageError("--listen takes a port, or a host and a port, such as %s", defaultAddress)
+	}
+	return net.JoinHostPort(cmp.Or(name, "127.0.0.1"), port), nil
+}
+
+type webFlags struct {
+	address string
+	names   []string
+}
+
+// start serves HTTP in group, if that is wanted, until the service stops. If it fails, it calls stop.
+func (f webFlags) start(s *service.Server, log zerolog.Logger, group *errgroup.Group, stop func()) error {
+	if f.address == "" {
+		if policy, err := s.Host().Policy(); err != nil || !slices.ContainsFunc(slices.Collect(maps.Values(policy.Servers)), httpapi.Offered) {
+			log.Info().Msg("HTTP is off, since the policy offers no server; turn it on with --listen")
+			return nil
+		}
+		f.address = defaultAddress
+	}
+	o := httpapi.Options{Host: s.Host(), Log: log, Stderr: os.Stderr, Active: s.Touch}
+	for _, name := range append(f.names, f.address) {
+		o.Names = append(o.Names, (&url.URL{Host: name}).Hostname())
+	}
+	var err error
+	if o.Token, err = httpapi.Token(s.Host().Home()); err != nil {
+		return err
+	}
+	l, err := net.Listen("tcp", f.address)
+	if err != nil {
+		return fmt.Errorf("cannot serve HTTP: %w; give another address with --listen", err)
+	}
+	s.Listening(l.Addr().String())
+	log.Info().Str("address", l.Addr().String()).Msg("listening on http://" + l.Addr().String())
+	if !l.Addr().(*net.TCPAddr).IP.IsLoopback() {
+		log.Warn().Msg("other machines can reach this address, and the token and all results travel in the clear; put TLS in front of it")
+	}
+	group.Go(func() error {
+		defer stop()
+		return httpapi.Serve(s.Stopping(), l, o)
+	})
+	return nil
 }
 
 func openService(ctx context.Context, o service.Options) (*service.Server, error) {
@@ -52,8 +134,6 @@ func openService(ctx context.Context, o service.Options) (*service.Server, error
 	if err := errors.Join(homeErr, policyErr); err != nil {
 		return nil, err
 	}
-	// A server can cause a warning with every message, and must not fill the disk with them.
-	o.Log = zerolog.New(os.Stderr).Level(zerolog.InfoLevel).Sample(&zerolog.BurstSampler{Burst: 100, Period: time.Minute}).With().Timestamp().Logger()
 	s, err := service.Open(ctx, o)
 	if err == nil {
 		o.Log.Info().Int("pid", os.Getpid()).Str("home", o.Home).Str("version", buildVersion()).Msg("the service is running")

@@ -1,16 +1,12 @@
 package upstream
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"os"
 	"strings"
-	"sync"
 
-	"github.com/mark3labs/mcp-go/mcp"
-	"github.com/tidwall/gjson"
 	"golang.org/x/net/http/httpguts"
 )
 
@@ -44,64 +40,15 @@ func ParseHeader(spec string) (name, value string, err error) {
 	return http.CanonicalHeaderKey(name), value, nil
 }
 
-// maxMirrored bounds the bytes of tool definitions that a mirror remembers.
-const maxMirrored = 4 << 20
-
-// mirror derives the headers that repeat parts of a 2026-07-28 request.
-type mirror struct {
-	mu    sync.Mutex
-	tools map[string]*mcp.Tool // those with x-mcp-header annotations
-	size  int
-}
-
-// learn notes the annotations in a tools/list result.
-func (m *mirror) learn(result gjson.Result) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	result.Get("tools").ForEach(func(_, t gjson.Result) bool {
-		name, schema := t.Get("name").Str, t.Get("inputSchema").Raw
-		if old := m.tools[name]; old != nil {
-			m.size -= len(name) + len(old.RawInputSchema)
-			delete(m.tools, name)
+// ParseHeaders is [ParseHeader] for a list.
+func ParseHeaders(specs []string) (http.Header, error) {
+	header := http.Header{}
+	for _, spec := range specs {
+		name, value, err := ParseHeader(spec)
+		if err != nil {
+			return nil, err
 		}
-		if !strings.Contains(schema, "x-mcp-header") || m.size+len(name)+len(schema) > maxMirrored {
-			return true
-		}
-		tool := &mcp.Tool{RawInputSchema: json.RawMessage(schema)}
-		if mcp.ValidateParamHeaderAnnotations(tool) == nil {
-			m.tools[strings.Clone(name)] = tool
-			m.size += len(name) + len(schema)
-		}
-		return true
-	})
-}
-
-func (m *mirror) set(h http.Header, f *frame) {
-	set := func(name string, v gjson.Result) {
-		if v.Type == gjson.String {
-			encoded, _ := mcp.EncodeHeaderValue(v.Str)
-			h.Set(name, encoded)
-		}
+		header.Add(name, value)
 	}
-	set(mcp.HeaderProtocolVersion, f.version)
-	set(mcp.HeaderMethod, f.method)
-	switch f.method.Str {
-	case "resources/read":
-		set(mcp.HeaderName, f.params.Get("uri"))
-	case "tasks/get", "tasks/update", "tasks/cancel":
-		set(mcp.HeaderName, f.params.Get("taskId"))
-	case "prompts/get":
-		set(mcp.HeaderName, f.params.Get("name"))
-	case "tools/call":
-		name := f.params.Get("name")
-		set(mcp.HeaderName, name)
-		m.mu.Lock()
-		tool := m.tools[name.Str]
-		m.mu.Unlock()
-		if tool != nil {
-			for k, v := range mcp.GenerateParamHeaders(tool, json.RawMessage(f.params.Raw)) {
-				h.Set(k, v)
-			}
-		}
-	}
+	return header, nil
 }

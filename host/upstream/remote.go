@@ -17,7 +17,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/rs/zerolog"
 )
 
@@ -61,7 +60,7 @@ type remote struct {
 	url    *url.URL
 	client *http.Client
 	auth   *authorizer // nil when OAuth is off
-	mirror mirror
+	mirror Mirror
 }
 
 func newRemote(o HTTPOptions) (*remote, error) {
@@ -90,7 +89,6 @@ func newRemote(o HTTPOptions) (*remote, error) {
 	r := &remote{
 		HTTPOptions: o, url: u,
 		client: &http.Client{Transport: transport, CheckRedirect: followSameOrigin},
-		mirror: mirror{tools: map[string]*mcp.Tool{}},
 	}
 	if o.TokenDir != "" && header.Get("Authorization") == "" && u.User == nil {
 		r.auth = newAuthorizer(r)

@@ -24,7 +24,7 @@ type lineWriter struct {
 }
 
 func (w *lineWriter) send(msg []byte) error {
-	msg = oneLine(msg)
+	msg = OneLine(msg)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.closed {
@@ -53,10 +53,10 @@ func (w *lineWriter) send(msg []byte) error {
 	return nil
 }
 
-// oneLine turns line breaks, which valid JSON has only between tokens, into
+// OneLine turns line breaks, which valid JSON has only between tokens, into
 // spaces. Python servers split on a bare CR too, and would otherwise read a
 // nested object as a message of its own.
-func oneLine(msg []byte) []byte {
+func OneLine(msg []byte) []byte {
 	for _, brk := range []byte("\n\r") {
 		if bytes.IndexByte(msg, brk) >= 0 {
 			msg = bytes.ReplaceAll(msg, []byte{brk}, []byte(" "))

@@ -1,0 +1,115 @@
+package httpapi
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"path/filepath"
+	"slices"
+
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/host"
+	"quarantine.example/quarantine/host/upstream"
+)
+
+// A backend is one server in policy, for as long as the way to reach it stays the same.
+type backend struct {
+	policy  clearance.Server
+	peer    host.Peer
+	dial    upstream.Dial    // for sessions, which each have a connection
+	shared  *upstream.Shared // for stateless requests
+	headers upstream.Mirror
+}
+
+// Offered reports whether a server in policy is offered at /mcp/NAME.
+func Offered(s clearance.Server) bool { return len(s.Command) > 0 || s.URL != "" }
+
+func (b *backend) reaches(s clearance.Server) bool {
+	return slices.Equal(b.policy.Command, s.Command) && maps.Equal(b.policy.Env, s.Env) && b.policy.URL == s.URL && slices.Equal(b.policy.Headers, s.Headers)
+}
+
+func (s *server) newBackend(name string, p clearance.Server) (*backend, error) {
+	b := &backend{policy: p, peer: host.Peer{Server: name, Identity: host.Identity(p.Command, p.URL), Tools: host.HandleTools}}
+	if p.URL == "" {
+		var env []string
+		for variable, value := range p.Env {
+			env = append(env, variable+"="+value)
+		}
+		b.dial = upstream.Command(p.Command, env, s.Stderr)
+	} else {
+		header, err := upstream.ParseHeaders(p.Headers)
+		if err != nil {
+			return nil, fmt.Errorf("servers.%s: %w", name, err)
+		}
+		b.dial = upstream.HTTP(upstream.HTTPOptions{URL: p.URL, Header: header, TokenDir: filepath.Join(s.Host.Home(), "oauth"), Log: s.Log})
+	}
+	b.shared = upstream.Share(b.dial)
+	return b, nil
+}
+
+func (s *server) policy() (p *clearance.Policy, err error) {
+	err = s.guard.do(func(h *host.Host) error {
+		p, err = h.Policy()
+		return err
+	})
+	return p, err
+}
+
+// backend returns the server that r's path names, as the policy has it now.
+func (s *server) backend(r *http.Request) (*backend, error) {
+	policy, err := s.policy()
+	if err != nil {
+		return nil, err
+	}
+	name := r.PathValue("name")
+	p := policy.Servers[name]
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if b := s.backends[name]; b != nil && b.reaches(p) {
+		return b, nil
+	} else if b != nil {
+		s.retire(b)
+	}
+	if s.stopping.Err() != nil {
+		return nil, errStopping
+	} else if !Offered(p) {
+		return nil, refusal(http.StatusNotFound, "the policy offers no such server; give [servers.%s] a command or a url", clearance.SafeName(name))
+	}
+	b, err := s.newBackend(name, p)
+	if err == nil {
+		s.backends[name] = b
+	}
+	return b, err
+}
+
+// retire ends b and its sessions. The caller holds s.mu.
+func (s *server) retire(b *backend) {
+	delete(s.backends, b.peer.Server)
+	for _, n := range s.sessions {
+		if n.backend == b {
+			s.endSession(n)
+		}
+	}
+	s.closing.Go(func() { _ = b.shared.Close() })
+}
+
+// retireStale ends the servers that an edit of the policy has changed or removed.
+func (s *server) retireStale() {
+	policy, err := s.policy()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name, b := range s.backends {
+		if err == nil && !b.reaches(policy.Servers[name]) {
+			s.retire(b)
+		}
+	}
+}
+
+func (s *server) retireAll() {
+	s.mu.Lock()
+	for _, b := range s.backends {
+		s.retire(b)
+	}
+	s.mu.Unlock()
+	s.closing.Wait()
+}

@@ -1,0 +1,127 @@
+package httpapi
+
+import (
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"quarantine.example/quarantine/host"
+	"quarantine.example/quarantine/host/upstream"
+)
+
+const streamType = "text/event-stream"
+
+// An exchange is the response to one HTTP request under /mcp. It is plain JSON
+// if a lone reply is the first thing to send, and otherwise an event stream.
+// Whoever has a message writes it, so a reply waits for no other goroutine.
+type exchange struct {
+	server  *server
+	request *http.Request
+	caller  host.Caller
+	batch   bool
+	streams bool // the client takes an event stream
+	done    chan struct{}
+
+	mu        sync.Mutex
+	w         http.ResponseWriter // nil once it is done
+	waiting   int                 // replies
+	streaming bool
+}
+
+func (s *server) newExchange(w http.ResponseWriter, r *http.Request, caller host.Caller) *exchange {
+	accept := strings.ToLower(strings.Join(r.Header["Accept"], ","))
+	streams := accept == "" || strings.Contains(accept, streamType) || strings.Contains(accept, "/*")
+	return &exchange{server: s, request: r, caller: caller, streams: streams, w: w, done: make(chan struct{})}
+}
+
+// finish lets the handler return. The caller holds x.mu.
+func (x *exchange) finish() {
+	if x.w == nil {
+		return
+	}
+	if x.streaming { // for the end of the stream, which net/http writes
+		_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(x.server.stall))
+	}
+	x.w = nil
+	close(x.done)
+}
+
+// stream writes to the event stream, which it starts if need be. The caller holds x.mu.
+func (x *exchange) stream(parts ...[]byte) bool {
+	if x.w == nil {
+		return false
+	}
+	if !x.streaming {
+		setType(x.w, streamType)
+		x.w.Header().Set("X-Accel-Buffering", "no")
+		x.streaming = true
+	}
+	if x.server.send(x.w, parts...) != nil {
+		x.finish()
+	}
+	return x.w != nil
+}
+
+func (x *exchange) event(data []byte) bool {
+	return x.stream([]byte("event: message\ndata: "), upstream.OneLine(data), []byte("\n\n"))
+}
+
+// tell sends a message that is not a reply, and reports whether it could.
+func (x *exchange) tell(data []byte) bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.streams && x.event(data)
+}
+
+// reply sends a reply, with this status if it is not too late for one. A nil reply is that of a cancelled call.
+func (x *exchange) reply(status int, data []byte) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	switch {
+	case x.w == nil:
+		return
+	case data == nil:
+		x.stream()
+	case x.streaming || x.batch:
+		x.event(data)
+	default:
+		x.server.respond(x.w, status, jsonType, data)
+	}
+	if x.waiting--; x.waiting == 0 {
+		x.finish()
+	}
+}
+
+// pulse keeps clients and proxies from giving up on a quiet response.
+func (x *exchange) pulse() {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.streams {
+		x.stream([]byte(":\n\n"))
+	}
+}
+
+func (x *exchange) close() {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.finish()
+}
+
+// wait returns when the response is complete, the client has gone or until is closed. Nothing is written after that.
+func (x *exchange) wait(until <-chan struct{}) {
+	defer x.close()
+	pulse := time.NewTicker(x.server.keepAlive)
+	defer pulse.Stop()
+	for {
+		select {
+		case <-pulse.C:
+			x.pulse()
+			continue
+		case <-x.done:
+		case <-x.request.Context().Done():
+		case <-until:
+		}
+		return
+	}
+}

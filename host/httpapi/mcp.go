@@ -1,0 +1,123 @@
+package httpapi
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/host"
+	"quarantine.example/quarantine/host/internal/wire"
+)
+
+// A message is one JSON-RPC message from a client.
+type message struct {
+	rawjson.Value
+	method string // empty for a response
+	id     string // as JSON; empty unless it is a request
+}
+
+func readMessage(v rawjson.Value) (message, error) {
+	m, id := message{Value: v, method: v.Get("method").Str()}, v.Get("id")
+	switch {
+	case m.method != "" && (id.Kind() == rawjson.String || id.Kind() == rawjson.Number):
+		m.id = string(id.Raw())
+	case m.method != "" && !id.Exists() && !wire.IsRequest(m.method):
+	case !v.Get("method").Exists() && (v.Get("result").Exists() || v.Get("error").Exists()):
+	default:
+		return m, badRequest("the message is not a JSON-RPC request with an id, a notification or a response")
+	}
+	return m, nil
+}
+
+func (m message) meta(name string) rawjson.Value { return m.Get("params").Get("_meta").Get(name) }
+
+// readMessages returns the messages of a batch, or else the one that root is.
+func readMessages(root rawjson.Value) (messages []message, err error) {
+	values := []rawjson.Value{root}
+	if root.Kind() == rawjson.Array {
+		if n := root.Len(); n == 0 || n > maxCalls {
+			return nil, badRequest("a batch holds 1 to %d messages", maxCalls)
+		}
+		values = slices.Collect(root.Elements())
+	}
+	for _, v := range values {
+		m, err := readMessage(v)
+		if err != nil {
+			return nil, err
+		}
+		messages = append(messages, m)
+	}
+	return messages, nil
+}
+
+func statelessHeader(r *http.Request) bool {
+	return mcp.RequiresStandardHeaders(r.Header.Get(mcp.HeaderProtocolVersion))
+}
+
+func (s *server) postMCP(w http.ResponseWriter, r *http.Request) error {
+	b, err := s.backend(r)
+	if err != nil {
+		return err
+	}
+	caller, err := callerOf(r, "", "")
+	if err != nil {
+		return err
+	}
+	root, err := s.readJSON(w, r)
+	if err != nil {
+		return err
+	}
+	messages, err := readMessages(root)
+	if err != nil {
+		return err
+	}
+	x, first := s.newExchange(w, r, caller), messages[0]
+	x.batch = root.Kind() == rawjson.Array
+	stateless := slices.ContainsFunc(messages, func(m message) bool { return m.meta(mcp.MetaKeyProtocolVersion).Exists() })
+	switch {
+	case x.batch && (stateless || slices.ContainsFunc(messages, func(m message) bool { return m.method == wire.Initialize })):
+		return badRequest("neither initialize nor a stateless request can be part of a batch; send it by itself")
+	case stateless, statelessHeader(r) && r.Header.Get(mcp.HeaderSessionID) == "":
+		return s.serveStateless(x, b, first)
+	case first.method == wire.Initialize:
+		return s.initialize(x, b, first)
+	}
+	n, err := s.attach(r, b)
+	if err != nil {
+		return err
+	}
+	defer s.detach(n)
+	return n.post(x, messages)
+}
+
+// withSession runs f on the session that a GET or a DELETE names.
+func (s *server) withSession(w http.ResponseWriter, r *http.Request, f func(*session)) error {
+	b, err := s.backend(r)
+	if err != nil {
+		return err
+	}
+	if r.Header.Get(mcp.HeaderSessionID) == "" || r.Method == http.MethodHead {
+		w.Header().Set("Allow", http.MethodPost)
+		return refusal(http.StatusMethodNotAllowed, "outside a session, this address takes only POST; connect with Streamable HTTP")
+	}
+	n, err := s.attach(r, b)
+	if err == nil {
+		defer s.detach(n)
+		f(n)
+	}
+	return err
+}
+
+func (s *server) getMCP(w http.ResponseWriter, r *http.Request) error {
+	return s.withSession(w, r, func(n *session) { n.listen(s.newExchange(w, r, host.Caller{})) })
+}
+
+func (s *server) deleteMCP(w http.ResponseWriter, r *http.Request) error {
+	return s.withSession(w, r, func(n *session) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.endSession(n)
+	})
+}

@@ -1,0 +1,191 @@
+// Package httpapi offers a host to agents over HTTP: each server in policy at
+// /mcp/NAME, and the pipeline itself under /v1. No route approves, revokes or
+// resets anything, so the agents' token cannot.
+package httpapi
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"quarantine.example/quarantine/host"
+)
+
+// Options describes an HTTP interface.
+type Options struct {
+	Host  *host.Host
+	Token string // see [Token]
+	// Names are what clients may call this machine, besides its addresses and localhost.
+	Names  []string
+	Log    zerolog.Logger
+	Stderr io.Writer // takes the logs of the servers that are started
+	// Active, if set, is called for each request that has the token.
+	Active func()
+
+	limits limits
+}
+
+// limits bounds what clients can hold on to.
+type limits struct {
+	stall     time.Duration // in sending a request, or in taking a reply
+	keepAlive time.Duration // between signs of life on a call that takes long
+	idle      time.Duration // of a session
+	sessions  int
+}
+
+// shutdownGrace is how long the requests in progress have to finish.
+const shutdownGrace = 2 * time.Second
+
+type server struct {
+	Options
+	limits
+	routes   *http.ServeMux
+	stopping context.Context
+	guard    *guard
+	closing  sync.WaitGroup // servers that are being ended
+
+	mu       sync.Mutex
+	backends map[string]*backend
+	sessions map[string]*session
+	starting int // sessions that are not in the map yet
+}
+
+// Serve answers on l until ctx ends. When it returns, every server that it
+// started has ended, and the host may be closed.
+func Serve(ctx context.Context, l net.Listener, o Options) error {
+	if o.Token == "" {
+		return errors.New("the HTTP interface needs a token")
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	s := &server{
+		Options: o, stopping: ctx, guard: &guard{host: o.Host},
+		limits:   cmp.Or(o.limits, limits{stall: 5 * time.Second, keepAlive: 15 * time.Second, idle: 30 * time.Minute, sessions: 64}),
+		backends: map[string]*backend{}, sessions: map[string]*session{},
+	}
+	s.route()
+	web := &http.Server{
+		Handler: s, ReadHeaderTimeout: s.stall, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: log.New(o.Log, "", 0),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- web.Serve(l) }()
+	err := s.tend(failed)
+	stop()
+	grace, cancel := context.WithTimeout(context.Background(), shutdownGrace)
+	defer cancel()
+	_ = web.Shutdown(grace) // ending the servers answers the calls that are left
+	s.retireAll()
+	_ = web.Close()
+	s.guard.close()
+	return err
+}
+
+// tend ends what is no longer wanted, until the server stops or fails.
+func (s *server) tend(failed <-chan error) error {
+	tick := time.NewTicker(min(time.Second, s.idle))
+	defer tick.Stop()
+	for {
+		select {
+		case err := <-failed:
+			return err
+		case <-s.stopping.Done():
+			return nil
+		case <-tick.C:
+			s.retireStale()
+			s.reapSessions()
+		}
+	}
+}
+
+//go:embed openapi.json
+var openAPI []byte
+
+// A handler returns an error only if it has written nothing.
+type handler func(http.ResponseWriter, *http.Request) error
+
+// handlers is every route. openapi.json describes each.
+func (s *server) handlers() map[string]handler {
+	return map[string]handler{
+		"POST /mcp/{name}":                s.postMCP,
+		"GET /mcp/{name}":                 s.getMCP,
+		"DELETE /mcp/{name}":              s.deleteMCP,
+		"POST /v1/admit":                  s.post(s.admit, "context", "posture", "source", "text", "result", "call"),
+		"POST /v1/derive":                 s.post(s.derive, "context", "posture", "handle", "guest", "args", "schema"),
+		"POST /v1/read":                   s.post(s.read, "context", "posture", "handle", "page"),
+		"POST /v1/gate":                   s.post(s.gate, "context", "posture", "server", "tool", "arguments", "read_only"),
+		"POST /v1/contexts":               s.post(s.createContext, "name", "parent", "posture"),
+		"POST /v1/contexts/{name}/report": s.post(s.report, "text", "schema"),
+		"POST /v1/observe":                s.post(s.observe, "context", "posture", "text", "kind", "cite"),
+		"GET /v1/approvals/{id}":          s.approval,
+		"GET /v1/trace":                   s.trace,
+		"GET /metrics":                    s.metrics,
+		"GET /openapi.json":               s.constant(openAPI),
+		"GET " + healthPath:               s.constant([]byte(`{"status":"ok"}`)),
+	}
+}
+
+func (s *server) route() {
+	s.routes = http.NewServeMux()
+	handle := func(pattern string, h handler) {
+		s.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			if err := h(w, r); err != nil {
+				s.refuse(w, r, err)
+			}
+		})
+	}
+	for pattern, h := range s.handlers() {
+		handle(pattern, h)
+	}
+	handle("/", s.noRoute)
+}
+
+func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.ContentLength != 0 { // net/http reads whatever a handler leaves
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(s.stall))
+	}
+	if err := s.checkAccess(r); err != nil {
+		s.refuse(w, r, err)
+		return
+	}
+	s.routes.ServeHTTP(w, r)
+}
+
+func (s *server) noRoute(w http.ResponseWriter, r *http.Request) error {
+	probe := *r
+	for _, probe.Method = range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
+		if _, pattern := s.routes.Handler(&probe); pattern != "/" {
+			w.Header().Add("Allow", probe.Method)
+		}
+	}
+	if w.Header().Get("Allow") != "" {
+		return refusal(http.StatusMethodNotAllowed, "this route does not take that method; the Allow header lists those that it does")
+	}
+	return refusal(http.StatusNotFound, "there is no such route; /openapi.json lists them")
+}
+
+func (s *server) constant(body []byte) handler {
+	return func(w http.ResponseWriter, _ *http.Request) error {
+		s.respond(w, http.StatusOK, jsonType, body)
+		return nil
+	}
+}
+
+func (s *server) metrics(w http.ResponseWriter, _ *http.Request) error {
+	var out bytes.Buffer
+	err := s.guard.do(func(h *host.Host) error { h.WriteMetrics(&out); return nil })
+	if err == nil {
+		s.respond(w, http.StatusOK, "text/plain; version=0.0.4; charset=utf-8", out.Bytes())
+	}
+	return err
+}

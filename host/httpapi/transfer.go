@@ -1,0 +1,150 @@
+package httpapi
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/host"
+	"quarantine.example/quarantine/host/internal/wire"
+	"quarantine.example/quarantine/host/upstream"
+)
+
+const (
+	jsonType = "application/json"
+	// stride is how much a client must send or take within each stall limit.
+	stride = 256 << 10
+)
+
+// refused is an error with the status that reports it.
+type refused struct {
+	status int
+	text   string
+	code   int    // of the JSON-RPC error, under /mcp
+	id     string // of the request that it answers, as JSON
+}
+
+func (e refused) Error() string { return e.text }
+
+func refusal(status int, format string, args ...any) refused {
+	return refused{status: status, text: fmt.Sprintf(format, args...), code: mcp.INVALID_REQUEST}
+}
+
+func badRequest(format string, args ...any) refused {
+	return refusal(http.StatusBadRequest, format, args...)
+}
+
+// answering makes e the reply to the JSON-RPC request with this id.
+func (e refused) answering(id string, code int) refused {
+	e.id, e.code = id, code
+	return e
+}
+
+var errTooLarge = refusal(http.StatusRequestEntityTooLarge, "the body is over the limit of 32 MiB; send less at a time")
+
+// readJSON reads a request's body, once, and parses it strictly.
+func (s *server) readJSON(w http.ResponseWriter, r *http.Request) (rawjson.Value, error) {
+	if r.ContentLength > upstream.MaxMessage {
+		return rawjson.Value{}, errTooLarge
+	}
+	control := http.NewResponseController(w)
+	data := make([]byte, 0, r.ContentLength+1) // with room to see the end
+	for due := stride; ; {
+		if len(data) == cap(data) {
+			data = slices.Grow(data, max(len(data), 4<<10))
+		}
+		n, err := r.Body.Read(data[len(data):cap(data)])
+		switch data = data[:len(data)+n]; {
+		case len(data) > upstream.MaxMessage:
+			return rawjson.Value{}, errTooLarge
+		case errors.Is(err, io.EOF):
+			_ = control.SetReadDeadline(time.Time{}) // it would cancel a long call
+			r.ContentLength = 0                      // nothing is left for refuse to wait for
+			root, err := rawjson.Parse(bytes.TrimPrefix(data, []byte("\ufeff")))
+			if err != nil {
+				return root, badRequest("cannot read the body, because %v", err).answering("", mcp.PARSE_ERROR)
+			}
+			return root, nil
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			return rawjson.Value{}, refusal(http.StatusRequestTimeout, "the body came too slowly; send it all at once")
+		case err != nil:
+			return rawjson.Value{}, badRequest("the body was cut short; send it again")
+		case len(data) >= due:
+			_, due = control.SetReadDeadline(time.Now().Add(s.stall)), len(data)+stride
+		}
+	}
+}
+
+// send writes parts and flushes them. It gives up on a client that stops reading.
+func (s *server) send(w http.ResponseWriter, parts ...[]byte) error {
+	control := http.NewResponseController(w)
+	_ = control.SetWriteDeadline(time.Now().Add(s.stall))
+	for _, part := range parts {
+		for len(part) > 0 {
+			n, err := w.Write(part[:min(len(part), stride)])
+			if err != nil {
+				return err
+			}
+			if part = part[n:]; len(part) > 0 {
+				_ = control.SetWriteDeadline(time.Now().Add(s.stall))
+			}
+		}
+	}
+	return control.Flush()
+}
+
+func setType(w http.ResponseWriter, contentType string) {
+	h := w.Header()
+	h["Content-Type"], h["Cache-Control"], h["X-Content-Type-Options"] = []string{contentType}, []string{"no-store"}, []string{"nosniff"}
+}
+
+// respond sends a whole response.
+func (s *server) respond(w http.ResponseWriter, status int, contentType string, parts ...[]byte) {
+	size := 0
+	for _, part := range parts {
+		size += len(part)
+	}
+	setType(w, contentType)
+	w.Header()["Content-Length"] = []string{strconv.Itoa(size)}
+	w.WriteHeader(status)
+	_ = s.send(w, parts...) // nobody is left to tell
+}
+
+// refuse reports err, as a JSON-RPC error under /mcp.
+func (s *server) refuse(w http.ResponseWriter, r *http.Request, err error) {
+	e, known := errors.AsType[refused](err)
+	if errors.Is(err, host.ErrInvalid) {
+		e = badRequest("%v", err)
+	} else if !known {
+		e = refusal(http.StatusInternalServerError, "%v", err).answering("", mcp.INTERNAL_ERROR)
+		if r.Context().Err() == nil {
+			s.Log.Error().Err(err).Str("route", r.Pattern).Msg("a request failed")
+		}
+	}
+	body := append(rawjson.AppendString([]byte(`{"error":`), e.text), '}')
+	if strings.HasPrefix(r.URL.Path, "/mcp/") {
+		body = wire.Failure(e.id, e.code, "[quarantine] "+e.text)
+	}
+	if e.status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", `Bearer realm="quarantine"`)
+	}
+	unread := r.ContentLength != 0
+	if unread { // or net/http would wait for the body before it answers
+		w.Header().Set("Connection", "close")
+	}
+	if s.respond(w, e.status, jsonType, body); unread {
+		// Many clients read only when they have sent everything, and would see a reset and not the reason.
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(s.stall / 5))
+		_, _ = io.Copy(io.Discard, r.Body)
+	}
+}

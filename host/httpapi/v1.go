@@ -1,0 +1,152 @@
+package httpapi
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/host"
+)
+
+func encoded[T any](v T, err error) ([][]byte, error) {
+	if err != nil {
+		return nil, err
+	}
+	data, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true))
+	return [][]byte{data}, err
+}
+
+// admitted is [encoded] without another pass over the result.
+func admitted(a host.Admitted, err error) ([][]byte, error) {
+	head := append(make([]byte, 0, 256), '{')
+	for _, member := range [][2]string{{"call", a.Call}, {"verdict", string(a.Verdict)}, {"taint", string(a.Taint)}, {"context", a.Context}} {
+		head = rawjson.AppendString(rawjson.AppendName(head, member[0]), member[1])
+	}
+	return [][]byte{rawjson.AppendName(head, "result"), a.Result, {'}'}}, err
+}
+
+func (s *server) admit(m *members) ([][]byte, error) {
+	r := host.AdmitRequest{Caller: m.caller(), Source: m.str("source"), Call: m.str("call"), Content: m.text("text"), IsResult: m.has("result")}
+	if r.IsResult == m.has("text") {
+		m.fail(`give either "text", or an MCP tool "result"`)
+	} else if r.IsResult {
+		r.Content = m.object("result")
+	}
+	return admitted(call(s, m, (*host.Host).Admit, r))
+}
+
+func (s *server) derive(m *members) ([][]byte, error) {
+	m.require("handle", "guest")
+	return admitted(call(s, m, (*host.Host).Derive, host.DeriveRequest{
+		Caller: m.caller(), Handle: m.str("handle"), Guest: m.str("guest"), Args: m.object("args"), Schema: m.object("schema"),
+	}))
+}
+
+func (s *server) read(m *members) ([][]byte, error) {
+	m.require("handle")
+	return admitted(call(s, m, (*host.Host).Read, host.ReadRequest{Caller: m.caller(), Handle: m.str("handle"), Page: m.positive("page")}))
+}
+
+func (s *server) gate(m *members) ([][]byte, error) {
+	m.require("server", "tool")
+	return encoded(call(s, m, (*host.Host).Gate, host.GateRequest{
+		Caller: m.caller(), Server: m.str("server"), Tool: m.str("tool"), Arguments: m.object("arguments"), ReadOnly: m.flag("read_only"),
+	}))
+}
+
+func (s *server) createContext(m *members) ([][]byte, error) {
+	m.require("name")
+	c, err := call(s, m, (*host.Host).CreateContext, host.NewContext{Name: m.str("name"), Parent: m.str("parent"), Posture: clearance.Posture(m.str("posture"))})
+	return encoded(struct {
+		Name    string            `json:"name"`
+		Parent  string            `json:"parent,omitzero"`
+		Posture clearance.Posture `json:"posture"`
+		Tainted bool              `json:"tainted"`
+	}{c.Name, c.Parent, c.Posture, c.Taint != nil}, err)
+}
+
+func (s *server) report(m *members) ([][]byte, error) {
+	m.require("text")
+	return admitted(call(s, m, (*host.Host).Report, host.Report{Child: m.PathValue("name"), Text: m.text("text"), Schema: m.object("schema")}))
+}
+
+func (s *server) observe(m *members) ([][]byte, error) {
+	m.require("text")
+	return encoded(call(s, m, (*host.Host).Observe, host.Observation{
+		Caller: m.caller(), Text: m.str("text"), Kind: clearance.StepKind(m.str("kind")), Cites: m.list("cite"),
+	}))
+}
+
+// approval tells the state alone: the rest of an approval can quote withheld text.
+func (s *server) approval(w http.ResponseWriter, r *http.Request) error {
+	a, err := ask(r.Context(), s.guard, (*host.Host).Approval, r.PathValue("id"))
+	reply, err := encoded(struct {
+		ID    string             `json:"id"`
+		State host.ApprovalState `json:"state"`
+	}{a.ID, a.State}, err)
+	if errors.Is(err, host.ErrInvalid) {
+		return refusal(http.StatusNotFound, "%v", err)
+	} else if err == nil {
+		s.respond(w, http.StatusOK, jsonType, reply...)
+	}
+	return err
+}
+
+func traceQuery(r *http.Request) (q host.TraceQuery, err error) {
+	query := r.URL.Query()
+	for name, values := range query {
+		if name != "context" && name != "all" && name != "allow" || len(values) > 1 {
+			return q, badRequest("the parameter %q is unknown or repeated; this route takes context, all, allow", clearance.SafeName(name))
+		}
+	}
+	caller, err := callerOf(r, query.Get("context"), "")
+	q = host.TraceQuery{Context: caller.Name(), Allow: clearance.Trusted}
+	all, notFlag := strconv.ParseBool(query.Get("all"))
+	switch {
+	case query.Has("all") && notFlag != nil, all && query.Has("allow"):
+		return q, badRequest("give all=true or allow=TAINT, or neither")
+	case all:
+		q.Allow = clearance.Unknown
+	case query.Has("allow") && q.Allow.Set(query.Get("allow")) != nil:
+		return q, badRequest("allow must be trusted, bounded, untrusted or unknown")
+	}
+	return q, err
+}
+
+// trace streams its reply, since every step lists all the sources before it.
+func (s *server) trace(w http.ResponseWriter, r *http.Request) error {
+	q, err := traceQuery(r)
+	if err != nil {
+		return err
+	}
+	out, steps, omitted, begun := []byte(`{"steps":[`), 0, 0, false
+	setType(w, jsonType)
+	err = s.guard.do(func(h *host.Host) error {
+		return h.Trace(r.Context(), q, func(step host.TraceStep) error {
+			if !step.Taint.Within(q.Allow) {
+				omitted++
+				return nil
+			}
+			if steps++; steps > 1 {
+				out = append(out, ',')
+			}
+			data, err := json.Marshal(step)
+			if out = append(out, data...); err == nil && len(out) > stride {
+				err, out, begun = s.send(w, out), out[:0], true
+			}
+			return err
+		})
+	})
+	if err != nil && begun {
+		panic(http.ErrAbortHandler) // so that a part is not taken for the whole
+	} else if err == nil {
+		_ = s.send(w, fmt.Appendf(out, `],"omitted":%d}`, omitted))
+	}
+	return err
+}

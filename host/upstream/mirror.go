@@ -1,0 +1,111 @@
+package upstream
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/tidwall/gjson"
+)
+
+// maxMirrored bounds the bytes of tool definitions that a Mirror remembers.
+const maxMirrored = 4 << 20
+
+// Mirror knows the headers that repeat parts of a 2026-07-28 request to one server. The zero value is ready.
+type Mirror struct {
+	mu    sync.Mutex
+	tools map[string]*mcp.Tool // those with x-mcp-header annotations
+	size  int
+}
+
+// Learn notes the annotations in a reply to tools/list.
+func (m *Mirror) Learn(reply []byte) { m.learn(view(reply).Get("result")) }
+
+func (m *Mirror) learn(result gjson.Result) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.tools == nil {
+		m.tools = map[string]*mcp.Tool{}
+	}
+	result.Get("tools").ForEach(func(_, t gjson.Result) bool {
+		name, schema := t.Get("name").Str, t.Get("inputSchema").Raw
+		if old := m.tools[name]; old != nil {
+			m.size -= len(name) + len(old.RawInputSchema)
+			delete(m.tools, name)
+		}
+		if !strings.Contains(schema, "x-mcp-header") || m.size+len(name)+len(schema) > maxMirrored {
+			return true
+		}
+		tool := &mcp.Tool{RawInputSchema: json.RawMessage(schema)}
+		if mcp.ValidateParamHeaderAnnotations(tool) == nil {
+			m.tools[strings.Clone(name)] = tool
+			m.size += len(name) + len(schema)
+		}
+		return true
+	})
+}
+
+// sources returns the version, method and name of a request, by their headers, and the tool that has more.
+func (m *Mirror) sources(f *frame) ([3]member, *mcp.Tool) {
+	var name gjson.Result
+	var tool *mcp.Tool
+	switch f.method.Str {
+	case "resources/read":
+		name = f.params.Get("uri")
+	case "tasks/get", "tasks/update", "tasks/cancel":
+		name = f.params.Get("taskId")
+	case "prompts/get":
+		name = f.params.Get("name")
+	case "tools/call":
+		name = f.params.Get("name")
+		m.mu.Lock()
+		tool = m.tools[name.Str]
+		m.mu.Unlock()
+	}
+	return [3]member{{mcp.HeaderProtocolVersion, &f.version}, {mcp.HeaderMethod, &f.method}, {mcp.HeaderName, &name}}, tool
+}
+
+func (m *Mirror) set(h http.Header, f *frame) {
+	sources, tool := m.sources(f)
+	for _, s := range sources {
+		if s.value.Type == gjson.String {
+			encoded, _ := mcp.EncodeHeaderValue(s.value.Str)
+			h.Set(s.name, encoded)
+		}
+	}
+	if tool != nil {
+		for k, v := range mcp.GenerateParamHeaders(tool, json.RawMessage(f.params.Raw)) {
+			h.Set(k, v)
+		}
+	}
+}
+
+// Check holds the headers that came with a request against its body. Its error quotes neither.
+func (m *Mirror) Check(h http.Header, request []byte) error {
+	f := parseFrame(view(request))
+	sources, tool := m.sources(f)
+	for _, s := range sources {
+		value, ok := h.Get(s.name), true
+		if s.name == mcp.HeaderName {
+			value, ok = mcp.DecodeHeaderValue(value)
+		}
+		if s.value.Type == gjson.String && (!ok || value != s.value.Str || len(h[s.name]) != 1) {
+			return mismatch("the " + s.name + " header")
+		}
+	}
+	lookup := func(name string) (string, bool) {
+		values := h.Values(name)
+		return strings.Join(values, ", "), values != nil
+	}
+	if tool != nil && mcp.ValidateParamHeadersLookup(lookup, tool, json.RawMessage(f.params.Raw)) != nil {
+		return mismatch("an " + mcp.HeaderParamPrefix + "* header")
+	}
+	return nil
+}
+
+func mismatch(header string) error {
+	return fmt.Errorf("%s is missing or does not match the body; send the same value in both", header)
+}
