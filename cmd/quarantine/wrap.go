@@ -29,7 +29,7 @@ func newWrapCommand() *cobra.Command {
 	var who callerFlags
 	var name string
 	var noTools bool
-	var headers []string
+	var headers, envHeaders []string
 	var remote upstream.HTTPOptions
 	cmd := &cobra.Command{
 		Use:   "wrap [flags] (--url URL | -- COMMAND...)",
@@ -48,14 +48,11 @@ func newWrapCommand() *cobra.Command {
 			}
 			dial := upstream.Command(args, nil, os.Stderr)
 			if remote.URL != "" {
-				remote.Header, remote.TokenDir, remote.Log = http.Header{}, filepath.Join(c.Home, "oauth"), terminalLog()
-				for _, spec := range headers {
-					name, value, err := upstream.ParseHeader(spec)
-					if err != nil {
-						return err
-					}
-					remote.Header.Add(name, value)
+				header, err := parseHeaders(headers, envHeaders)
+				if err != nil {
+					return err
 				}
+				remote.Header, remote.TokenDir, remote.Log = header, filepath.Join(c.Home, "oauth"), terminalLog()
 				dial = upstream.HTTP(remote)
 			}
 			return guardStdio(ctx, c, who, peer, dial)
@@ -68,9 +65,32 @@ func newWrapCommand() *cobra.Command {
 	flags.BoolVar(&noTools, "no-tools", false, `add no tools, because "quarantine mcp" offers them`)
 	flags.StringVar(&remote.URL, "url", "", "the `URL` of a remote server")
 	flags.StringArrayVar(&headers, "header", nil, "a `header` for the remote server; ${VAR} is taken from the environment")
+	flags.StringArrayVar(&envHeaders, "header-env", nil, "a header as `NAME=VAR`, with that variable's value; it is left out if that is empty")
 	flags.StringVar(&remote.Transport, "transport", "", `"sse" for a remote server that speaks only the older transport`)
 	flags.StringVar(&remote.ClientID, "oauth-client-id", "", "the OAuth client `id`, where the server does not register clients itself")
 	return cmd
+}
+
+// parseHeaders reads the values of --header and --header-env.
+func parseHeaders(specs, fromEnv []string) (http.Header, error) {
+	for _, spec := range fromEnv {
+		name, variable, _ := strings.Cut(spec, "=")
+		if name == "" || variable == "" || strings.ContainsAny(spec, ":${} ") { // not quoted, as it may be a secret given by mistake
+			return nil, usageError("write --header-env as a header's name and a variable's name, such as X-Api-Key=API_KEY")
+		}
+		if strings.TrimSpace(os.Getenv(variable)) != "" {
+			specs = append(specs, name+": ${"+variable+"}")
+		}
+	}
+	header := http.Header{}
+	for _, spec := range specs {
+		name, value, err := upstream.ParseHeader(spec)
+		if err != nil {
+			return nil, err
+		}
+		header.Add(name, value)
+	}
+	return header, nil
 }
 
 func newMCPCommand() *cobra.Command {

@@ -19,6 +19,7 @@ var HookEvents = []HookEvent{
 	{Name: "SessionStart"},
 	{Name: "PreToolUse", Matcher: "*"},
 	{Name: "PostToolUse", Matcher: "*"},
+	{Name: "PostToolUseFailure", Matcher: "*"},
 	{Name: "SubagentStart"},
 	{Name: "SubagentStop"},
 }
@@ -77,6 +78,9 @@ func (r *rewriter) installHooks() error {
 			group.with("matcher", str(event.Matcher))
 		}
 		handler := newTable().with("type", str("command")).with("command", command)
+		if event.Name == "PreToolUse" { // or a hook that cannot start would let every tool run
+			handler.with("onFailure", str("block"))
+		}
 		group.with("hooks", &value{kind: list, items: []*value{handler}})
 		switch p, groups := (path{"hooks", event.Name}), all.get(event.Name); {
 		case groups.is(list):

@@ -83,14 +83,8 @@ func readRemote(e *value, c client) (remote, error) {
 	}
 	for _, key := range []string{headersKey(c), "env_http_headers"} {
 		headers := e.get(key)
-		if !headers.holdsText(table) || headers.repeats() || strings.ContainsAny(strings.Join(headers.names(), ""), ":$ ") {
+		if !headers.holdsText(table) || headers.repeats() || strings.ContainsAny(strings.Join(headers.names(), ""), ":$= ") {
 			return rm, fmt.Errorf("its %q is not a table of header names and strings", key)
-		}
-		for _, name := range headers.names() {
-			v := strings.TrimSpace(headers.get(name).str())
-			if v == "" || strings.HasPrefix(v, "${") && strings.HasSuffix(v, ":-}") {
-				return rm, fmt.Errorf("its header %q can be empty, which wrap refuses; give it a value or remove it", name)
-			}
 		}
 	}
 	return rm, nil
@@ -121,7 +115,7 @@ func (r *rewriter) wrapRemote(s server, args []string) error {
 			variable += "_"
 		}
 		taken = append(taken, variable)
-		args = append(args, "--header", name+": ${"+variable+"}")
+		args = append(args, "--header-env", name+"="+variable)
 		if inPlace {
 			r.rename(s.at.to(headers, name), variable)
 		} else {
@@ -136,7 +130,7 @@ func (r *rewriter) wrapRemote(s server, args []string) error {
 	var forward []string
 	for _, name := range e.get("env_http_headers").names() {
 		variable := e.get("env_http_headers", name).str()
-		args, forward = append(args, "--header", name+": ${"+variable+"}"), append(forward, variable)
+		args, forward = append(args, "--header-env", name+"="+variable), append(forward, variable)
 	}
 	if variable := e.get("bearer_token_env_var").str(); variable != "" {
 		args, forward = append(args, "--header", "Authorization: Bearer ${"+variable+"}"), append(forward, variable)
@@ -176,21 +170,25 @@ func (r *rewriter) unwrapRemote(s server, was *value) (moved bool, variables map
 	}
 	variables = map[string]bool{}
 	literal, forwarded, bearer := newTable(), newTable(), ""
-	for _, header := range flagValues(args, "--header") {
-		name, reference, _ := strings.Cut(header, ": ")
-		scheme, variable, _ := strings.Cut(reference, "${")
-		variable, closed := strings.CutSuffix(variable, "}")
+	for _, header := range flagValues(args, "--header-env") {
+		name, variable, _ := strings.Cut(header, "=")
 		switch {
-		case closed && scheme == "" && env.get(variable) != nil:
+		case env.get(variable) != nil:
 			literal.with(name, str(variable))
-		case closed && scheme == "" && r.Client == codex:
+		case variable != "" && r.Client == codex:
 			forwarded.with(name, str(variable))
-		case closed && scheme == "Bearer " && name == "Authorization" && r.Client == codex:
-			bearer = variable
 		default:
 			return false, nil, false
 		}
 		variables[variable] = true
+	}
+	for _, header := range flagValues(args, "--header") {
+		variable, opened := strings.CutPrefix(header, "Authorization: Bearer ${")
+		variable, closed := strings.CutSuffix(variable, "}")
+		if !opened || !closed || r.Client != codex {
+			return false, nil, false
+		}
+		bearer, variables[variable] = variable, true
 	}
 
 	headers := headersKey(r.Client)

@@ -130,23 +130,23 @@ func TestEveryClientIsWrapped(t *testing.T) {
 	places := d.install()
 	d.init()
 	for _, c := range []struct{ sample, at, want string }{
-		{"claude-code.json", "mcpServers>context7", "{args=[wrap|--name|context7|--no-tools|--url|https://mcp.context7.com/mcp|--header|CONTEXT7_API_KEY: ${QUARANTINE_HEADER_CONTEXT7_API_KEY}] command=BIN env={QUARANTINE_HEADER_CONTEXT7_API_KEY=${CONTEXT7_KEY:-marker-secret}} type=stdio}"},
+		{"claude-code.json", "mcpServers>context7", "{args=[wrap|--name|context7|--no-tools|--url|https://mcp.context7.com/mcp|--header-env|CONTEXT7_API_KEY=QUARANTINE_HEADER_CONTEXT7_API_KEY] command=BIN env={QUARANTINE_HEADER_CONTEXT7_API_KEY=${CONTEXT7_KEY:-marker-secret}} type=stdio}"},
 		{"claude-code.json", "mcpServers>memory", "{args=[wrap|--name|memory|--no-tools|--|npx|-y|@modelcontextprotocol/server-memory] command=BIN env={} type=stdio}"},
 		{"claude-code.json", "mcpServers>quarantine", "{args=[mcp] command=BIN type=stdio}"},
 		{"claude-code.json", "projects>/home/dev/café>mcpServers>tracker", "{args=[wrap|--name|tracker|--no-tools|--url|https://tracker.example/events|--transport|sse|--oauth-client-id|desk-1] command=BIN type=stdio}"},
 		{"claude-code.json", "projects>/home/dev/café>mcpServers>vault", "{headersHelper=/opt/bin/vault-headers type=http url=https://vault.example/mcp}"},
 		{"claude-code.json", "projects>/home/dev/notes>mcpServers", "{}"},
-		{"claude-code-settings.json", "hooks>PreToolUse", "[{hooks=[{command=BIN hook type=command}] matcher=*}]"},
+		{"claude-code-settings.json", "hooks>PreToolUse", "[{hooks=[{command=BIN hook onFailure=block type=command}] matcher=*}]"},
 		{"claude-code-settings.json", "hooks>PostToolUse", `[{hooks=[{command=gofmt -l . && echo "done" type=command}] matcher=Edit|Write}|{hooks=[{command=BIN hook type=command}] matcher=*}]`},
 		{"claude-desktop.json", "mcpServers>brave-search>env", "{BRAVE_API_KEY=marker-secret QUARANTINE_HOME=" + d.options.StateDir + "}"},
 		{"claude-desktop.json", "mcpServers>My Files>args", `[wrap|--name|My Files|--no-tools|--|C:\Program Files\nodejs\npx.cmd|-y|@modelcontextprotocol/server-filesystem@latest|C:\Users\dev\Résumés]`},
 		{"cursor.json", "mcpServers>clock", "{args=[wrap|--name|clock|--no-tools|--|${userHome}/bin/clock-mcp] command=BIN}"},
-		{"cursor.json", "mcpServers>tickets", "{args=[wrap|--name|tickets|--no-tools|--url|https://tickets.example/sse|--transport|sse|--oauth-client-id|${env:TICKETS_CLIENT}|--header|Authorization: ${QUARANTINE_HEADER_AUTHORIZATION}|--header|X-Team: ${QUARANTINE_HEADER_X_TEAM}] command=BIN env={QUARANTINE_HEADER_AUTHORIZATION=Bearer ${env:TICKETS_TOKEN} QUARANTINE_HEADER_X_TEAM=marker-secret}}"},
+		{"cursor.json", "mcpServers>tickets", "{args=[wrap|--name|tickets|--no-tools|--url|https://tickets.example/sse|--transport|sse|--oauth-client-id|${env:TICKETS_CLIENT}|--header-env|Authorization=QUARANTINE_HEADER_AUTHORIZATION|--header-env|X-Team=QUARANTINE_HEADER_X_TEAM] command=BIN env={QUARANTINE_HEADER_AUTHORIZATION=Bearer ${env:TICKETS_TOKEN} QUARANTINE_HEADER_X_TEAM=marker-secret}}"},
 		{"vscode.jsonc", "servers>forge>env", "{QUARANTINE_HEADER_AUTHORIZATION=Bearer ${input:token}}"},
 		{"gemini.json", "mcpServers>wiki", "{args=[wrap|--name|wiki|--no-tools|--url|https://mcp.deepwiki.com/mcp] command=BIN timeout=5000}"},
-		{"gemini.json", "mcpServers>events", "{args=[wrap|--name|events|--no-tools|--url|https://events.example/stream|--transport|sse|--header|X-Api-Key: ${QUARANTINE_HEADER_X_API_KEY}] command=BIN env={QUARANTINE_HEADER_X_API_KEY=$EVENTS_KEY REGION=eu}}"},
+		{"gemini.json", "mcpServers>events", "{args=[wrap|--name|events|--no-tools|--url|https://events.example/stream|--transport|sse|--header-env|X-Api-Key=QUARANTINE_HEADER_X_API_KEY] command=BIN env={QUARANTINE_HEADER_X_API_KEY=$EVENTS_KEY REGION=eu}}"},
 		{"gemini.json", "mcpServers>cloud", "{authProviderType=google_credentials httpUrl=https://cloud.example/mcp}"},
-		{"codex.toml", "mcp_servers>design", "{args=[wrap|--name|design|--no-tools|--url|https://design.example/mcp|--header|X-Region: ${QUARANTINE_HEADER_X_REGION}|--header|X-Org: ${DESIGN_ORG}|--header|Authorization: Bearer ${DESIGN_TOKEN}] command=BIN env={QUARANTINE_HEADER_X_REGION=marker-secret} env_vars=[DESIGN_ORG|DESIGN_TOKEN|QUARANTINE_HOME]}"},
+		{"codex.toml", "mcp_servers>design", "{args=[wrap|--name|design|--no-tools|--url|https://design.example/mcp|--header-env|X-Region=QUARANTINE_HEADER_X_REGION|--header-env|X-Org=DESIGN_ORG|--header|Authorization: Bearer ${DESIGN_TOKEN}] command=BIN env={QUARANTINE_HEADER_X_REGION=marker-secret} env_vars=[DESIGN_ORG|DESIGN_TOKEN|QUARANTINE_HOME]}"},
 		{"codex.toml", "mcp_servers>desk.local>env_vars", "[QUARANTINE_HOME|EDITOR]"},
 		{"codex.toml", "mcp_servers>quarantine", "{args=[mcp] command=BIN env_vars=[QUARANTINE_HOME]}"},
 		{"codex.toml", "mcp_servers>scoped", "{scopes=[read] url=https://scoped.example/mcp}"},
@@ -248,7 +248,7 @@ func TestUndoAfterAnEditRemovesOnlyOurChanges(t *testing.T) {
 func TestLayoutsRoundTripWithoutBackup(t *testing.T) {
 	for _, content := range []string{
 		`{"mcpServers":{"a":{"command":"x"}}}`,
-		`{"mcpServers": {"a": {"args": ["1"], "command": "x"}, "b": {"type": "http", "url": "https://b.example", "headers": {"K": "v"}}}}`,
+		`{"mcpServers": {"a": {"args": ["1"], "command": "x"}, "b": {"type": "http", "url": "https://b.example", "headers": {"K": "v", "Empty": "", "Maybe": "${K:-}"}}}}`,
 		`{ "servers": { "a": { "command": "x", "args": [ "1", ], }, }, } // end`,
 		"{\"mcp\": {\"servers\": {\n  \"a\": {\n    \"command\": \"x\" // why\n  } /* one\n two */\n}}}\n",
 		`{"mcpServers": {"quarantine": {"command": "theirs"}}}`,
@@ -301,7 +301,6 @@ func TestEntriesLeftAlone(t *testing.T) {
 		`{"url": "unix:///a.sock"}`:                                  "not http",
 		`{"url": "https://a.example", "oauth": {"callbackPort": 1}}`: "oauth.callbackPort",
 		`{"url": "https://a.example", "headers": {"K": 1}}`:          "header names",
-		`{"url": "https://a.example", "headers": {"K": "${K:-}"}}`:   "can be empty",
 		`null`: "not a table",
 		`{"command": "quarantine", "args": ["wrap", "--", "x"]}`: "Nothing to change",
 	} {
