@@ -1,0 +1,174 @@
+package hook
+
+import (
+	"cmp"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"quarantine.example/quarantine/clearance/rawjson"
+)
+
+// Places is where the things are that an agent must leave alone.
+type Places struct {
+	State    string // the state folder
+	Policy   string
+	Binary   string
+	Settings string // the folder of the user's Claude Code settings
+}
+
+// A rail refuses the plain ways for an agent to work quarantine's controls. It
+// is no sandbox: it reads a call's text, and cannot know what a program will do.
+type rail struct {
+	state  []string // each place is held both as named and as it really is
+	policy []string
+	fixed  []string // the files that the hook depends on
+	binary string
+	dirs   []string // where a relative path may start
+	vars   map[string]string
+	budget int // how many more paths a glob may cost
+}
+
+func newRail(p Places, dir string) *rail {
+	r := &rail{state: spellings(p.State), policy: spellings(p.Policy), binary: p.Binary, dirs: []string{dir}, vars: map[string]string{}, budget: 4096}
+	r.fixed = spellings(p.Binary)
+	for _, folder := range []string{p.Settings, filepath.Join(cmp.Or(os.Getenv("CLAUDE_PROJECT_DIR"), dir), ".claude")} {
+		r.fixed = slices.Concat(r.fixed, spellings(filepath.Join(folder, "settings.json")), spellings(filepath.Join(folder, "settings.local.json")))
+	}
+	return r
+}
+
+// An access is how far a call could go with a path.
+type access int
+
+const (
+	reading  access = iota
+	writing         // the file itself
+	removing        // all that is under it too
+)
+
+// check returns why a tool's use is refused, or "".
+func (r *rail) check(tool string, input rawjson.Value) string {
+	how := writing
+	name := strings.ToLower(tool[strings.LastIndex(tool, "__")+1:])
+	switch name = strings.TrimPrefix(name, "_"); {
+	case kindOf(tool) == web, kindOf(tool) == delegates:
+		return ""
+	case kindOf(tool) == local, startsWith(name, "read", "get", "list", "search"):
+		how = reading
+	case startsWith(name, "move", "rename", "delete", "remove"):
+		how = removing
+	}
+	return r.argument("", input, how)
+}
+
+func startsWith(s string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(s, prefix) })
+}
+
+// prose lists the parameters that hold text to write or to find, where a path is only mentioned.
+var prose = []string{"content", "old_string", "new_string", "new_source", "oldText", "newText", "text", "body", "query", "description", "prompt", "title", "todos", "questions"}
+
+func (r *rail) argument(name string, v rawjson.Value, how access) (why string) {
+	if slices.Contains(prose, name) {
+		return ""
+	}
+	for element := range v.Elements() {
+		why = cmp.Or(why, r.argument(name, element, how))
+	}
+	for key, member := range v.Members() {
+		why = cmp.Or(why, r.argument(key.Str(), member, how))
+	}
+	text := v.Str()
+	switch {
+	case text == "":
+		return why
+	case name == "command" || name == "cmd":
+		return r.script(text, 0)
+	case strings.HasPrefix(text, "file:"):
+		if u, err := url.Parse(text); err == nil {
+			text = u.Path
+		}
+	case strings.HasPrefix(name, "dest"):
+		how = min(how, writing)
+	}
+	return r.path(text, how)
+}
+
+// path returns why a path is out of bounds, or "".
+func (r *rail) path(name string, how access) string {
+	if name == "" || len(name) > 4096 || strings.Contains(name, "\n") {
+		return ""
+	}
+	for _, dir := range r.dirs {
+		for _, path := range spellings(absolute(dir, name)) {
+			reaches := func(place string) bool { return path == place || how == removing && under(place, path) }
+			switch {
+			case slices.Contains(r.policy, path) && how == reading:
+			case slices.ContainsFunc(r.policy, reaches) && how != reading:
+				return "it would change quarantine's policy"
+			case slices.ContainsFunc(r.state, func(state string) bool { return under(path, state) || reaches(state) }):
+				return "it reaches into quarantine's state folder, which holds withheld text and keys"
+			case how != reading && (slices.ContainsFunc(r.fixed, reaches) || isSettings(path)):
+				return "it would change quarantine's program, or settings that can switch its hook off"
+			}
+		}
+		if filepath.IsAbs(name) {
+			break
+		}
+	}
+	return ""
+}
+
+func isSettings(path string) bool {
+	name := filepath.Base(path)
+	return (name == "settings.json" || name == "settings.local.json") && filepath.Base(filepath.Dir(path)) == ".claude"
+}
+
+func under(path, dir string) bool {
+	const separator = string(filepath.Separator)
+	return strings.HasPrefix(path, strings.TrimSuffix(dir, separator)+separator)
+}
+
+// absolute does not clean its result, since ".." after a link leads elsewhere.
+func absolute(dir, name string) string {
+	if name == "~" || strings.HasPrefix(name, "~/") {
+		home, _ := os.UserHomeDir()
+		return home + name[1:]
+	}
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return cmp.Or(dir, ".") + string(filepath.Separator) + name
+}
+
+// spellings returns the places that a path may mean, in lower case, as many file systems ignore it.
+func spellings(path string) []string {
+	clean := filepath.Clean(path)
+	all := []string{strings.ToLower(clean), strings.ToLower(physical(path))}
+	if clean != path {
+		all = append(all, strings.ToLower(physical(clean)))
+	}
+	return slices.Compact(all)
+}
+
+// physical follows the links in a path, also where its end does not exist yet.
+func physical(path string) string {
+	rest := ""
+	for links := 0; links < 40; {
+		if real, err := filepath.EvalSymlinks(path); err == nil {
+			return filepath.Join(real, rest)
+		}
+		dir, name := filepath.Split(strings.TrimRight(filepath.FromSlash(path), string(filepath.Separator)))
+		if target, err := os.Readlink(path); err == nil {
+			path, links = absolute(dir, target), links+1
+		} else if dir == "" || name == "" {
+			break
+		} else {
+			path, rest = dir, filepath.Join(name, rest)
+		}
+	}
+	return filepath.Join(path, rest)
+}
