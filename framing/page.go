@@ -46,7 +46,7 @@ func boundary(text []byte, limit int) int {
 		next, _ := utf8.DecodeRune(text[at:])
 		before, size := utf8.DecodeLastRune(text[:at])
 		switch {
-		case unicode.In(next, unicode.M, unicode.Cf), unicode.Is(unicode.Cf, before), before == '\r' && next == '\n':
+		case unicode.In(next, unicode.M, unicode.Cf), unicode.Is(unicode.Cf, before) && before != endOfFlag, before == '\r' && next == '\n':
 		case '\U0001F3FB' <= next && next <= '\U0001F3FF': // a skin tone
 		case isFlagHalf(next) && endsInFlagHalf(text[:at]):
 		default:
@@ -56,6 +56,8 @@ func boundary(text []byte, limit int) int {
 	}
 	return limit
 }
+
+const endOfFlag = '\U000E007F'
 
 func isFlagHalf(r rune) bool { return '\U0001F1E6' <= r && r <= '\U0001F1FF' }
 

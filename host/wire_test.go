@@ -360,10 +360,12 @@ func wireFidelity(t *testing.T, texts map[string][]byte, pageBytes int) {
 func TestTextComesThroughByteForByte(t *testing.T) {
 	t.Parallel()
 	texts := map[string][]byte{
-		"empty":   nil,
-		"code":    []byte(strings.Repeat("\tif a < b && c == \"\\n\" {\r\n\f}\n", 90)),
-		"scripts": []byte(strings.Repeat("日本語 می\u200cخواهم \u200fשלום e\u0301 \u2028 9007199254740993 ", 40)),
-		"emoji":   []byte(strings.Repeat("👩🏽\u200d💻🇯🇵🏴\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f❤\ufe0f", 50)),
+		"flags":    []byte(strings.Repeat("🏴\U000e0067\U000e0062\U000e0077\U000e006c\U000e0073\U000e007f", 50)),
+		"isolates": []byte(strings.Repeat("\u2067"+strings.Repeat("שלום ", 20)+"\u2069 葛\U000e0100 ", 9)),
+		"empty":    nil,
+		"code":     []byte(strings.Repeat("\tif a < b && c == \"\\n\" {\r\n\f}\n", 90)),
+		"scripts":  []byte(strings.Repeat("日本語 می\u200cخواهم \u200fשלום e\u0301 \u2028 9007199254740993 ", 40)),
+		"emoji":    []byte(strings.Repeat("👩🏽\u200d💻🇯🇵🏴\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f❤\ufe0f", 50)),
 	}
 	for _, pageBytes := range []int{0, 256, 257, 1000} {
 		wireFidelity(t, texts, pageBytes)

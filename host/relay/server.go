@@ -93,8 +93,8 @@ func (r *Relay) receive(in host.Incoming) (host.Delivery, error) {
 		r.warn(err.Error())
 		return host.Delivery{}, err
 	}
-	if d.Warning != "" && runTogether(in.Data) {
-		r.suspect("", errRunTogether)
+	if d.Warning != "" {
+		r.suspectRest(in.Data)
 	}
 	if r.warn(d.Warning); d.HeldBack {
 		r.mu.Lock()

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"quarantine.example/quarantine/host"
 	"quarantine.example/quarantine/host/internal/wire"
 	"quarantine.example/quarantine/host/upstream"
@@ -59,8 +61,28 @@ func looksLikeMCP(line []byte) bool {
 	return bytes.Contains(line, []byte(versionKey)) || len(line) > 1 && line[0] == '{' && line[1] != ' ' && line[1] != '\''
 }
 
-func runTogether(line []byte) bool {
-	return bytes.Count(line, []byte(versionKey)) > 1 && !wellFormed(line)
+// suspectRest finds the other replies on a refused line that ran several messages together.
+func (r *Relay) suspectRest(line []byte) {
+	if bytes.Count(line, []byte(versionKey)) < 2 || wellFormed(line) {
+		return
+	}
+	in := jsontext.NewDecoder(bytes.NewBuffer(line), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	for range maxSuspicions {
+		message, err := in.ReadValue()
+		if err != nil {
+			break
+		}
+		if e := peek(message); e.answers && e.id != "" {
+			r.suspect(e.id, errRunTogether)
+		}
+	}
+	rest := line[in.InputOffset():]
+	switch id, request := upstream.Salvage(rest); {
+	case bytes.Count(rest, []byte(versionKey)) > 1:
+		r.suspect("", errRunTogether)
+	case id != "" && !request:
+		r.suspect(id, errRunTogether)
+	}
 }
 
 // When a damaged message names no call, it may have been the reply to any that
