@@ -254,7 +254,7 @@ func control(args []string, direct bool) string {
 		return "it runs quarantine with a command that cannot be read"
 	case is("approvals") && (has("allow", "approve", "deny", "withdraw") || !direct && !has("--json", "grants")), is("tools") && has("approve"):
 		return "it would answer for the user"
-	case is("context", "contexts") && has("reset"):
+	case is("context") && has("reset"):
 		return "it would reset taint"
 	case is("console", "token"):
 		return "it would obtain a credential of quarantine's"
