@@ -277,10 +277,14 @@ func (h *Host) find(claim Claim) (f Finding, err error) {
 		failed := h.recentReleases(claim.Text, take)
 		return f, cmp.Or(err, failed)
 	}
-	if r, failed := h.store.Result(claim.Call); failed == nil {
+	r, err := h.store.Result(claim.Call)
+	if err == nil {
 		take(r)
-	} else if !errors.Is(failed, cache.ErrNoRecord) {
-		err = failed
+	} else if errors.Is(err, cache.ErrNoRecord) {
+		var request, result uint64
+		if request, result, err = h.store.CallRecords(claim.Call[:min(len(claim.Call), 64)]); request != 0 && result == 0 {
+			f = Finding{true, claim.Call, clearance.Unknown} // it was held, or its result was lost
+		}
 	}
 	return f, err
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
@@ -31,8 +32,13 @@ func newVerifyCommand() *cobra.Command {
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = withService(func(ctx context.Context, c *service.Client, _ []string) (err error) {
 		var v host.Verified
+		subject := ""
 		if *bundle != "" {
-			v, err = verifyBundle(ctx, *bundle, key)
+			var b host.Bundle
+			if b, err = readBundle(*bundle); err == nil {
+				v, err = b.Verify(ctx, key)
+			}
+			subject = "call " + clearance.SafeName(b.Call) + ", with "
 		} else {
 			v, err = service.Verify.Call(ctx, c, *replay)
 		}
@@ -42,7 +48,7 @@ func newVerifyCommand() *cobra.Command {
 		if *asJSON {
 			return printJSON(v)
 		}
-		fmt.Printf("OK: %s linked and signed", plural(int(v.Records), "record"))
+		fmt.Printf("OK: %s%s linked and signed", subject, plural(int(v.Records), "record"))
 		if *replay || *bundle != "" {
 			fmt.Printf("; %s replayed", plural(v.Steps, "step"))
 		}
@@ -55,16 +61,12 @@ func newVerifyCommand() *cobra.Command {
 	return cmd
 }
 
-func verifyBundle(ctx context.Context, path string, key clearance.PublicKey) (host.Verified, error) {
+func readBundle(path string) (bundle host.Bundle, err error) {
 	data, err := os.ReadFile(path)
-	if err != nil {
-		return host.Verified{}, err
+	if err == nil && json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &bundle) != nil {
+		err = fmt.Errorf("%w: %s is not a bundle, or is damaged; export it again", host.ErrUnverified, path)
 	}
-	var bundle host.Bundle
-	if json.Unmarshal(data, &bundle) != nil {
-		return host.Verified{}, fmt.Errorf("%w: %s is not a bundle, or is damaged; export it again", host.ErrUnverified, path)
-	}
-	return bundle.Verify(ctx, key)
+	return bundle, err
 }
 
 func newRevokeCommand() *cobra.Command {

@@ -160,10 +160,25 @@ func (t *ties) miss(s *step, p piece) {
 		p.stage = prefixes
 		t.add(p)
 		return
-	case s.problem == "" && (p.call != "" || p.stage == notice && bytes.Contains(p.text, []byte("c_"))):
+	case p.stage == notice:
+		// That of a held call is no result, so it has no digest on record. It dangles only if the call that it names does.
+		if call := callIn(p.text); call != "" {
+			t.add(piece{stage: cited, call: call})
+		}
+	case s.problem == "" && p.call != "":
 		s.problem = DanglingSource
 	}
 	s.taint = unknown
+}
+
+// callIn returns the first call id in a notice, or "".
+func callIn(notice []byte) string {
+	for word := range bytes.FieldsSeq(notice) {
+		if word = bytes.Trim(word, `().,;:"`); isCallID(word) {
+			return string(word)
+		}
+	}
+	return ""
 }
 
 func (s *step) addSource(call string) {

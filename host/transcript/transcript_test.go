@@ -179,7 +179,8 @@ func TestWhatASlotHolds(t *testing.T) {
 		{"image after its notice", `[` + textBlock(shotNotice) + `,` + image + `]`, "untrusted c_shot"},
 		{"two images after one notice", `[` + textBlock(shotNotice) + `,` + image + `,` + image + `]`, "unknown c_shot"},
 		{"image after cleared text", `[` + textBlock(clock) + `,` + image + `]`, "unknown c_clock"},
-		{"image after a forged notice", `[` + textBlock("[quarantine] marker c_clock") + `,` + image + `]`, "unknown (dangling source)"},
+		{"image after a forged notice", `[` + textBlock("[quarantine] marker c_clock") + `,` + image + `]`, "unknown"},
+		{"another host's notice", quote("[quarantine] Withheld (call c_elsewhere)."), "unknown (dangling source)"},
 		{"block of another type", `[` + textBlock(clock) + `,{"type":"novel"}]`, "unknown c_clock"},
 		{"half a surrogate pair", `"\ud83d"`, "unknown"},
 	} {

@@ -1,0 +1,5 @@
+//go:build stress
+
+package host_test
+
+func init() { replayWholeCorpus = true }
