@@ -95,6 +95,10 @@ func (s shape) fit() int {
 
 // detect picks the separator that fits best, and refuses to choose between two that fit perfectly.
 func (t table) detect() (rune, error) {
+	// Trying a separator costs as much as reading the rows, which is all the work in a small table.
+	if len(t.text) < 16<<10 && !slices.ContainsFunc([]byte("\t;|"), func(c byte) bool { return bytes.IndexByte(t.text, c) >= 0 }) {
+		return ',', nil
+	}
 	best, bestFit, rival := ',', noFit, rune(0)
 	var fallback rune
 	for _, t.separator = range "\t;,|" {
