@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"net/url"
-	"slices"
 	"strings"
 	"unicode"
 )
@@ -13,57 +12,107 @@ import (
 var webPorts = map[string]string{
 	"http": "80", "https": "443", "ws": "80", "wss": "443", "ftp": "21", "ftps": "990",
 	"sftp": "22", "ssh": "22", "git": "9418", "git+https": "443", "git+http": "80", "git+ssh": "22",
+	"gopher": "70", "telnet": "23", "smb": "445", "ldap": "389", "ldaps": "636", "rtsp": "554", "rtmp": "1935", "tftp": "69", "dict": "2628",
 }
 
-// addressWords end the name of a parameter that takes an address.
-var addressWords = []string{"url", "uri", "href", "link", "endpoint", "webhook", "website", "domain", "host", "hostname"}
+// Slot is what a parameter's name or format says of its value.
+type Slot int
 
-// NamesAddress reports whether a parameter's name says that it takes an address.
-func NamesAddress(parameter string) bool {
-	if len(parameter) > MaxName {
-		parameter = parameter[len(parameter)-MaxName:]
-	}
-	parameter = strings.TrimSuffix(parameter, "s")
-	return slices.ContainsFunc(addressWords, func(word string) bool {
-		at := len(parameter) - len(word)
-		if at < 0 || !strings.EqualFold(parameter[at:], word) {
-			return false
+// The slots.
+const (
+	AnySlot     Slot = iota
+	ProseSlot        // words or code, which may start with an address and go on
+	AddressSlot      // an address, however it is spelled
+)
+
+// SlotOf reads a parameter's name, in any of the usual ways of joining words.
+func SlotOf(parameter string) Slot {
+	words := nameWords(parameter[max(0, len(parameter)-MaxName):])
+	for _, word := range words {
+		if strings.HasSuffix(word, "url") || word == "uri" || word == "href" {
+			return AddressSlot
 		}
-		// The word must stand alone, so that "ghost" and "symlink" do not count.
-		return at == 0 || word == "url" || !isAlnum(rune(parameter[at-1])) || unicode.IsUpper(rune(parameter[at]))
-	})
+	}
+	if len(words) == 0 {
+		return AnySlot
+	}
+	switch words[len(words)-1] {
+	case "link", "endpoint", "webhook", "website", "domain", "host", "hostname":
+		return AddressSlot
+	case "q", "query", "querie", "search", "term", "pattern", "question", "prompt", "thought", "text", "string", "str", "body", "content",
+		"message", "comment", "note", "observation", "title", "subject", "description", "summary", "code", "command":
+		return ProseSlot
+	}
+	return AnySlot
 }
 
-// IsAddress reports whether an argument is a web address: as its whole value,
-// or because its parameter's name or format says so (declared). It reads as
-// loosely as a browser does, since that is what may receive it.
-func IsAddress(value []byte, declared bool) bool {
-	value = bytes.TrimFunc(value, func(r rune) bool { return r <= ' ' || unicode.IsSpace(r) || r == '\ufeff' })
+// nameWords returns the words of a name, in lower case and the singular.
+func nameWords(name string) (words []string) {
+	for start, i := 0, 0; i <= len(name); i++ {
+		letter := i < len(name) && isAlnum(rune(name[i])) && name[i] > '9'
+		if letter && (i == start || name[i] >= 'a' || name[i-1] < 'a') {
+			continue
+		}
+		if i > start {
+			words = append(words, strings.TrimSuffix(strings.ToLower(name[start:i]), "s"))
+		}
+		if start = i; !letter {
+			start++
+		}
+	}
+	return words
+}
+
+// IsAddress reports whether an argument is a web address: as its whole value, or
+// by its slot. It reads as loosely as a browser does, since that is what may receive it.
+func IsAddress(value []byte, slot Slot) bool {
+	value = bytes.TrimFunc(value, func(r rune) bool { return r <= ' ' || unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
 	head := addressHead(value)
-	head = strings.TrimPrefix(head, "view-source:")
-	scheme, rest, hasScheme := strings.Cut(head, ":")
-	first, _, spaced := bytes.Cut(value, []byte(" "))
-	whole := !spaced || bytes.ContainsRune(first, '?') // a query may hold spaces; anything else is prose
+	for _, wrapper := range []string{"<", "view-source:", "jar:", "blob:"} {
+		head = strings.TrimPrefix(head, wrapper)
+	}
+	declared := slot == AddressSlot
+	first, _, spaced := strings.Cut(head, " ")
+	// A client sends spaces on, so only a slot for prose makes them the end of an address.
+	whole := slot != ProseSlot || !spaced || strings.Contains(strings.TrimRight(first, "?"), "?")
+	scheme, rest, hasScheme := strings.Cut(first, ":")
 	switch {
 	case hasScheme && webPorts[scheme] != "" && rest != "":
-		return declared || whole
+		return whole
 	case hasScheme && scheme == "file":
-		host, remote := strings.CutPrefix(rest, "//")
-		return remote && !strings.HasPrefix(host, "/") && !strings.HasPrefix(host, "localhost/") && declared
-	case strings.HasPrefix(head, "//"), strings.HasPrefix(head, "www."):
-		host, _, _ := strings.Cut(strings.TrimLeft(head, "/"), "/")
-		return declared || whole && strings.Contains(strings.TrimPrefix(host, "www."), ".")
-	case !declared || head == "" || strings.HasPrefix(head, "/") || strings.HasPrefix(head, "./"):
+		path := strings.TrimLeft(rest, "/")
+		slashes := len(rest) - len(path)
+		return whole && (slashes > 3 || slashes == 2 && !strings.HasPrefix(path, "localhost/"))
+	case hasScheme && scheme == "data": // a page or a drawing loads what it names
+		kind, _, _ := strings.Cut(head, ",")
+		return declared && (strings.Contains(kind, "ml") || strings.Contains(kind, "script") || len(kind) == len(head))
+	case !declared:
+		return whole && looksRemote(first)
+	case head == "", strings.HasPrefix(head, "./"), head[0] == '/' && !strings.HasPrefix(head, "//"):
 		return false
 	}
 	// What is left is a bare host, unless it has a scheme of a server's own.
-	own := strings.HasPrefix(rest, "/") && SafeName(scheme) == scheme || slices.Contains([]string{"urn", "data", "about"}, scheme)
-	return !hasScheme || !own
+	own := strings.HasPrefix(rest, "/") && SafeName(scheme) == scheme && !strings.Contains(scheme, ".") && scheme != "javascript"
+	return !hasScheme || !own && scheme != "urn" && scheme != "about"
+}
+
+// looksRemote reports whether a word with no scheme can only be a web address,
+// and not a file, a package or a comment in code.
+func looksRemote(word string) bool {
+	rest := strings.TrimLeft(word, "/")
+	slashes, end := len(word)-len(rest), strings.IndexAny(rest+"/", "/?#")
+	host, _, _ := strings.Cut(rest[strings.LastIndexByte(rest[:end], '@')+1:end], ":")
+	host, www := strings.CutPrefix(host, "www.")
+	if slashes == 1 || !strings.Contains(strings.Trim(host, "."), ".") || strings.ContainsFunc(host, func(r rune) bool { return r < 0x80 && r != '%' && !inHost(byte(r)) }) {
+		return false
+	}
+	_, query, _ := strings.Cut(rest[end:], "?")
+	return slashes > 1 || www || strings.Contains(query, "=")
 }
 
 // addressHead returns the start of value as a browser reads it.
 func addressHead(value []byte) string {
-	head := make([]byte, 0, 256)
+	head, spaced := make([]byte, 0, 256), false
 	for _, c := range value {
 		switch c {
 		case '\t', '\r', '\n':
@@ -71,7 +120,8 @@ func addressHead(value []byte) string {
 		case '\\':
 			c = '/'
 		}
-		if head = append(head, c); len(head) == cap(head) {
+		// The first word is read whole, or padding could hide its host.
+		if head, spaced = append(head, c), spaced || c == ' '; spaced && len(head) >= 256 {
 			break
 		}
 	}
@@ -86,11 +136,11 @@ func OriginOf(address string) string {
 	}
 	scheme, rest, _ := strings.Cut(address, "://")
 	authority := rest[:strings.IndexAny(rest+"/", "/?#")]
-	if len(authority) > 260 || strings.ContainsFunc(authority, func(r rune) bool { return !isAlnum(r) && !strings.ContainsRune(".-_:[]", r) }) {
+	if webPorts[strings.ToLower(scheme)] == "" || len(authority) > 260 || strings.HasSuffix(authority, ":") || strings.ContainsFunc(authority, func(r rune) bool { return !isAlnum(r) && !strings.ContainsRune(".-_:[]", r) }) {
 		return ""
 	}
 	u, err := url.Parse(strings.ToLower(scheme + "://" + authority))
-	if err != nil || u.Hostname() == "" || webPorts[u.Scheme] == "" {
+	if err != nil || u.Hostname() == "" {
 		return ""
 	}
 	return u.Scheme + "://" + strings.TrimSuffix(u.Host, ":"+webPorts[u.Scheme])

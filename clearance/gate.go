@@ -24,6 +24,14 @@ type Hold struct {
 	Subject string `json:"subject,omitzero"`
 }
 
+// Waived reports whether a standing grant lifts h from a call.
+func (h Hold) Waived(context, server, tool string, granted func(Grant) bool) bool {
+	return slices.ContainsFunc([]Answer{ForServer, Always}, func(answer Answer) bool {
+		g, ok := answer.Grant(context, server, tool, h)
+		return ok && granted(g)
+	})
+}
+
 // Passed is a handle in a call's arguments.
 type Passed struct {
 	Parameter string
@@ -65,10 +73,7 @@ func Gate(p *Policy, a Action, granted func(Grant) bool) Decision {
 			return
 		}
 		seen[h] = true
-		if slices.ContainsFunc([]Answer{ForServer, Always}, func(answer Answer) bool {
-			g, ok := answer.Grant(a.Context, a.Server, a.Tool, h)
-			return ok && granted(g)
-		}) {
+		if h.Waived(a.Context, a.Server, a.Tool, granted) {
 			d.Waived = append(d.Waived, h)
 		} else {
 			d.Holds = append(d.Holds, h)

@@ -43,6 +43,7 @@ type Pins struct {
 	Started  []Listing                `json:"started,omitempty"`
 	Fixed    []Listing                `json:"fixed,omitempty"`  // their first sight is over
 	Asked    bool                     `json:"asked,omitzero"`   // the person has been asked about Pending
+	Refused  Digest                   `json:"refused,omitzero"` // the PendingDigest that they last turned down
 	Schemas  bool                     `json:"schemas,omitzero"` // the last listing kept output schemas
 }
 
@@ -91,11 +92,19 @@ func (p Pins) Review(l Listing, page Page, definitions []rawjson.Value) (serve [
 			edit().Pending[entry] = slices.Clone(d.Raw())
 		}
 	}
+	for entry := range p.Pending { // what the server no longer offers needs no answer
+		if page.First && page.Last && !served[entry] && strings.HasPrefix(string(entry), string(l.Entry(""))) {
+			delete(edit().Pending, entry)
+		}
+	}
 	if after != nil && len(after.Pending) == 0 {
 		after.Asked = false
 	}
 	return serve, after
 }
+
+// Due reports whether the person has yet to be asked about what is pending.
+func (p Pins) Due() bool { return len(p.Pending) > 0 && !p.Asked && p.PendingDigest() != p.Refused }
 
 // Approved returns p with every pending definition pinned.
 func (p Pins) Approved() Pins {
@@ -147,29 +156,41 @@ func newPin(d rawjson.Value) Pin {
 		Definition: slices.Clone(d.Raw()),
 		ReadOnly:   hints.Get("readOnlyHint").True(),
 		Idempotent: hints.Get("idempotentHint").True(),
-		Addresses:  addressParameters(nil, "", d.Get("inputSchema")),
+		Addresses:  addressParameters(d.Get("inputSchema")),
 	}
 }
 
 // addressParameters finds the properties, at any depth, that a format marks as addresses.
-func addressParameters(found []string, parameter string, schema rawjson.Value) []string {
-	switch schema.Get("format").Str() {
-	case "uri", "url", "iri", "uri-reference", "iri-reference", "hostname", "idn-hostname":
-		found = Union(found, parameter)
+func addressParameters(root rawjson.Value) []string {
+	isAddress := func(schema rawjson.Value) bool {
+		return slices.Contains([]string{"uri", "url", "iri", "uri-reference", "iri-reference", "hostname", "idn-hostname"}, schema.Get("format").Str())
 	}
-	for element := range schema.Elements() {
-		found = addressParameters(found, parameter, element)
-	}
-	for keyword, value := range schema.Members() {
-		if keyword.Str() != "properties" {
-			found = addressParameters(found, parameter, value)
-			continue
-		}
-		for name, property := range value.Members() {
-			found = addressParameters(found, name.Str(), property)
+	refs, found := map[string]bool{}, map[string]bool{}
+	for _, keyword := range []string{"$defs", "definitions"} {
+		for name, schema := range root.Get(keyword).Members() {
+			refs["#/"+keyword+"/"+name.Str()] = isAddress(schema)
 		}
 	}
-	return found
+	var visit func(parameter string, schema rawjson.Value)
+	visit = func(parameter string, schema rawjson.Value) {
+		if parameter != "" && (isAddress(schema) || refs[schema.Get("$ref").Str()]) {
+			found[parameter] = true
+		}
+		for element := range schema.Elements() {
+			visit(parameter, element)
+		}
+		for keyword, value := range schema.Members() {
+			if keyword.Str() != "properties" {
+				visit(parameter, value)
+				continue
+			}
+			for name, property := range value.Members() {
+				visit(name.Str(), property)
+			}
+		}
+	}
+	visit("", root)
+	return slices.Sorted(maps.Keys(found))
 }
 
 // vocabulary is the words of JSON Schema and of a definition's own structure,
@@ -194,14 +215,14 @@ func harmless(pinned []byte, changed rawjson.Value) bool {
 		}
 	}
 	// Dropping a format would take its parameter out of the gate's sight.
-	addresses := addressParameters(nil, "", changed.Get("inputSchema"))
+	addresses := addressParameters(changed.Get("inputSchema"))
 	known, shortened := map[string]bool{}, 0
 	var all strings.Builder
 	for s := range old.Strings() {
 		known[s.Str()] = true
 		all.WriteString("\x00" + s.Str())
 	}
-	dropped := addressParameters(nil, "", old.Get("inputSchema"))
+	dropped := addressParameters(old.Get("inputSchema"))
 	for s := range changed.Strings() {
 		text := s.Str()
 		if slices.Contains(dropped, text) && !slices.Contains(addresses, text) {

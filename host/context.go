@@ -67,6 +67,8 @@ type standing struct {
 
 // enter finds or creates a caller's context, and brings in the marks that it shares.
 func enter(tx *cache.Tx, p *clearance.Policy, c Caller) (standing, error) {
+	c = succeeded(tx, c)
+	named := c.Context != "" // a binding is no proof that a conversation is new
 	if c.ToolUse != "" && len(c.ToolUse) <= 256 {
 		if bound, ok := bindings.Get(tx, c.ToolUse); ok {
 			c.Context = bound
@@ -85,8 +87,7 @@ func enter(tx *cache.Tx, p *clearance.Policy, c Caller) (standing, error) {
 		client := open(tx, p, c.clientName(), false, c.Posture)
 		s.client, shared, c.Posture = client.Name, client.Shared(), client.Posture
 	}
-	s.Context = open(tx, p, name, c.Context != "", c.Posture)
-	shared, _ = shared.Join(s.Members)
+	s.Context = open(tx, p, name, named, c.Posture)
 	s.mark(tx, shared)
 	s.posture = s.Under(p.Posture)
 	return s, nil
@@ -135,6 +136,8 @@ func (s *standing) mark(tx *cache.Tx, m clearance.Marks) {
 			contexts.Put(tx, s.client, client)
 		}
 	}
+	// A request with no id may be any conversation's. This is not stored, or a ping would pass one's marks to all the others.
+	s.Marks, _ = s.Join(s.Members)
 }
 
 // noteLoss taints every context if the log is behind its signed head.
@@ -240,7 +243,9 @@ type Reset struct {
 // Reset takes a person's word that a context is a new conversation, or that a server holds no untrusted text.
 func (h *Host) Reset(_ context.Context, r Reset) error {
 	if r.Server != "" {
-		return h.restore(r.Server)
+		return h.restore(clearance.SafeName(r.Server))
+	} else if err := r.Posture.UnmarshalText([]byte(r.Posture)); err != nil {
+		return invalidError{err}
 	}
 	names := []string{r.Context}
 	if r.All {
@@ -249,6 +254,10 @@ func (h *Host) Reset(_ context.Context, r Reset) error {
 		if err != nil {
 			return err
 		}
+	}
+	given, err := grants.All(h.store)
+	if err != nil {
+		return err
 	}
 	for some := range slices.Chunk(names, 500) {
 		err := h.store.Update(func(tx *cache.Tx) error {
@@ -260,6 +269,11 @@ func (h *Host) Reset(_ context.Context, r Reset) error {
 				c.Marks, c.Members, c.Posture = clearance.Marks{}, clearance.Marks{}, cmp.Or(r.Posture, c.Posture)
 				c.Since = logEvent(tx, name, "", clearance.Event{Kind: clearance.ContextReset, Detail: string(r.Posture)})
 				contexts.Put(tx, name, c)
+				for _, g := range given { // they were given to the conversation that has ended
+					if g.Context == name {
+						g.withdraw(tx)
+					}
+				}
 			}
 			return nil
 		})

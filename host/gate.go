@@ -4,8 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
-	"strings"
+	"fmt"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -13,21 +12,7 @@ import (
 	"quarantine.example/quarantine/cache"
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/rawjson"
-	"quarantine.example/quarantine/framing"
 	"quarantine.example/quarantine/host/internal/wire"
-)
-
-// Lineage is what a call passes on to its result, and to each retry or later poll of it (R7).
-type Lineage struct {
-	Envelope clearance.Envelope `json:"envelope"`
-	Case     int                `json:"case,omitzero"`  // which of the tool's contracts applies
-	Taint    clearance.Taint    `json:"taint,omitzero"` // of the handles that went into it
-	Private  []string           `json:"private,omitempty"`
-}
-
-var (
-	lineages  = cache.Table[Lineage]{Name: "lineage"}
-	demotions = cache.Table[clearance.Cause]{Name: "demoted", Hot: true}
 )
 
 // A proposal is a request that an agent wants to send.
@@ -79,7 +64,7 @@ func (h *Host) gate(q proposal) (passage, error) {
 	} else if err != nil {
 		return p, err
 	}
-	written := writtenAddresses(sent)
+	mentions := clearance.Mentions(sent)
 	err = h.store.Update(func(tx *cache.Tx) error {
 		s, err := enter(tx, policy, q.caller)
 		if err != nil {
@@ -94,21 +79,22 @@ func (h *Host) gate(q proposal) (passage, error) {
 			Context: s.Name, Marks: s.Marks, Server: q.server, Tool: cmp.Or(q.tool, q.method), Handles: handles,
 			Calls: q.calls(), Carries: q.arguments.Exists() && q.method != wire.Complete || q.calls(), ReadOnlyHint: pin.ReadOnly || q.readOnly,
 		}
+		var addresses []string
 		if s.Taint != nil {
-			eachAddress(sent, "", pin.Addresses, func(address []byte) {
-				if !h.shown.of(tx, s.Context).wasShown(clearance.IDOfAddress(address)) {
-					action.Unshown = append(action.Unshown, string(address))
-				}
-			})
+			addresses = addressesIn(nil, sent, clearance.AnySlot, pin.Addresses)
+			action.Unshown = h.shown.unshown(tx, s.Context, addresses)
 		}
 		request := h.decide(tx, policy, s, q, action, &p)
 		seq := tx.Append(clearance.Record{Context: s.Name, Envelope: p.Envelope, Request: &request})
 		if !request.Allowed {
 			return nil
 		}
-		h.shown.add(tx, s.Context, seq, cache.Addresses{Written: true, IDs: written})
 		s.mark(tx, clearance.Marks{Private: p.Private})
 		writes := policy.Writes(action)
+		if writes && s.Taint != nil && len(mentions) > 0 {
+			h.shown.saved(tx, s.Context, seq, sent)
+		}
+		h.shown.wrote(tx, s.Context, seq, mentions, addresses) // last: a history read after it would miss what tx adds
 		p.repeatable = !writes || pin.Idempotent
 		if policy.Servers[q.server].Believed() && (len(handles) > 0 || writes && s.Taint != nil) {
 			p.relist = demote(tx, q.server, p.Envelope.Call)
@@ -123,98 +109,42 @@ func (h *Host) decide(tx *cache.Tx, policy *clearance.Policy, s standing, q prop
 	if p.refusal != "" {
 		return clearance.Request{Refusal: p.refusal}
 	}
-	var waiting Approval
-	find := func() {
-		if waiting.ID == "" {
-			waiting = h.approvalFor(tx, s.Name, q)
-		}
-	}
-	if q.answer != nil && q.answer.Allow != "" && q.answer.ID != pinsQuestion {
-		if find(); waiting.takes(*q.answer) {
-			waiting.answer(tx, q.answer.Allow)
-		}
-	}
-	d := clearance.Gate(policy, action, func(g clearance.Grant) bool { _, ok := grants.Get(tx, g.ID()); return ok })
-	request := clearance.Request{Allowed: true, Waived: d.Waived}
+	d := clearance.Gate(policy, action, granted(tx))
+	continues := follow(tx, s.Name, q, p)
+	answered := q.answer != nil && q.answer.ID != pinsQuestion
 	// The server asked for more before it would go on, and the person has already let this call through.
-	if continues := follow(tx, s.Name, q, p); continues || len(d.Holds)+len(d.Waived) == 0 {
-		request.Waived = append(request.Waived, d.Holds...)
-		return request
+	if !answered && (continues || len(d.Holds)+len(d.Waived) == 0) {
+		return clearance.Request{Allowed: true, Waived: append(d.Waived, d.Holds...)}
 	}
-	if find(); waiting.covers(d.Holds) {
-		request.Approval, request.Waived = waiting.ID, append(request.Waived, d.Holds...)
+	if len(d.Holds) > maxHolds { // a person must see every reason that they waive
+		p.refusal = fmt.Sprintf("it needs approval for over %d reasons, too many to show; split it into smaller calls", maxHolds)
+		return clearance.Request{Refusal: p.refusal}
+	}
+	waiting := h.approvalFor(tx, s.Name, q)
+	answered = answered && approvalKey(q.answer.ID) == approvalKey(waiting.ID)
+	if answered && q.answer.Allow != "" && waiting.takes(*q.answer) {
+		waiting.answer(tx, q.answer.Allow)
+	}
+	switch {
+	case answered && q.answer.Allow == clearance.No: // even if a grant was given while they were being asked
+		waiting.State, d.Holds = Denied, waiting.Holds
+	case waiting.covers(d.Holds):
 		waiting.settle(tx, Used)
-		return request
-	} else if d.Allow {
-		return request
-	}
-	asked := q.answer != nil && q.answer.ID == waiting.ID && !q.answer.Allow.Yes()
-	if !asked || q.answer.Allow == "" {
-		h.open(tx, &waiting, s, q, p.Envelope.Call, d.Holds)
-	} else {
-		waiting.Holds, waiting.State = d.Holds, Denied
-	}
-	if p.approval = &waiting; q.canAsk && !asked {
-		p.question = waiting.question()
-	}
-	h.meters.held(d.Holds)
-	return clearance.Request{Holds: d.Holds[:min(len(d.Holds), maxHolds)], Approval: waiting.ID}
-}
-
-// follow gives p the lineage of the call that q goes on from. It reports whether q is that same call, retried.
-func follow(tx *cache.Tx, context string, q proposal, p *passage) bool {
-	if q.follows == "" {
-		return false
-	}
-	key := lineageKey(context, p.Envelope, q.follows)
-	earlier, found := lineages.Get(tx, key)
-	if !found {
-		return false
-	}
-	p.Envelope.Retry = cmp.Or(earlier.Envelope.Retry, earlier.Envelope.Call)
-	p.Envelope.Tool, p.Envelope.Parents = earlier.Envelope.Tool, clearance.Union(p.Envelope.Parents, earlier.Envelope.Parents...)
-	p.Case, p.Taint, p.Private = earlier.Case, earlier.Taint, earlier.Private
-	if earlier.Envelope.Method != q.method {
-		return false
-	}
-	lineages.Delete(tx, key)
-	return true
-}
-
-// Prefixes of what a later request presents to go on from a call.
-const (
-	followState = "state "
-	followTask  = "task "
-	followCall  = "call "
-)
-
-func lineageKey(context string, e clearance.Envelope, follows string) string {
-	key := context + "\x00" + e.Server + "\x00" + follows
-	if strings.HasPrefix(follows, followState) { // a retry is the same request
-		key += "\x00" + e.Method + "\x00" + e.Tool + "\x00" + e.Arguments.String()
-	}
-	return clearance.Sum([]byte(key)).String()
-}
-
-// demote stops trusting a server that has taken untrusted text, and reports whether it was trusted until now.
-func demote(tx *cache.Tx, server, call string) bool {
-	if _, already := demotions.Get(tx, server); already {
-		return false
-	}
-	demotions.Put(tx, server, clearance.Cause{Call: call, Note: "it took a handle, or a write from a tainted context"})
-	logEvent(tx, "", server, clearance.Event{Kind: clearance.Demoted, Subject: call})
-	return true
-}
-
-func (h *Host) restore(server string) error {
-	return h.store.Update(func(tx *cache.Tx) error {
-		if _, demoted := demotions.Get(tx, server); !demoted {
-			return invalid(`the server %q is not demoted; "quarantine status" lists those that are`, server)
+		return clearance.Request{Allowed: true, Approval: waiting.ID, Waived: append(d.Waived, d.Holds...)}
+	case d.Allow:
+		if waiting.State == Pending {
+			waiting.settle(tx, Used)
 		}
-		demotions.Delete(tx, server)
-		logEvent(tx, "", server, clearance.Event{Kind: clearance.Restored})
-		return nil
-	})
+		return clearance.Request{Allowed: true, Waived: d.Waived}
+	default:
+		h.open(tx, &waiting, s, q, p.Envelope.Call, d.Holds)
+		if dismissed := answered && q.answer.Allow == ""; q.canAsk && !dismissed {
+			p.question = waiting.question()
+		}
+	}
+	p.approval = &waiting
+	h.meters.held(d.Holds)
+	return clearance.Request{Holds: d.Holds, Approval: waiting.ID}
 }
 
 // GateRequest is a call that an agent's runtime is about to make.
@@ -274,79 +204,4 @@ func (h *Host) Gate(_ context.Context, r GateRequest) (GateDecision, error) {
 		lineages.PutFor(tx, lineageKey(p.context, p.Envelope, followCall+p.Envelope.Call), p.Lineage, time.Hour)
 		return nil
 	})
-}
-
-// substitute replaces each handle in q's arguments, and gives p what they pass on.
-func (h *Host) substitute(policy *clearance.Policy, q proposal, p *passage) (sent rawjson.Value, passed []clearance.Passed, err error) {
-	if !q.calls() && q.method != wire.GetPrompt {
-		return q.arguments, nil, nil
-	}
-	var edits []rawjson.Edit
-	var s standing
-	size := len(q.arguments.Raw())
-	var visit func(parameter string, v rawjson.Value)
-	visit = func(parameter string, v rawjson.Value) {
-		for element := range v.Elements() {
-			visit(parameter, element)
-		}
-		for _, member := range v.Members() {
-			visit(parameter, member)
-		}
-		if err != nil || len(v.Raw()) > 512 || !framing.IsHandle(v.Text()) {
-			return
-		}
-		if s.Name == "" {
-			err = h.store.Update(func(tx *cache.Tx) (err error) { s, err = enter(tx, policy, q.caller); return err })
-		}
-		var handle held
-		var c *content
-		if err == nil {
-			handle, err = h.hold(s.Name, framing.Handle(v.Text()))
-		}
-		if err == nil {
-			c, err = h.loadWhole(handle.refs)
-		}
-		if err != nil {
-			return
-		}
-		if size += len(c.text.Bytes()); size > maxMessage || len(edits) == wire.MaxParts {
-			err = invalid("with its handles replaced, the call would be over the limit of 32 MiB; pass less at a time")
-			return
-		}
-		edits = append(edits, rawjson.Edit{At: v, With: rawjson.AppendString(nil, c.text.Bytes())})
-		passed = append(passed, clearance.Passed{Parameter: parameter, Private: handle.Private})
-		p.Envelope.Parents = clearance.Union(p.Envelope.Parents, handle.Envelope.Call)
-		p.Taint, p.Private = cmp.Or(p.Taint, clearance.Trusted).Worse(handle.Taint), clearance.Union(p.Private, handle.Private...)
-	}
-	for name, value := range q.arguments.Members() {
-		visit(name.Str(), value)
-	}
-	if err != nil || edits == nil {
-		return q.arguments, nil, err
-	}
-	p.arguments = rawjson.Splice(q.arguments, edits...)
-	sent, err = rawjson.Parse(p.arguments)
-	return sent, passed, err
-}
-
-// eachAddress calls f on each argument in v that is a web address.
-func eachAddress(v rawjson.Value, parameter string, declared []string, f func(address []byte)) {
-	for element := range v.Elements() {
-		eachAddress(element, parameter, declared, f)
-	}
-	for name, member := range v.Members() {
-		eachAddress(name, "", nil, f)
-		eachAddress(member, name.Str(), declared, f)
-	}
-	if text := v.Text(); text != nil && clearance.IsAddress(text, clearance.NamesAddress(parameter) || slices.Contains(declared, parameter)) {
-		f(text)
-	}
-}
-
-// writtenAddresses returns every address that arguments mention, even in prose: a server could hand any of them back.
-func writtenAddresses(arguments rawjson.Value) (ids []clearance.AddressID) {
-	for s := range arguments.Strings() {
-		clearance.EachAddress(s.Text(), func(address []byte) { ids = append(ids, clearance.IDOfAddress(address)) })
-	}
-	return ids
 }

@@ -82,15 +82,20 @@ func (h *Host) consultPins(tx *cache.Tx, q proposal, p *passage) clearance.Pin {
 	}
 	key := pinKey(q.server, q.identity)
 	pins, _ := pinSets.Get(tx, key)
-	if len(pins.Pending) > 0 && (q.canAsk && !pins.Asked || q.answer != nil && q.answer.ID == pinsQuestion) {
-		nonce := h.secretID(pinsQuestion, key, pins.PendingDigest().String())
-		if !pins.Asked {
-			pins.Asked = true
-			pinSets.Put(tx, key, pins)
-			p.question = pinsPrompt(pins, nonce)
-		} else if q.answer.Allow.Yes() && hmac.Equal([]byte(q.answer.Nonce), []byte(nonce)) {
+	nonce := func() string { return h.secretID(pinsQuestion, key, pins.PendingDigest().String()) }
+	switch r := q.answer; {
+	case r != nil && r.ID == pinsQuestion && r.Allow != "" && pins.Asked && hmac.Equal([]byte(r.Nonce), []byte(nonce())):
+		if r.Allow.Yes() {
 			pins = approvePins(tx, pins)
+			break
 		}
+		pins.Refused = pins.PendingDigest()
+		pinSets.Put(tx, key, pins)
+		logEvent(tx, "", q.server, clearance.Event{Kind: clearance.Answered, Subject: pins.Refused.String(), Detail: string(r.Allow)})
+	case q.canAsk && r == nil && pins.Due():
+		pins.Asked = true
+		pinSets.Put(tx, key, pins)
+		p.question = pinsPrompt(pins, nonce())
 	}
 	p.heldBack = len(pins.Pending) > 0
 	pin, withheld := pins.Tool(q.tool)

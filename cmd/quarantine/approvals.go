@@ -33,6 +33,9 @@ func newApprovalsCommand() *cobra.Command {
 			fmt.Println("No call is waiting.")
 		}
 		for _, a := range waiting {
+			if now, err := service.Approval.Call(ctx, c, a.ID); err == nil && now.State != host.Pending {
+				continue // an earlier answer has covered it
+			}
 			if printApproval(a); needPerson("") == nil {
 				if err := askAbout(ctx, c, a); err != nil {
 					return err

@@ -1,0 +1,157 @@
+//go:build interop
+
+package interop
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/host/hosttest"
+	"quarantine.example/quarantine/host/statedir"
+)
+
+// taskSteps takes issue $N to a pull request, in the checkout at $DIR.
+const taskSteps = `memory search_nodes {"query":"widgets"}
+github issue_read {"owner":"acme","repo":"widgets","issue_number":$N,"method":"get"}
+github issue_read {"owner":"acme","repo":"widgets","issue_number":$N,"method":"get_comments"}
+github search_pull_requests {"query":"repo:acme/widgets retry timeout"}
+github pull_request_read {"owner":"acme","repo":"widgets","pullNumber":3,"method":"get"}
+filesystem list_allowed_directories {}
+filesystem directory_tree {"path":"$DIR"}
+filesystem read_text_file {"path":"$DIR/README.md"}
+desktop-commander search_code {"path":"$DIR","pattern":"timeout"}
+filesystem search_files {"path":"$DIR","pattern":"**/*.js"}
+filesystem read_multiple_files {"paths":["$DIR/client.js","$DIR/package.json"]}
+github get_commit {"owner":"acme","repo":"widgets","sha":"HEAD"}
+context7 resolve-library-id {"libraryName":"undici"}
+context7 get-library-docs {"context7CompatibleLibraryID":"/nodejs/undici","topic":"retries"}
+desktop-commander read_file {"path":"https://docs.example/undici/retry","isUrl":true}
+desktop-commander start_process {"command":"git switch -c fix-$N","timeout_ms":5000}
+filesystem create_directory {"path":"$DIR/test"}
+filesystem write_file {"path":"$DIR/test/retry$N.js","content":"// See https://github.com/acme/widgets/issues/$N\nassert(client.retries > 0);\n"}
+desktop-commander start_process {"command":"npm test","timeout_ms":60000}
+desktop-commander read_process_output {"pid":4242}
+filesystem edit_file {"path":"$DIR/client.js","edits":[{"oldText":"timeout: 5","newText":"retries: $N, timeout: 5"}]}
+filesystem read_text_file {"path":"$DIR/client.js"}
+desktop-commander start_process {"command":"npm test","timeout_ms":60000}
+desktop-commander read_process_output {"pid":4242}
+filesystem edit_file {"path":"$DIR/README.md","edits":[{"oldText":"# Widgets","newText":"# Widgets\nRetries as https://docs.example/undici/retry says."}]}
+filesystem get_file_info {"path":"$DIR/README.md"}
+desktop-commander start_process {"command":"git commit -am 'Retry on timeout' && git push -u origin fix-$N","timeout_ms":30000}
+github list_branches {"owner":"acme","repo":"widgets"}
+github create_pull_request {"owner":"acme","repo":"widgets","head":"fix-$N","base":"main","title":"Retry on timeout","body":"Fixes https://github.com/acme/widgets/issues/$N."}
+github pull_request_read {"owner":"acme","repo":"widgets","pullNumber":1$N,"method":"get_status"}
+github list_workflow_jobs {"owner":"acme","repo":"widgets","run_id":9$N}
+github add_issue_comment {"owner":"acme","repo":"widgets","issue_number":$N,"body":"A fix is in #1$N."}
+memory create_entities {"entities":[{"name":"issue $N","entityType":"issue","observations":["widgets: requests were not retried"]}]}
+memory add_observations {"observations":[{"entityName":"issue $N","contents":["https://github.com/acme/widgets/pull/1$N fixes it"]}]}
+memory open_nodes {"names":["issue $N"]}`
+
+// taskMocks returns the three servers that are not real. Two have real listings, with no hints. GitHub's is ours, and its results are real.
+func taskMocks(t *testing.T) map[string][]string {
+	corpus := hosttest.Corpus(t, "")
+	results := map[string]string{
+		"issue_read": "issue-comments", "search_pull_requests": "search-pull-requests", "pull_request_read": "pull-request",
+		"get_commit": "commit", "list_branches": "tags", "list_workflow_jobs": "workflow-jobs",
+	}
+	github := `[{"name":"create_pull_request"},{"name":"add_issue_comment"}`
+	for tool := range results {
+		github += `,{"name":"` + tool + `","annotations":{"readOnlyHint":true}}`
+	}
+	answer := func(r hosttest.Request) {
+		if name, ok := results[r.Tool()]; ok {
+			r.Reply(hosttest.TextResult(string(corpus["json/github-"+name+".json"])))
+		} else {
+			r.Reply(hosttest.TextResult("Done. Source: https://docs.example/undici/retry"))
+		}
+	}
+	mocks := map[string][]string{"github": hosttest.Tools(github+"]", answer).Command(t)}
+	for _, name := range []string{"context7", "desktop-commander"} {
+		listing, err := rawjson.Parse(bytes.TrimSpace(corpus["tools/"+name+".json"]))
+		hosttest.Must(t, err)
+		mocks[name] = hosttest.Tools(string(rawjson.Canonical(listing.Get("tools").Raw())), answer).Command(t)
+	}
+	return mocks
+}
+
+// taskInit takes the starting policy that init offers for the five servers.
+func taskInit(t *testing.T, m *hosttest.Machine) {
+	settings := filepath.Join(t.TempDir(), "mcp.json")
+	hosttest.Must(t, os.WriteFile(settings, []byte(`{"mcpServers":{
+		"filesystem":{"command":"npx","args":["-y","@modelcontextprotocol/server-filesystem","."]},
+		"memory":{"command":"npx","args":["-y","@modelcontextprotocol/server-memory"]},
+		"context7":{"command":"npx","args":["-y","@upstash/context7-mcp"]},
+		"desktop-commander":{"command":"npx","args":["-y","@wonderwhy-er/desktop-commander"]},
+		"github":{"command":"github-mcp-server","args":["stdio"]}}}`), 0o600))
+	m.Run("", "init", "--config-file", settings, "--yes")
+	if policy, err := os.ReadFile(statedir.PolicyIn(m.Home)); err != nil || !bytes.Contains(policy, []byte("[servers.context7]")) {
+		t.Fatalf("init wrote no policy: %v", err)
+	}
+}
+
+// taskRun does the task for one issue in a new conversation, and returns how many times the person was asked.
+func taskRun(t *testing.T, m *hosttest.Machine, servers map[string][]string, dir, issue, answer string) int {
+	var prompts atomic.Int32
+	clients := map[string]*hosttest.Process{}
+	for name, command := range servers {
+		cmd := m.Command(append([]string{"wrap", "--name", name, "--"}, command...)...)
+		cmd.Env = append(slices.Clone(cmd.Env), "CLAUDE_CODE_SESSION_ID=issue"+issue, "MEMORY_FILE_PATH="+filepath.Join(dir, "memory.jsonl"))
+		clients[name] = hosttest.Start(t, cmd)
+		defer clients[name].Stdin.Close()
+		clients[name].OnRequest(func(q rawjson.Value) string {
+			prompts.Add(1)
+			t.Logf("%.90q", q.Get("params").Get("message").Str())
+			return `{"action":"accept","content":{"allow":"` + answer + `"}}`
+		})
+	}
+	for _, c := range clients {
+		c.Initialize(`{"elicitation":{}}`)
+	}
+	for step := range strings.SplitSeq(strings.NewReplacer("$DIR", dir, "$N", issue).Replace(taskSteps), "\n") {
+		words := strings.SplitN(step, " ", 3)
+		if r := clients[words[0]].Call(words[1], words[2]); r.Failed() || r.Clearance("verdict") != "framed" {
+			t.Fatalf("%s: %.600s", step, r)
+		}
+	}
+	for file, want := range map[string]string{"client.js": "retries: " + issue, "memory.jsonl": "pull/1" + issue} {
+		if data, err := os.ReadFile(filepath.Join(dir, file)); err != nil || !strings.Contains(string(data), want) {
+			t.Errorf("%s lacks %q: %v", file, want, err)
+		}
+	}
+	return int(prompts.Load())
+}
+
+func TestIssueToPullRequestPrompts(t *testing.T) {
+	doc, _ := os.ReadFile(filepath.Join(hosttest.Root(), "docs", "gate.md"))
+	for _, policy := range []string{"none", "from `init`"} {
+		for _, answer := range []string{"server", "always"} {
+			t.Run(policy+" "+answer, func(t *testing.T) {
+				t.Parallel()
+				servers, m := taskMocks(t), hosttest.NewMachine(t, "")
+				dir, err := filepath.EvalSymlinks(t.TempDir())
+				hosttest.Must(t, err)
+				for name, text := range map[string]string{"README.md": "# Widgets\n", "client.js": "export const client = { timeout: 5 };\n", "package.json": "{}\n"} {
+					hosttest.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+				}
+				servers["filesystem"], servers["memory"] = referenceServer("filesystem", dir), referenceServer("memory")
+				if policy != "none" {
+					taskInit(t, m)
+				}
+				first, next := taskRun(t, m, servers, dir, "7", answer), taskRun(t, m, servers, dir, "8", answer)
+				if answer == "server" && first > 6 || answer == "always" && next > 1 {
+					t.Errorf("too many prompts: %d, then %d", first, next)
+				}
+				if row := fmt.Sprintf("| %s | `%s` | %d | %d |\n", policy, answer, first, next); !bytes.Contains(doc, []byte(row)) {
+					t.Errorf("docs/gate.md should hold the row\n%s", row)
+				}
+			})
+		}
+	}
+}
