@@ -37,6 +37,13 @@ type succession struct {
 	Former  []string `json:"former,omitempty"`
 }
 
+func (s succession) then(conversation string, replaces bool) succession {
+	if replaces && s.Current != "" {
+		s.Former = clearance.Union(s.Former, s.Current)
+	}
+	return succession{conversation, without(s.Former, conversation)}
+}
+
 // A nativeUse is what the gate made of a tool use that has not ended.
 type nativeUse struct {
 	Call     string `json:"call"`
@@ -58,11 +65,7 @@ func (h *Host) Begin(_ context.Context, o Opening) error {
 	return h.update(func(tx *cache.Tx, p *clearance.Policy) error {
 		if o.Client != "" {
 			line, _ := successions.Get(tx, o.Client)
-			if o.Replaces && line.Current != "" {
-				line.Former = clearance.Union(line.Former, line.Current)
-			}
-			line.Current, line.Former = o.Conversation, without(line.Former, o.Conversation)
-			successions.Put(tx, o.Client, line)
+			successions.Put(tx, o.Client, line.then(o.Conversation, o.Replaces))
 		}
 		s, err := enter(tx, p, o.Caller)
 		if err == nil && o.New && s.Taint != nil && s.Taint.Presumed {
@@ -103,11 +106,11 @@ func (h *Host) callerOf(ctx context.Context, a Agent) (Caller, error) {
 	var parent standing
 	var earlier []string
 	err := h.update(func(tx *cache.Tx, p *clearance.Policy) (err error) {
-		a.Caller = succeeded(tx, a.Caller)
-		if parent, err = enter(tx, p, a.Caller); a.Client != "" {
-			line, _ := successions.Get(tx, a.Client)
-			earlier = line.Former
+		line, _ := successions.Get(tx, a.Client)
+		if earlier = line.Former; a.Sub == "" && slices.Contains(earlier, a.Conversation) { // it was resumed, and Begin was not told
+			successions.Put(tx, a.Client, line.then(a.Conversation, true))
 		}
+		parent, err = enter(tx, p, succeeded(tx, a.Caller))
 		return err
 	})
 	if err != nil || a.Sub == "" {
@@ -158,6 +161,9 @@ type Handback struct {
 
 // HandBack gives a conversation the marks of the sub-agent that it hears from.
 func (h *Host) HandBack(ctx context.Context, b Handback) error {
+	if done, err := h.hasReported(b.Agent); done || err != nil {
+		return err
+	}
 	caller, err := h.callerOf(ctx, b.Agent)
 	if err != nil {
 		return err
@@ -184,6 +190,17 @@ func (h *Host) HandBack(ctx context.Context, b Handback) error {
 		unreported.Put(tx, parent, without(active, caller.Name()))
 		return nil
 	})
+}
+
+// hasReported reports whether a is a sub-agent that has done nothing since its last report.
+func (h *Host) hasReported(a Agent) (done bool, err error) {
+	err = h.store.Update(func(tx *cache.Tx) error {
+		child, found := contexts.Get(tx, childName(succeeded(tx, a.Caller).Name(), a.Sub))
+		active, _ := unreported.Get(tx, child.Parent)
+		done = a.Sub != "" && found && !slices.Contains(active, child.Name)
+		return nil
+	})
+	return done, err
 }
 
 // NativeCall is a use of a tool that is built into a client.
@@ -306,7 +323,7 @@ func (h *Host) EndNative(ctx context.Context, r NativeResult) (Admitted, error) 
 // client's prompt can have made it do. It returns the call that the gate then allowed.
 func (h *Host) letThrough(ctx context.Context, r GateRequest, approval string) (call string, err error) {
 	err = h.store.Update(func(tx *cache.Tx) error {
-		if a, found := approvals.Get(tx, approval); found && a.aged().State != Approved {
+		if a, found := approvals.Get(tx, approvalKey(approval)); found && a.ID == approval && a.aged().State != Approved {
 			a.answer(tx, clearance.Once)
 		}
 		return nil
@@ -321,7 +338,7 @@ func (h *Host) letThrough(ctx context.Context, r GateRequest, approval string) (
 	return call, cmp.Or(err, h.store.Update(func(tx *cache.Tx) error {
 		// Neither may stay open, though the call's input or its context changed while it waited.
 		for _, id := range clearance.Union([]string{approval}, cmp.Or(gated.Approval, approval)) {
-			if a, found := approvals.Get(tx, id); found && a.State != Used {
+			if a, found := approvals.Get(tx, approvalKey(id)); found && a.State != Used {
 				a.settle(tx, Used)
 			}
 		}
