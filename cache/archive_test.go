@@ -60,7 +60,8 @@ func TestArchivedRecordsStillReadAndVerify(t *testing.T) {
 		wantVerified(t, s, last)
 		proof, err := s.Prove(2)
 		must(t, err)
-		if r, err := s.Result(sample(2).Call); err != nil || r.Seq != 2 || proof.Body == "" {
+		if r, err := s.Results(sample(1098).Call, "", sample(2).Call, sample(2).Call[:20], sample(1030).Call); err != nil ||
+			r[0].Seq != 1098 || r[1].Seq != 0 || r[2].Seq != 2 || r[3].Seq != 0 || r[4].Seq != 1030 || proof.Body == "" {
 			t.Fatal(r, err)
 		}
 		s = reopen(t, s)

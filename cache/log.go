@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dgraph-io/badger/v4"
 	"github.com/go-json-experiment/json"
 
 	"quarantine.example/quarantine/clearance"
@@ -158,18 +156,6 @@ func (s *Store) indexed(key string) (uint64, error) {
 	return seqOf(value), nil
 }
 
-// Result returns the record of a call's result, or ErrNoRecord.
-func (s *Store) Result(call string) (r clearance.Record, err error) {
-	seq, err := s.indexed(callKey + call[:min(len(call), 64)] + "r")
-	if seq != 0 {
-		r, err = s.Record(seq)
-	}
-	if err == nil && (r.Result == nil || r.Call != call) {
-		return clearance.Record{}, ErrNoRecord
-	}
-	return r, err
-}
-
 // History calls f, in order, on the number of each of a context's sources, trace steps and events.
 func (s *Store) History(context string, from uint64, f func(seq uint64) error) error {
 	s.checking.Wait() // a source that damage hides would leave a trace looking clean
@@ -186,29 +172,6 @@ func (tx *Tx) Released(text clearance.Digest, seq uint64) {
 func (s *Store) Releases(text clearance.Digest, f func(seq uint64) error) error {
 	prefix := releasedKey + string(text[:16])
 	return s.scan(prefix, withSeq(prefix, math.MaxUint64), true, func(key, _ []byte) error { return f(seqOf(key)) })
-}
-
-// EverReleased returns those of texts that have any Releases. It is far quicker than asking for each.
-func (s *Store) EverReleased(texts []clearance.Digest) (map[clearance.Digest]bool, error) {
-	s.checking.Wait()
-	texts = slices.Clone(texts)
-	slices.SortFunc(texts, func(a, b clearance.Digest) int { return bytes.Compare(a[:], b[:]) })
-	found := map[clearance.Digest]bool{}
-	return found, s.view(func(txn *badger.Txn) error {
-		it := txn.NewIterator(badger.IteratorOptions{Prefix: []byte(releasedKey)})
-		defer it.Close()
-		it.Rewind()
-		prefix := []byte(releasedKey)
-		for _, text := range texts {
-			if prefix = append(prefix[:1], text[:16]...); it.Valid() && bytes.Compare(it.Item().Key(), prefix) < 0 {
-				it.Seek(prefix)
-			}
-			if it.ValidForPrefix(prefix) {
-				found[text] = true
-			}
-		}
-		return nil
-	})
 }
 
 // Addresses is some of a context's history of web addresses.

@@ -153,7 +153,7 @@ func TestTheLargestTransactionIsStored(t *testing.T) {
 		return nil
 	}))
 	s = open(t, snapshot(t, s))
-	if got, err := s.Result(r.Call); err != nil || len(got.Result.Blocks) != 5001 {
+	if got, err := s.Results(r.Call); err != nil || len(got[0].Result.Blocks) != 5001 {
 		t.Fatal(err)
 	}
 	wantVerified(t, s, 1)

@@ -5,11 +5,8 @@ import (
 	"context"
 	"errors"
 	"math"
-	"runtime"
 	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"quarantine.example/quarantine/cache"
 	"quarantine.example/quarantine/clearance"
@@ -66,11 +63,13 @@ func (h *Host) checkSources(ctx context.Context, o Observation) error {
 	if err != nil {
 		return err
 	}
-	for _, call := range o.Cites {
-		if r, err := h.store.Result(call); err != nil && !errors.Is(err, cache.ErrNoRecord) {
-			return err
-		} else if err != nil || r.Context != c.Name || r.Seq < c.Since || r.Result.Exposure == "" {
-			return invalid("the step was refused: it cites %q, which was not released to this context", clearance.SafeName(call))
+	cited, err := h.store.Results(o.Cites...)
+	if err != nil {
+		return err
+	}
+	for i, r := range cited {
+		if r.Result == nil || r.Context != c.Name || r.Seq < c.Since || r.Result.Exposure == "" {
+			return invalid("the step was refused: it cites %q, which was not released to this context", clearance.SafeName(o.Cites[i]))
 		}
 	}
 	if len(o.Cites) > 0 {
@@ -203,105 +202,5 @@ func (h *Host) Trace(ctx context.Context, q TraceQuery, yield func(TraceStep) er
 			step.Text, step.Sources, step.Cites = text, slices.Clip(t.sources), r.Note.Cites
 		}
 		return yield(step)
-	})
-}
-
-// Claim is something that a transcript says the host released: a call's result, or a text by its digest.
-type Claim struct {
-	Call string
-	Text clearance.Digest
-}
-
-// Finding is what the log says of a Claim.
-type Finding struct {
-	Found bool
-	Call  string
-	Taint clearance.Taint
-}
-
-// Resolve holds claims against the envelopes.
-func (h *Host) Resolve(ctx context.Context, claims []Claim) ([]Finding, error) {
-	var texts []clearance.Digest
-	for _, claim := range claims {
-		if claim.Text != (clearance.Digest{}) {
-			texts = append(texts, claim.Text)
-		}
-	}
-	released, err := h.store.EverReleased(texts)
-	if err != nil {
-		return nil, err
-	}
-	findings, first := make([]Finding, len(claims)), map[Claim]int{}
-	var due []int
-	for i, claim := range claims {
-		if claim.Text != (clearance.Digest{}) && !released[claim.Text] {
-			continue
-		}
-		if _, asked := first[claim]; !asked {
-			first[claim], due = i, append(due, i)
-		}
-	}
-	var work errgroup.Group
-	work.SetLimit(runtime.GOMAXPROCS(0))
-	for some := range slices.Chunk(due, 64) {
-		work.Go(func() (err error) {
-			for _, i := range some {
-				if findings[i], err = h.find(claims[i]); err != nil {
-					return err
-				}
-			}
-			return ctx.Err()
-		})
-	}
-	if err := work.Wait(); err != nil {
-		return nil, err
-	}
-	for i, claim := range claims {
-		if at, asked := first[claim]; asked {
-			findings[i] = findings[at]
-		}
-	}
-	return findings, nil
-}
-
-func (h *Host) find(claim Claim) (f Finding, err error) {
-	take := func(r clearance.Record) {
-		revoked, failed := h.revoked(r.Call)
-		// Several calls may have released the same text, and the worst of them counts.
-		if taint := clearance.Seen(r.Result, revoked); !f.Found || !taint.Within(f.Taint) {
-			f = Finding{true, r.Call, taint}
-		}
-		err = cmp.Or(err, failed)
-	}
-	if claim.Text != (clearance.Digest{}) {
-		failed := h.recentReleases(claim.Text, take)
-		return f, cmp.Or(err, failed)
-	}
-	r, err := h.store.Result(claim.Call)
-	if err == nil {
-		take(r)
-	} else if errors.Is(err, cache.ErrNoRecord) {
-		var request, result uint64
-		if request, result, err = h.store.CallRecords(claim.Call[:min(len(claim.Call), 64)]); request != 0 && result == 0 {
-			f = Finding{true, claim.Call, clearance.Unknown} // it was held, or its result was lost
-		}
-	}
-	return f, err
-}
-
-// recentReleases calls f on the latest results that released a text with no frame.
-func (h *Host) recentReleases(text clearance.Digest, f func(clearance.Record)) error {
-	left := 256
-	return h.store.Releases(text, func(seq uint64) error {
-		r, err := h.store.Record(seq)
-		if err == nil && r.Result != nil {
-			f(r)
-		} else if err != nil && !errors.Is(err, cache.ErrNoRecord) {
-			return err
-		}
-		if left--; left == 0 {
-			return cache.Stop
-		}
-		return nil
 	})
 }

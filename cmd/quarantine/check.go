@@ -100,7 +100,7 @@ func resolver(ctx context.Context, c *service.Client) transcript.Resolver {
 		for i, q := range queries {
 			claims[i] = host.Claim{Call: q.Call, Text: q.Digest}
 		}
-		findings, err := service.Resolve.Call(ctx, c, claims)
+		findings, err := c.Resolve(ctx, claims)
 		answers := make([]transcript.Answer, len(findings))
 		for i, f := range findings {
 			answers[i] = transcript.Answer{Found: f.Found, Call: f.Call, Taint: transcript.Taint(f.Taint)}

@@ -41,7 +41,6 @@ var (
 
 	Observe = hostOp("observe", (*host.Host).Observe)
 	Trace   = stream("trace", (*host.Host).Trace)
-	Resolve = hostOp("resolve", (*host.Host).Resolve)
 
 	CheckPolicy     = hostOp("check-policy", (*host.Host).CheckPolicy)
 	TestPolicy      = hostOp("test-policy", (*host.Host).TestPolicy)
