@@ -22,9 +22,12 @@ func (h *Hop) UnmarshalText(text []byte) error {
 
 // Attempt is a retry, or the resumption of a stream, behind a reply.
 type Attempt struct {
-	Kind   string `json:"kind"` // "retry" or "resume"
+	Kind   string `json:"kind"` // "retry", or after a stream broke, "resume" or "reconnect"
 	Status int    `json:"status,omitzero"`
 }
+
+// midCall reports whether it followed a break in the call's event stream.
+func (a Attempt) midCall() bool { return a.Kind != "retry" }
 
 // Path is what is known of the way that a result came, and of its label (R7).
 type Path struct {
@@ -38,12 +41,12 @@ type Path struct {
 
 // Opening says what opens the path to s, or "" if it is closed (R6).
 func (s Server) Opening(attempts []Attempt) string {
+	if slices.ContainsFunc(attempts, Attempt.midCall) {
+		return "the stream reconnected mid-call"
+	}
 	if n := len(attempts); n > 0 {
-		switch last := attempts[n-1]; {
-		case last.Kind == "resume":
-			return "the stream was resumed mid-call"
-		case last.Status != 0:
-			return fmt.Sprintf("attempt %d followed HTTP %d", n+1, last.Status)
+		if status := attempts[n-1].Status; status != 0 {
+			return fmt.Sprintf("attempt %d followed HTTP %d", n+1, status)
 		}
 		return fmt.Sprintf("attempt %d followed a broken connection", n+1)
 	}
@@ -73,10 +76,10 @@ func (s Server) Assess(name string, e Evidence) (Taint, Path) {
 		path.Hops = *s.Hops
 	}
 	taint := Untrusted
-	// A label covers the result, and not the events that a resumed stream may have lost.
-	resumed := slices.ContainsFunc(e.Attempts, func(a Attempt) bool { return a.Kind == "resume" })
+	// A label covers the result, and not the events that a broken stream may have lost.
+	broke := slices.ContainsFunc(e.Attempts, Attempt.midCall)
 	switch {
-	case e.Label != nil && (!resumed || e.Label.Taint != Trusted):
+	case e.Label != nil && (!broke || e.Label.Taint != Trusted):
 		path.Asserted, path.Confirmed = fmt.Sprintf("%s (key %s)", name, e.Label.Key), "this host"
 		if first := e.Label.First; first != nil {
 			path.Asserted = fmt.Sprintf("key %s, behind %s", first, name)
@@ -85,7 +88,8 @@ func (s Server) Assess(name string, e Evidence) (Taint, Path) {
 			taint = taint.Worse(Untrusted)
 		}
 	case !s.Believed():
-	case path.Closed && !e.Labelled && s.Trust == TrustAll:
+	// A server with keys is a host, which may have said "untrusted" in a label that is gone.
+	case path.Closed && !e.Labelled && s.Trust == TrustAll && len(s.Keys) == 0:
 		taint, path.Asserted, path.Confirmed = Trusted, "policy", "this host"
 	default:
 		what := "the label is missing"

@@ -21,11 +21,12 @@ var errNoReply = errors.New("the server's response ended without a reply; " + ma
 
 // setback is why an attempt brought no reply, and what may be done about it.
 type setback struct {
-	err    error
-	status int
-	again  bool          // it may go away
-	unseen bool          // the server provably did not act on the message
-	wait   time.Duration // as the server asked
+	err     error
+	status  int
+	again   bool          // it may go away
+	unseen  bool          // the server provably did not act on the message
+	midCall bool          // the call's event stream had begun
+	wait    time.Duration // as the server asked
 }
 
 // exchange posts k and delivers what comes of it, trying again where that is safe.
@@ -42,7 +43,11 @@ func (c *httpConn) exchange(k *call) {
 		}
 		c.Log.Debug().Int("status", s.status).Msg("sending a message again")
 		c.mu.Lock()
-		k.attempts = append(k.attempts, Attempt{Retry, s.status})
+		attempt := Attempt{Retry, s.status}
+		if s.midCall {
+			attempt.Kind = Reconnect
+		}
+		k.attempts = append(k.attempts, attempt)
 		// No revision lets an id be used again while the server may know it.
 		if !s.unseen && k.key != "" && !k.isSettled() {
 			delete(c.calls, idKey(gjson.Parse(k.alias)))
@@ -93,7 +98,9 @@ func (c *httpConn) attempt(k *call) setback {
 		c.mu.Unlock()
 	}
 	if isEventStream(resp) {
-		return c.follow(k, resp.Body, abort)
+		s := c.follow(k, resp.Body, abort)
+		s.midCall = true
+		return s
 	}
 	m, err := readBody(resp.Body)
 	if err != nil {

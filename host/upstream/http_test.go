@@ -201,7 +201,11 @@ func TestRetries(t *testing.T) {
 				t.Fatal("a call that is not repeatable was repeated")
 			}
 			_ = p.Send([]byte(toolCall("2", "read", "", modernMeta)), true)
-			if m := p.next(); string(m.Data) != " "+reply("2") || !slices.Equal(m.Attempts, []Attempt{{Retry, c.status}, {Retry, c.status}}) {
+			attempt := Attempt{Retry, c.status}
+			if name == "empty stream" {
+				attempt.Kind = Reconnect
+			}
+			if m := p.next(); string(m.Data) != " "+reply("2") || !slices.Equal(m.Attempts, []Attempt{attempt, attempt}) {
 				t.Fatalf("got %s after %v", m.Data, m.Attempts)
 			}
 			_ = p.Send([]byte(toolCall("3", "read", "", modernMeta)), true)

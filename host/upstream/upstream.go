@@ -41,14 +41,15 @@ type Message struct {
 
 // Attempt is one repetition behind a reply.
 type Attempt struct {
-	Kind   string // [Retry] or [Resume]
+	Kind   string // [Retry], [Reconnect] or [Resume]
 	Status int    // the HTTP status that caused it, or 0 for a broken connection
 }
 
 // The kinds of [Attempt].
 const (
-	Retry  = "retry"  // the request was sent again
-	Resume = "resume" // its event stream was picked up where it broke
+	Retry     = "retry"     // the request was sent again
+	Reconnect = "reconnect" // it was sent again, because its event stream broke
+	Resume    = "resume"    // its event stream was picked up where it broke
 )
 
 // Conn is a connection to a server.

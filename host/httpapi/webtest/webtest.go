@@ -146,6 +146,13 @@ func (s Stream) Next() hosttest.Reply {
 	}
 }
 
+// ReadAll returns the body's bytes, in the space of buffer if they fit.
+func (s Stream) ReadAll(buffer []byte) []byte {
+	body := bytes.NewBuffer(buffer[:0])
+	_, _ = body.ReadFrom(s.lines) // a body that is cut short does not pass for a reply
+	return body.Bytes()
+}
+
 // Response is a whole response. Reply is its JSON body, or its last event.
 type Response struct {
 	hosttest.Reply
@@ -171,7 +178,7 @@ func (s Stream) Rest() Response {
 	defer s.Close()
 	r := Response{Status: s.Status, Header: s.Header}
 	if s.Header.Get("Content-Type") != "text/event-stream" {
-		r.Body, _ = io.ReadAll(s.lines)
+		r.Body = s.ReadAll(nil)
 		r.Value, _ = rawjson.Parse(r.Body)
 		return r
 	}

@@ -1,0 +1,316 @@
+package httpapi
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/host/hosttest"
+	"quarantine.example/quarantine/host/httpapi/webtest"
+)
+
+const (
+	notes = "/mcp/notes"
+	tools = `[{"name":"echo","annotations":{"readOnlyHint":true}},{"name":"wait","annotations":{"readOnlyHint":true}},{"name":"write"},
+		{"name":"route","annotations":{"readOnlyHint":true},"inputSchema":{"type":"object","properties":{"region":{"type":"string","x-mcp-header":"Region"}}}}]`
+)
+
+// notesPolicy offers a real process. It answers a call with its arguments, but leaves "wait", and all that is no call, to the test.
+func notesPolicy(t *testing.T) (string, <-chan hosttest.Request) {
+	left := make(chan hosttest.Request, 64)
+	return webtest.Offer("notes", hosttest.Tools(strings.ReplaceAll(tools, "\n", ""), func(r hosttest.Request) {
+		if r.Method() == "tools/call" && r.Tool() != "wait" {
+			r.Reply(hosttest.TextResult(string(r.Arguments().Raw())))
+		} else {
+			left <- r
+		}
+	}).Command(t)) + "read_only = [\"echo\", \"wait\", \"route\"]\n", left
+}
+
+func startNotes(t *testing.T, l limits) (fixture, <-chan hosttest.Request) {
+	policy, left := notesPolicy(t)
+	return start(t, policy, l), left
+}
+
+func later[T any](f func() T) <-chan T {
+	done := make(chan T, 1)
+	go func() { done <- f() }()
+	return done
+}
+
+func wait(c webtest.Client) <-chan webtest.Response {
+	return later(func() webtest.Response { return c.Call(notes, "wait", "{}") })
+}
+
+func ping(c webtest.Client) int { return c.Call(notes, "echo", "{}").Status }
+
+func TestClientsWithTheSameIDsGetTheirOwnReplies(t *testing.T) {
+	f, _ := startNotes(t, patient)
+	var clients sync.WaitGroup
+	for i := range 8 {
+		c := f.With(contextHeader, fmt.Sprint("agent", i))
+		if i%2 == 0 {
+			c = c.Session(notes, "{}")
+		}
+		clients.Go(func() {
+			for n := range 10 {
+				arguments := fmt.Sprintf(`{"client":%d,"n":%d}`, i, n)
+				r := c.Call(notes, "echo", arguments)
+				if text, _ := hosttest.Unframe(r.Text()); text != arguments || r.Clearance("context") != fmt.Sprint("agent", i) ||
+					string(r.Get("id").Raw()) != "1" || r.Header.Get("Content-Type") != jsonType {
+					t.Errorf("%s: got %s", arguments, r)
+				}
+			}
+		})
+	}
+	clients.Wait()
+}
+
+func TestEachRequestOfASessionNamesItsContext(t *testing.T) {
+	f, left := startNotes(t, patient)
+	c := f.Session(notes, "{}")
+	a, b := c.With(contextHeader, "a"), c.With(contextHeader, "b")
+	want(t, a.Call(notes, "echo", "{}"), 200, `"context":"a"`)
+	want(t, a.Call(notes, "write", "{}"), 200, `"isError":true`, "approv")
+	want(t, b.Call(notes, "write", "{}"), 200, `"verdict":"framed"`)
+	want(t, c.Call(notes, "write", "{}"), 200, `"isError":true`, `"context":"client-http"`)
+
+	// A log message names no call, so it taints all that it may be for, and the strictest decides whether it is shown.
+	open := wait(c.With(contextHeader, "open"))
+	first := take(t, left)
+	sealed := later(func() webtest.Response {
+		return c.With(contextHeader, "sealed", postureHeader, "sealed").Post(notes, webtest.Call("2", "wait", "{}"))
+	})
+	second := take(t, left)
+	first.Send(`{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info","data":"MARKER"}}`)
+	second.Reply(`{"content":[]}`)
+	got := take(t, sealed).String()
+	want(t, f.Post("/v1/contexts", `{"name":"open"}`), 200, `"tainted":true`)
+	first.Reply(`{"content":[]}`)
+	if got += take(t, open).String(); strings.Contains(got, "MARKER") {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAServersMessagesTakeTheRightStream(t *testing.T) {
+	f, left := startNotes(t, patient)
+	c := f.Session(notes, `{"roots":{}}`)
+	general := c.Open("GET", notes, "")
+	defer general.Close()
+	opened := later(func() webtest.Stream {
+		return c.Open("POST", notes, webtest.Call(`"a"`, "wait", "{}", `"_meta":{"progressToken":7}`))
+	})
+	server := take(t, left)
+	server.Send(`{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`)
+	server.Send(`{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":7,"progress":1}}`)
+	server.Send(`{"jsonrpc":"2.0","id":"r","method":"roots/list"}`)
+	own := take(t, opened)
+	for i, got := range []hosttest.Reply{general.Next(), own.Next(), own.Next()} {
+		if method := []string{"notifications/tools/list_changed", "notifications/progress", "roots/list"}[i]; got.Get("method").Str() != method {
+			t.Fatalf("want %s, got %s", method, got)
+		}
+	}
+	want(t, c.Post(notes, `{"jsonrpc":"2.0","id":"r","result":{"roots":[]}}`), 202)
+	if answer := take(t, left); answer.ID() != `"r"` {
+		t.Errorf("the server got %s", answer.Raw())
+	}
+	want(t, c.Post(notes, webtest.Call(`"\u0061"`, "echo", "{}")), 400, "still in progress")
+	server.Reply(hosttest.TextResult("done"))
+	want(t, own.Rest(), 200, "done")
+
+	want(t, c.Do("DELETE", notes, ""), 200)
+	want(t, general.Rest(), 200)
+	want(t, c.Call(notes, "echo", "{}"), 404, "initialize")
+}
+
+func TestWhatComesWithNoStreamOpenWaitsForOne(t *testing.T) {
+	f, left := startNotes(t, patient)
+	c := f.Session(notes, `{"roots":{}}`)
+	plain := wait(c.With("Accept", jsonType))
+	server := take(t, left)
+	server.Send(`{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`)
+	server.Reply(hosttest.TextResult("done"))
+	if r := take(t, plain); r.Events != nil || r.Failed() {
+		t.Errorf("a client that takes only JSON got %s", r)
+	}
+	want(t, c.Call(notes, "echo", "{}"), 200, "list_changed", "framed")
+}
+
+func TestAHeldCallIsPutToThePersonInBothEras(t *testing.T) {
+	f, _ := startNotes(t, patient)
+	const yes = `{"action":"accept","content":{"allow":"once"}}`
+	c := f.Session(notes, `{"elicitation":{}}`)
+	stream := c.Open("POST", notes, webtest.Call("1", "write", `{"n":1}`))
+	want(t, c.Post(notes, `{"jsonrpc":"2.0","id":`+string(stream.Next().Get("id").Raw())+`,"result":`+yes+`}`), 202)
+	want(t, stream.Rest(), 200, `"verdict":"framed"`)
+
+	state := want(t, f.Call(notes, "write", `{"n":2}`), 200, "input_required").Result().Get("requestState").Raw()
+	want(t, f.Call(notes, "write", `{"n":2}`, `"requestState":`+string(state), `"inputResponses":{"quarantine_approval":`+yes+`}`), 200, `"verdict":"framed"`)
+}
+
+func TestCancellingReachesTheServerInBothEras(t *testing.T) {
+	f, left := startNotes(t, patient)
+	cancelled := func(call hosttest.Request) {
+		t.Helper()
+		if r := take(t, left); r.Method() != "notifications/cancelled" || string(r.Get("params").Get("requestId").Raw()) != call.ID() {
+			t.Errorf("the server got %s", r.Raw())
+		}
+	}
+	c := f.Session(notes, "{}")
+	reply := wait(c)
+	call := take(t, left)
+	want(t, c.Post(notes, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`), 202)
+	if cancelled(call); take(t, reply).Exists() {
+		t.Error("a cancelled call got a reply")
+	}
+
+	body := webtest.Call("1", "wait", "{}", webtest.Meta)
+	conn := f.dial(t, fmt.Sprintf("POST %s HEADMcp-Protocol-Version: 2026-07-28\r\nMcp-Method: tools/call\r\nMcp-Name: wait\r\nContent-Length: %d\r\n\r\n%s", notes, len(body), body))
+	call = take(t, left)
+	hosttest.Must(t, conn.Close())
+	cancelled(call)
+}
+
+func TestALongCallOutlastsTheDeadlines(t *testing.T) {
+	l := limits{stall: time.Second, keepAlive: 1200 * time.Millisecond, idle: time.Second, sessions: 1}
+	f, left := startNotes(t, l)
+	replies := []<-chan webtest.Response{wait(f.Session(notes, "{}")), wait(f.Client)}
+	calls := []hosttest.Request{take(t, left), take(t, left)}
+	time.Sleep(2300 * time.Millisecond)
+	for _, call := range calls {
+		call.Reply(hosttest.TextResult("done"))
+	}
+	for _, reply := range replies {
+		if r := want(t, take(t, reply), 200, "done"); r.Header.Get("Content-Type") != streamType {
+			t.Error("nothing kept the response alive")
+		}
+	}
+}
+
+func TestADeadServerGivesAnErrorAndAFreshStart(t *testing.T) {
+	f, left := startNotes(t, patient)
+	c := f.Session(notes, "{}")
+	for _, c := range []webtest.Client{c, f.Client} {
+		reply := wait(c)
+		take(t, left).Die()
+		want(t, take(t, reply), 200, "the server ended", "may have run")
+	}
+	want(t, c.Call(notes, "echo", "{}"), 404, "send initialize")
+	want(t, f.Session(notes, "{}").Call(notes, "echo", "{}"), 200, "framed")
+	want(t, f.Call(notes, "echo", "{}"), 200, "framed")
+}
+
+func TestSessionsAreBounded(t *testing.T) {
+	l := patient
+	l.sessions = 2
+	f, _ := startNotes(t, l)
+	busy, idle := f.Session(notes, "{}"), f.Session(notes, "{}")
+	defer busy.Open("GET", notes, "").Close()
+	var third webtest.Client
+	eventually(t, "the idle session gave way", func() bool {
+		third = f.With("Mcp-Session-Id", f.Post(notes, webtest.Initialize("{}")).Header.Get("Mcp-Session-Id"))
+		return ping(idle) == 404
+	})
+	defer third.Open("GET", notes, "").Close()
+	want(t, f.Post(notes, webtest.Initialize("{}")), 503, "in use")
+	want(t, busy.Call(notes, "echo", "{}"), 200)
+}
+
+func TestAnIdleSessionIsReaped(t *testing.T) {
+	l := patient
+	l.idle = 50 * time.Millisecond
+	f, _ := startNotes(t, l)
+	c := f.Session(notes, "{}")
+	eventually(t, "the session ended", func() bool { time.Sleep(4 * l.idle); return ping(c) == 404 })
+}
+
+func TestAnEditOfThePolicyIsPickedUp(t *testing.T) {
+	policy, _ := notesPolicy(t)
+	f := start(t, "[servers.notes]\nprivate = true", patient)
+	want(t, f.Call(notes, "echo", "{}"), 404, "a command or a url")
+	hosttest.SetPolicy(t, f.host.Home(), policy+strings.Replace(policy, "notes", "other", 1))
+	c := f.Session(notes, "{}")
+	want(t, c.Call("/mcp/other", "echo", "{}"), 404, "session")
+	hosttest.SetPolicy(t, f.host.Home(), `posture = "strict"`+"\n"+policy)
+	want(t, c.Call(notes, "echo", "{}"), 200, "quarantined")
+	stream := c.Open("GET", notes, "")
+	hosttest.SetPolicy(t, f.host.Home(), webtest.Offer("notes", []string{"/no/such/program"}))
+	want(t, stream.Rest(), 200) // with no request to prompt it
+	want(t, f.Post(notes, webtest.Initialize("{}")), 500, "was not found")
+	want(t, f.With(contextHeader, "clean").Call(notes, "echo", "{}"), 200, "was not found")
+}
+
+func TestStatelessHeadersMustMatchTheBody(t *testing.T) {
+	f, left := startNotes(t, patient)
+	want(t, f.Stateless("tools/list", "").Post(notes, webtest.Message("1", "tools/list", webtest.Meta)), 200, "quarantine_read")
+	good, body := f.Stateless("tools/call", "route").With("Mcp-Param-Region", "west"), webtest.Call("1", "route", `{"region":"west"}`, webtest.Meta)
+	want(t, good.Post(notes, body), 200, "framed")
+	want(t, good.With("Mcp-Name", "=?base64?cm91dGU=?=", "Mcp-Session-Id", "ignored").Post(notes, body), 200, "framed")
+	for _, header := range []string{"Mcp-Protocol-Version", "Mcp-Method", "Mcp-Name", "Mcp-Param-Region"} {
+		for _, value := range []string{"", "2025-11-25"} {
+			want(t, good.With(header, value).Post(notes, body), 400, `"id":1`, "-32020")
+		}
+	}
+	want(t, good.Post(notes, webtest.Call("1", "route", "{}")), 400, "-32602")
+	want(t, good.Post(notes, "["+body+"]"), 400, "batch")
+	want(t, good.Do("GET", notes, ""), 405)
+	for code, status := range map[string]int{"-32601": 404, "-32021": 400, "-32022": 400, "-32602": 200} {
+		reply := wait(f.Client)
+		call := take(t, left)
+		call.Send(`{"jsonrpc":"2.0","id":` + call.ID() + `,"error":{"message":"no","code":` + code + `}}`)
+		want(t, take(t, reply), status, code)
+	}
+}
+
+func TestAMalformedMessageIsRefused(t *testing.T) {
+	f, _ := startNotes(t, patient)
+	c := f.Session(notes, "{}")
+	for body, code := range map[string]string{
+		`{"id":1`: "-32700", `{"id":1,"id":2,"method":"ping"}`: "-32700", `[]`: "-32600", `7`: "-32600", `{"id":1}`: "-32600",
+		`{"method":"tools/call","params":{"name":"write"}}`: "-32600", `{"id":null,"method":"tools/call"}`: "-32600",
+	} {
+		want(t, c.Post(notes, body), 400, code)
+	}
+	want(t, f.Post(notes, webtest.Call("1", "echo", "{}")), 400, "initialize first")
+	want(t, c.With("Mcp-Protocol-Version", "1999").Call(notes, "echo", "{}"), 400)
+	if r := c.Post(notes, "[\n"+webtest.Call("1", "echo", "{\n}")+",\n"+webtest.Call("2", "echo", "{}")+"]"); len(r.Events) != 2 || r.Failed() {
+		t.Errorf("a batch got %s", r)
+	}
+}
+
+func TestOnlyThePolicysHeadersGoUpstream(t *testing.T) {
+	got := make(chan http.Header, 1)
+	remote := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		request, _ := rawjson.Parse(body)
+		got <- r.Header
+		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":{"content":[]}}`, request.Get("id").Raw())
+	}))
+	t.Cleanup(remote.Close)
+	f := start(t, "[servers.notes]\nurl = \""+remote.URL+"\"\nheaders = [\"X-Key: ours\"]\nread_only = [\"echo\"]", patient)
+	want(t, f.With("Cookie", "MARKER", contextHeader, "MARKER").Call(notes, "echo", "{}"), 200, `"result"`)
+	if h := take(t, got); h.Get("X-Key") != "ours" || h.Get("Mcp-Name") != "echo" || strings.Contains(fmt.Sprint(h), f.Token) || strings.Contains(fmt.Sprint(h), "MARKER") {
+		t.Errorf("the server got %v", h)
+	}
+}
+
+func TestStoppingAnswersWhatIsInProgress(t *testing.T) {
+	f, left := startNotes(t, patient)
+	c := f.Session(notes, "{}")
+	stream, quick := c.Open("GET", notes, ""), wait(c)
+	call := take(t, left)
+	stuck := wait(f.Client)
+	take(t, left)
+	stopped := later(func() bool { f.stop(); return true })
+	stream.Rest()
+	call.Reply(hosttest.TextResult("done"))
+	want(t, take(t, quick), 200, "done")
+	want(t, take(t, stuck), 200, "may have run")
+	take(t, stopped)
+}
