@@ -160,11 +160,7 @@ func (h *Host) forward(d Dispatch, r wire.Request, p passage, changed bool) (_ D
 		d.Data = r.Root.Raw()
 	}
 	d.Repeatable = d.Repeatable && (r.Method == wire.CallTool || wire.Repeatable(r.Method)) && !r.Params.Get("task").Exists()
-	omit := []rawjson.Member{{Name: "arguments"}, {Name: "_meta"}, {Name: "inputResponses"}}
-	if r.Params.Get("cursor").Str() == "" { // a null or empty one asks for the first page, which the pins must know
-		omit = append(omit, rawjson.Member{Name: "cursor"})
-	}
-	if params := rawjson.With(r.Params, omit...); len(params) > 2 && len(params) < 64<<10 {
+	if params := rawjson.With(r.Params, rawjson.Member{Name: "arguments"}, rawjson.Member{Name: "_meta"}, rawjson.Member{Name: "inputResponses"}); len(params) > 2 && len(params) < 64<<10 {
 		d.Call.Params = params
 	}
 	return d, nil
