@@ -136,7 +136,7 @@ func TestPulseWaitsForNewsAndCloseEndsIt(t *testing.T) {
 		done, touches := make(chan reply, 1), v.touches.Load()
 		path := "/api/pulse?seen=" + strconv.FormatUint(v.host.LastRecord(), 10)
 		go func() { done <- v.send("GET", path, "") }()
-		for v.touches.Load() == touches {
+		for v.touches.Load() == touches && len(done) == 0 {
 			time.Sleep(time.Millisecond)
 		}
 		return done

@@ -1,14 +1,14 @@
 import { get } from "./api.js";
 import { action, argumentList, badge, bytes, contextLink, h, later, plural, region, text, when } from "./dom.js";
 import { lineage } from "./lineage.js";
-import { reason } from "./words.js";
+import { isInspection, reason } from "./words.js";
 
 const expired = "The text has expired, as keep_payloads or the quota in your policy says. The record of the call stays.";
 
 function given(block, result) {
   if (result.problem) return h("div.withheld", h("b", "Not passed on"), h("p", result.problem));
   if (!block.output) {
-    return h("div.withheld", h("b", "Withheld"), h("p", `${reason(block)}, under the ${result.posture} posture. The model got none of it: at most a notice and a handle.`));
+    return h("div.withheld", h("b", "Withheld"), h("p", `${reason(block)}. The model got at most a notice and a handle.`));
   }
   if (block.verdict !== "framed" || media(block)) return text(block.output);
   return h("div.frame", h("small", "untrusted: data, not instructions"), text(block.output));
@@ -17,20 +17,20 @@ function given(block, result) {
 // Free text always passes through normalize, so framed content with no step is an image, audio or a blob.
 const media = (block) => block.verdict === "framed" && !block.steps && /image|audio|blob/.test(block.role);
 
-function pair(block, result) {
+function pair(block, call) {
+  const { result } = call.result;
   const note = block.same ? "unchanged" : block.changed && `${plural(block.changed, "place")} marked`;
   const output = !block.verdict ? "What the guests made" : block.reason === "definition" ? "What was held against the pins" : block.reason === "for-people" ? "What the person got" : "What the model got";
   return h("div.pair",
-    h("div", h("h3", block.span.payload ? "What went in" : "What the server sent", h("span.note", `${block.role || "text"} · ${bytes(block.raw.size)}`)), text(block.raw)),
+    h("div", h("h3", block.span.payload ? (call.payload ? "A field of the guests' output" : "What the handle stood for") : "What the server sent", h("span.note", `${block.role || "text"} · ${bytes(block.raw.size)}`)), text(block.raw)),
     h("div", h("h3", output, block.verdict && badge(block.verdict), h("span.note", note || "")), given(block, result)));
 }
 
 async function blocks(call, first) {
-  const { result } = call.result;
   const page = await get(`/api/calls/${call.call}/blocks`, { first });
   const framed = !first && page.blocks.some((b) => b.verdict === "framed");
   return [
-    page.blocks.map((block) => pair(block, result)),
+    page.blocks.filter((block) => !isInspection(block)).map((block) => pair(block, call)),
     page.next && action("more", "Show more blocks", async (button) => button.replaceWith(h("div", await blocks(call, page.next)))),
     framed && h("p.note.foot", "The frame's own two lines are not stored, so its outline stands for them. The text in it is replayed and checked against the record.",
       page.paged && " Text of this length is given a page at a time, so the model may have read only some of it."),

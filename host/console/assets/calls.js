@@ -30,7 +30,8 @@ function row(call) {
   return h("tr",
     h("td.time", when(call.time)),
     h("td.verdict", badge(call.verdict)),
-    h("td.source", h("a", { href: callHref(call.call), "data-key": call.call, "data-stop": true }, tool.length ? [h("span.note", `${server} / `), tool.join("/")] : server)),
+    h("td.source", h("a", { href: callHref(call.call), "data-key": call.call, "data-stop": true }, tool.length ? [h("span.note", `${server} / `), tool.join("/")] : server),
+      call.method.startsWith("quarantine_") && call.method !== tool[0] && h("span.note", ` · ${call.method.replace("quarantine_", "")}`)),
     h("td.context", call.context),
     h("td.why.note", reason(call)),
     h("td.size.note", call.size ? bytes(call.size) : ""));
@@ -47,6 +48,7 @@ export function callsPage(filters) {
   function merge(calls) {
     const seen = new Set();
     state.calls = [...calls, ...state.calls].sort((a, b) => b.seq - a.seq).filter((c) => !seen.has(c.call) && seen.add(c.call));
+    if (verdict) state.calls = state.calls.filter((c) => c.verdict === verdict);
     if (state.calls.length > wanted) state.next = state.calls.splice(wanted)[0].seq;
   }
 
@@ -91,7 +93,8 @@ export function callsPage(filters) {
 
   async function refresh() {
     const first = newest === undefined;
-    const [page, tallies] = await Promise.all([search({ after: newest }), get("/api/tallies")]);
+    const news = first || verdict !== "sent" ? { after: newest } : { after: newest, verdict: "" }; // a result takes its call off that list
+    const [page, tallies] = await Promise.all([search(news), get("/api/tallies")]);
     if (first || page.next) Object.assign(state, { calls: [], next: page.next, reached: page.reached });
     newest = page.from;
     merge(page.calls);

@@ -11,7 +11,8 @@ function buckets(tallies) {
   const { bars, hours } = spans[span];
   const shift = Math.round(new Date().getTimezoneOffset() / 60) * hour;
   const width = hours * hour;
-  const first = (Math.floor((Date.now() - shift) / width) - bars + 1) * width + shift;
+  const unit = hours > 1 ? 24 * hour : hour; // longer spans are whole days
+  const first = (Math.floor((Date.now() - shift) / unit) + 1) * unit + shift - bars * width;
   const all = Array.from({ length: bars }, (_, i) => ({ since: first + i * width, until: first + (i + 1) * width, counts: [0, 0, 0, 0] }));
   for (const tally of tallies) {
     const bucket = all[Math.floor((Date.parse(tally.hour) - first) / width)];
@@ -45,12 +46,12 @@ function plot(all, filters) {
   const links = [...bars.querySelectorAll("a")];
   links.at(-1)?.removeAttribute("tabindex");
   bars.onkeydown = ({ key, target }) => links[links.indexOf(target) + { ArrowLeft: -1, ArrowRight: 1 }[key]]?.focus();
-  const label = new Intl.DateTimeFormat([], span === "24 hours" ? { hour: "numeric" } : { month: "short", day: "numeric" });
+  const label = new Intl.DateTimeFormat([], span === "24 hours" ? { timeStyle: "short" } : { month: "short", day: "numeric" });
   const every = all.length === 28 ? 4 : all.length / 6;
   return h("div.plot",
     h("div.scale", { "aria-hidden": true }, [top, top / 2, 0].map((n) => h("span", count(n)))),
     bars,
-    h("div.ticks", { "aria-hidden": true }, all.filter((_, i) => i % every === 0).map((b) => h("span", label.format(b.since + hour / 2)))));
+    h("div.ticks", { "aria-hidden": true }, all.filter((_, i) => i % every === 0).map((b) => h("span", label.format(span === "24 hours" ? b.since : b.since + hour)))));
 }
 
 // chart returns an element whose update(tallies) draws them.
@@ -62,6 +63,7 @@ export function chart(filters) {
       return h("a.total", { href: `#/calls${query({ ...filters, verdict: chosen ? "" : verdict })}`, "data-tone": verdict, "data-key": verdict, "aria-current": chosen },
         h("span", verdict), h("b", count(sum(all.map((b) => b.counts[i])))));
     })),
+    (filters.context || filters.server) && h("span.note.scope", "In all contexts and servers"),
     h("div.segments", { role: "group", "aria-label": "The chart's span" }, Object.keys(spans).map((name) =>
       h("button", { "aria-pressed": String(name === span), "data-key": name, onclick: () => ((span = name), element.update(tallies)) }, name))),
     plot(all, filters),

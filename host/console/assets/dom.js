@@ -71,7 +71,7 @@ export function action(name, label, work, attributes = {}) {
 
 export const count = (n) => n.toLocaleString();
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
-export const bytes = (n) => (n < 1000 ? `${n} B` : n < 1e6 ? `${(n / 1e3).toFixed(1)} kB` : `${(n / 1e6).toFixed(1)} MB`);
+export const bytes = (n) => (n < 1000 ? `${n}\u00a0B` : n < 1e6 ? `${(n / 1e3).toFixed(1)}\u00a0kB` : `${(n / 1e6).toFixed(1)}\u00a0MB`);
 
 const clock = new Intl.DateTimeFormat([], { timeStyle: "medium" });
 const calendar = new Intl.DateTimeFormat([], { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
@@ -97,7 +97,7 @@ function run({ text, hidden, reads }) {
   if (text === "\\u{d}") return h("mark.return", { title: "A carriage return" }, "\\r");
   const what = plural(hidden, "hidden character");
   // Only a run of nothing but tag characters is put as what it reads.
-  if (reads?.length === hidden) return h("mark", { title: text.slice(0, 400) }, h("b", `${what}: `), reads);
+  if (reads?.length === hidden) return h("mark", { title: text.slice(0, 400) }, h("wbr"), h("b", `${what}:`), " ", reads);
   return h("mark", { title: what }, text, reads && [h("b", " reads: "), reads]);
 }
 

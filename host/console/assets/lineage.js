@@ -1,5 +1,5 @@
 import { badge, bytes, callHref, contextLink, count, h, plural } from "./dom.js";
-import { reason } from "./words.js";
+import { isInspection, reason } from "./words.js";
 
 const mostLanes = 6;
 const short = (digest) => digest.slice(0, 8);
@@ -15,7 +15,7 @@ function gate({ request }) {
 function source(call) {
   const result = call.result?.result;
   const child = call.result?.child;
-  return node("", call.parents && !call.request ? "Made by" : "Source", call.source,
+  return node("", "Source", call.source,
     child && ["Reported by ", contextLink(child)],
     result && `${result.taint}, ${result.origin}${result.size ? `, ${bytes(result.size)}` : ""}`,
     result?.private && `Private: ${result.private.join(", ")}`,
@@ -27,11 +27,13 @@ function path(p) {
   return node(p.lost ? "quarantined" : "", "Path", p.lost ? "Label lost" : p.closed ? "Closed" : "Open",
     p.hops && `Hops: ${p.hops.join(", ")}`,
     (p.attempts ?? []).map((a) => (a.status ? `${a.kind} after HTTP ${a.status}` : a.kind)),
-    p.asserted && `Asserted by ${p.asserted}`, p.confirmed && `Confirmed by ${p.confirmed}`, p.lost);
+    p.asserted && `Asserted by ${p.asserted}`, p.confirmed && `Confirmed by ${p.confirmed}`, p.lost && `Lost ${p.lost}`);
 }
 
+const guestName = (s) => [s.guest, h("code", `@${short(s.module)}`)];
+
 function step(s, changed) {
-  return node(s.failure ? "quarantined" : "", "Guest", [s.guest, h("code", `@${short(s.module)}`)],
+  return node(s.failure ? "quarantined" : "", "Guest", guestName(s),
     s.args && s.args !== "{}" && h("code", s.args.length > 160 ? `${s.args.slice(0, 160)}…` : s.args),
     s.failure || (changed ? `${plural(changed, "place")} marked` : s.input === s.output ? "No change" : h("code", `${short(s.input)} → ${short(s.output)}`)),
     s.cached && "From the cache");
@@ -39,22 +41,31 @@ function step(s, changed) {
 
 // lanes draws each different way that the result's blocks went, once.
 function lanes(result) {
-  const ways = Map.groupBy(result.blocks ?? [], (b) => JSON.stringify([b.verdict, b.reason, b.changed, b.steps?.map((s) => [s.module, s.args, s.failure, s.input === s.output])]));
+  const blocks = result.blocks ?? [];
+  const inspection = blocks.find(isInspection)?.steps[0];
+  if (inspection) {
+    const found = result.findings ? `Found ${result.findings.join(", ")}` : inspection.failure || "Found nothing";
+    return [node("", "Guest", guestName(inspection), found), lanes({ ...result, blocks: blocks.filter((b) => !isInspection(b)) })];
+  }
+  // A contract's guests come before all the fields that their output is split into.
+  const split = blocks.length > 1 && !blocks[0].verdict && blocks.slice(1).every((b) => b.verdict && b.index === blocks[0].index);
+  if (split) return [(blocks[0].steps ?? []).map((s) => step(s)), lanes({ ...result, blocks: blocks.slice(1) })];
+  const ways = Map.groupBy(blocks, (b) => JSON.stringify([b.verdict, b.reason, b.changed, b.steps?.map((s) => [s.module, s.args, s.failure, s.input === s.output])]));
   const drawn = [...ways.values()].slice(0, mostLanes).map(([b, ...like]) => h("ol.flow",
     (b.steps ?? []).map((s, i) => step(s, i === b.steps.length - 1 && b.changed)),
-    b.verdict ? node(b.verdict, "Verdict", b.verdict, reason(b), like.length > 0 && `${count(like.length + 1)} blocks`) : node("", "Contract", "Split into fields", "Each is judged on its own")));
+    b.verdict ? node(b.verdict, like.length ? `Verdict × ${count(like.length + 1)}` : "Verdict", b.verdict, reason(b)) : node("", "Contract", "Split into fields", "Each is judged on its own")));
   if (!drawn.length) return node(result.verdict, "Verdict", result.verdict, result.problem || reason(result));
   if (drawn.length === 1) return [...drawn[0].children];
   return h("li.lanes", drawn, ways.size > mostLanes && h("p.note", `and ${count(ways.size - mostLanes)} more ways, in the blocks below`));
 }
 
-const exposures = { untrusted: "Tainted by this", bounded: "Saw only values", trusted: "Not tainted by this" };
+const exposures = { untrusted: "Read untrusted text", bounded: "Saw only values", trusted: "Read nothing untrusted" };
 
 function flow(call) {
   const result = call.result?.result;
   return h("ol.flow", call.request && gate(call.request), source(call), result && [
     path(result.path), lanes(result),
-    node("", "Consumer", contextLink(call.context), `${result.posture} posture`, exposures[result.exposure]),
+    node("", "Consumer", contextLink(call.context), `Posture: ${result.posture}`, exposures[result.exposure]),
   ]);
 }
 

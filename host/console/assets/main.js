@@ -77,7 +77,7 @@ function showPulse() {
   $("waiting").hidden = !pulse.waiting;
   $("waiting").textContent = pulse.waiting;
   $("state").textContent = pulse.posture ? `Live · ${pulse.posture} posture` : "";
-  problems.show(pulse.problems.filter((p) => page?.title !== "Approvals" || !approvable(p)));
+  problems.show(pulse.problems.filter((p) => page?.title === "Calls" || (page?.title !== "Approvals" && approvable(p))));
   retitle();
 }
 

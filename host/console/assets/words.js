@@ -20,13 +20,20 @@ export function reason({ verdict, reason }) {
   return reasons[reason] ?? reason ?? "";
 }
 
-// grant says what a standing grant lets through.
-export function grant({ rule, context, server, tool, subject }) {
-  const what = {
-    write: "writes",
-    url: subject ? `any address at ${subject}` : "any web address",
-    private: subject ? `private data from ${subject}` : "private data",
-    handle: subject ? `withheld text in “${subject}”` : "withheld text",
-  }[rule] ?? rule;
-  return `${what} through ${tool ? `${server}/${tool}` : server ? `any tool of ${server}` : "any server"}, in ${context ? `the context ${context}` : "every context"}`;
+const allowed = ({ rule, subject }) => ({
+  write: "writes",
+  url: subject ? `any address at ${subject}` : "any web address",
+  private: subject ? `private data from ${subject}` : "private data",
+  handle: subject ? `withheld text in “${subject}”` : "withheld text",
+})[rule] ?? rule;
+
+const scope = ({ context, server, tool }) =>
+  `through ${tool ? `${server}/${tool}` : server ? `any tool of ${server}` : "any server"}, in ${context ? `the context ${context}` : "every context"}`;
+
+// An inspection looks at a block of unknown taint, and gives nobody its output.
+export const isInspection = (block) => !block.verdict && block.steps?.length === 1 && block.steps[0].guest === "inspect";
+
+// granted says what some standing grants let through.
+export function granted(grants) {
+  return [...Map.groupBy(grants, scope)].map(([where, some]) => `${some.map(allowed).join(" and ")} ${where}`).join("; ");
 }
