@@ -56,7 +56,9 @@ func body[T any](r *http.Request) (value T, err error) {
 func write[T any](w http.ResponseWriter, status int, value T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	visible := json.MarshalToFunc(func(out *jsontext.Encoder, s string) error { return out.WriteToken(jsontext.String(framing.Visible(s))) })
+	visible := json.MarshalToFunc(func(out *jsontext.Encoder, s string) error {
+		return out.WriteToken(jsontext.String(framing.Visible(s)))
+	})
 	_ = json.MarshalWrite(w, value, json.WithMarshalers(visible), jsontext.EscapeForHTML(true), jsontext.AllowInvalidUTF8(true)) // the page reports a broken reply
 }
 
