@@ -202,7 +202,7 @@ func (a *admission) refuse(problem string) {
 	a.result.Verdict, a.result.Problem = clearance.Quarantined, problem
 }
 
-var errRevokedParent = errors.New("the data that this call rests on was revoked meanwhile")
+var errRevokedParent = errors.New("this call, or data that it rests on, was revoked meanwhile")
 
 // commit stores the record with all that goes with it, and taints the context, in one transaction.
 func (a *admission) commit(d *wire.Draft) error {
@@ -221,8 +221,8 @@ func (a *admission) commit(d *wire.Draft) error {
 		return a.err
 	}
 	err := a.host.store.Update(func(tx *cache.Tx) error {
-		for _, parent := range a.envelope.Parents {
-			if a.result.Shown() && isRevoked(tx, parent) {
+		for _, call := range append([]string{a.envelope.Call, a.envelope.Retry}, a.envelope.Parents...) {
+			if call != "" && a.result.Shown() && isRevoked(tx, call) {
 				return errRevokedParent
 			}
 		}

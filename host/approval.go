@@ -125,7 +125,7 @@ func (a *Approval) answer(tx *cache.Tx, answer clearance.Answer) {
 	}
 	for _, hold := range a.Holds {
 		if g, ok := answer.Grant(a.Context, a.Server, a.Tool, hold); ok {
-			grants.Put(tx, g.ID(), StandingGrant{g.ID(), g, time.Now().UTC().Truncate(time.Second)})
+			give(tx, g)
 		}
 	}
 	a.settle(tx, Approved)

@@ -35,6 +35,7 @@ type meters struct {
 func newMeters(store *cache.Store) *meters {
 	set := metrics.NewSet()
 	set.NewGauge(`quarantine_store_bytes{part="log"}`, func() float64 { return float64(store.Usage().Log) })
+	set.NewGauge(`quarantine_store_bytes{part="archive"}`, func() float64 { return float64(store.Usage().Archive) })
 	set.NewGauge(`quarantine_store_bytes{part="payloads"}`, func() float64 { return float64(store.Usage().Payloads) })
 	set.NewGauge(`quarantine_records`, func() float64 { return float64(store.Last()) })
 	return &meters{set: set}

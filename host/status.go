@@ -72,8 +72,8 @@ func (h *Host) Status(ctx context.Context) (Status, error) {
 	if lost {
 		note("quarantine verify; then, when no old conversation is open: quarantine context reset --all", "the log was cut short, so every context is tainted")
 	}
-	if s.Store.Log > int64(policy.Quota)/2 {
-		note("quarantine log archive", "the log takes %s of the %s quota", humanize.IBytes(uint64(s.Store.Log)), humanize.IBytes(uint64(policy.Quota)))
+	if log := s.Store.Log + s.Store.Archive; log > int64(policy.Quota)/4*3 {
+		note("raise quota in the policy", "the log takes %s of the %s quota", humanize.IBytes(uint64(log)), humanize.IBytes(uint64(policy.Quota)))
 	}
 	return s, errors.Join(approvalsErr, pinsErr, demotedErr, lostErr)
 }

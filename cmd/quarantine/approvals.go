@@ -53,7 +53,7 @@ func newApprovalsCommand() *cobra.Command {
 		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
 			return decide(ctx, c, args[0], clearance.No)
 		}),
-	}, newGrantsCommand(), &cobra.Command{
+	}, newKeepCommand(), newGrantsCommand(), &cobra.Command{
 		Use:     "withdraw GRANT",
 		Short:   "End a standing grant",
 		Example: "  quarantine approvals withdraw g_9d1b64c0a7e3f2585b0c7a41",
@@ -144,4 +144,32 @@ func newGrantsCommand() *cobra.Command {
 		})
 	})
 	return cmd
+}
+
+func newKeepCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "keep",
+		Short:   `Allow for good the tools and origins that your "server" answers let through; it needs a terminal`,
+		Example: "  quarantine approvals keep",
+		Args:    cobra.NoArgs,
+		RunE: withService(func(ctx context.Context, c *service.Client, _ []string) error {
+			if err := needPerson("giving grants"); err != nil {
+				return err
+			}
+			keep, err := service.Keepable.Call(ctx, c, service.None{})
+			if err == nil {
+				err = printTable(keep, "There is nothing new to keep.", "RULE\tSERVER\tTOOL\tFOR", func(g clearance.Grant) []string {
+					return []string{string(g.Rule), cmp.Or(g.Server, "any"), cmp.Or(g.Tool, "any"), cmp.Or(g.Subject, "-")}
+				})
+			}
+			if err != nil || len(keep) == 0 {
+				return err
+			}
+			if yes, err := confirm("Allow these always?"); !yes {
+				return err
+			}
+			_, err = service.Keep.Call(ctx, c, keep)
+			return done(err, `Kept. "quarantine approvals grants" lists them, to withdraw any.`)
+		}),
+	}
 }

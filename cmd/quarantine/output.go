@@ -138,6 +138,14 @@ func askLine(question string) (string, error) {
 	return strings.ToLower(strings.TrimSpace(line)), nil
 }
 
+func confirm(question string) (bool, error) {
+	word, err := askLine(question + " yes or no:")
+	if word == "yes" || word == "y" {
+		return true, nil
+	}
+	return false, done(err, "Nothing has changed.")
+}
+
 func plural(n int, noun string) string {
 	if n != 1 {
 		noun += "s"

@@ -58,8 +58,8 @@ func newToolsCommand() *cobra.Command {
 				return err
 			}
 			return eachDiff(ctx, c, args, func(s host.PinnedServer) error {
-				if word, err := askLine("Pin these definitions? yes or no:"); word != "yes" && word != "y" {
-					return done(err, "Nothing has changed.")
+				if yes, err := confirm("Pin these definitions?"); !yes {
+					return err
 				}
 				_, err := service.ApprovePins.Call(ctx, c, s)
 				return done(err, "Pinned. The client gets them when it next lists the server's tools.")

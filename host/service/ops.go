@@ -26,6 +26,8 @@ var (
 	Approval    = hostOp("approval", (*host.Host).Approval)
 	Decide      = command("decide", (*host.Host).Decide)
 	Grants      = query("grants", (*host.Host).Grants)
+	Keepable    = query("keepable", (*host.Host).Keepable)
+	Keep        = command("keep", (*host.Host).Keep)
 	Withdraw    = command("withdraw", (*host.Host).Withdraw)
 	Pins        = query("pins", (*host.Host).Pins)
 	ApprovePins = command("approve-pins", (*host.Host).ApprovePins)

@@ -3,39 +3,13 @@
 package e2e
 
 import (
-	"io"
 	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
-
-	"github.com/creack/pty"
 
 	"quarantine.example/quarantine/host/hosttest"
 )
-
-// gateTerminal runs a command on a terminal at which a person types, and checks that it prints each of want.
-func gateTerminal(t *testing.T, m *hosttest.Machine, command, typed string, want ...string) string {
-	t.Helper()
-	cmd := m.Command(strings.Fields(command)...)
-	terminal, err := pty.Start(cmd)
-	hosttest.Must(t, err)
-	defer terminal.Close()
-	defer time.AfterFunc(hosttest.Patience, func() { _ = cmd.Process.Kill() }).Stop()
-	_, err = io.WriteString(terminal, typed)
-	hosttest.Must(t, err)
-	out, _ := io.ReadAll(terminal) // its end is an error on Linux
-	if err := cmd.Wait(); err != nil {
-		t.Errorf("%s: %v\n%s", command, err, out)
-	}
-	for _, part := range want {
-		if !strings.Contains(string(out), part) {
-			t.Errorf("%s did not print %q:\n%s", command, part, out)
-		}
-	}
-	return string(out)
-}
 
 func gateRefuses(t *testing.T, m *hosttest.Machine, command string) {
 	t.Helper()
@@ -64,15 +38,15 @@ func TestGateApprovalsCommand(t *testing.T) {
 		t.Errorf("the person is not told:\n%s\n%s", out, agent.Stderr())
 	}
 	expect(`{"n":1}`, true)
-	gateTerminal(t, m, "approvals", "view\nwhat\nonce\n", "notes/put with n=1", "notes/get", `{"n":1}`, "Approved")
+	m.AtTerminal("approvals", "view\nwhat\nonce\n", "notes/put with n=1", "notes/get", `{"n":1}`, "Approved")
 	expect(`{"n":1}`, false)
 	m.Run("", "approvals", "deny", expect(`{"n":1}`, true))
-	gateTerminal(t, m, "approvals allow "+expect(`{"n":1}`, true), "", "Approved")
+	m.AtTerminal("approvals allow "+expect(`{"n":1}`, true), "", "Approved")
 	expect(`{"n":1}`, false)
 
 	expect(`{"n":2}`, true)
 	expect(`{"n":3}`, true)
-	if out := gateTerminal(t, m, "approvals", "always\n\n"); strings.Count(out, "Allow?") != 1 {
+	if out := m.AtTerminal("approvals", "always\n\n"); strings.Count(out, "Allow?") != 1 {
 		t.Errorf("it asked about a call that the first answer covers:\n%s", out)
 	}
 	expect(`{"n":4}`, false)
@@ -81,7 +55,7 @@ func TestGateApprovalsCommand(t *testing.T) {
 
 	gateRefuses(t, m, "context reset c")
 	expect(`{"n":4}`, true)
-	gateTerminal(t, m, "context reset c", "", "Reset.")
+	m.AtTerminal("context reset c", "", "Reset.")
 	expect(`{"n":4}`, false)
 	if log := m.Run("", "log", "--json"); strings.Count(log, `"verdict":"held"`) != 8 || strings.Count(log, "\n") != 13 || s.writes.Load() != 4 {
 		t.Errorf("%d writes; the log should hold every decision:\n%s", s.writes.Load(), log)
@@ -108,10 +82,10 @@ func TestGateToolsCommand(t *testing.T) {
 		t.Errorf("got\n%s", diff)
 	}
 	gateRefuses(t, m, "tools approve notes")
-	if gateTerminal(t, m, "tools approve notes", "no\n", "Now faster.", "Nothing has changed"); served() {
+	if m.AtTerminal("tools approve notes", "no\n", "Now faster.", "Nothing has changed"); served() {
 		t.Error("served after a no")
 	}
-	if gateTerminal(t, m, "tools approve notes", "yes\n", "Pinned."); !served() {
+	if m.AtTerminal("tools approve notes", "yes\n", "Pinned."); !served() {
 		t.Error("not served after a yes")
 	}
 }

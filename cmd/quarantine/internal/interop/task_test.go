@@ -131,7 +131,7 @@ func taskRun(t *testing.T, m *hosttest.Machine, servers map[string][]string, dir
 func TestIssueToPullRequestPrompts(t *testing.T) {
 	doc, _ := os.ReadFile(filepath.Join(hosttest.Root(), "docs", "gate.md"))
 	for _, policy := range []string{"none", "from `init`"} {
-		for _, answer := range []string{"server", "always"} {
+		for _, answer := range []string{"server", "always", "keep"} {
 			t.Run(policy+" "+answer, func(t *testing.T) {
 				t.Parallel()
 				servers, m := taskMocks(t), hosttest.NewMachine(t, "")
@@ -144,11 +144,22 @@ func TestIssueToPullRequestPrompts(t *testing.T) {
 				if policy != "none" {
 					taskInit(t, m)
 				}
-				first, next := taskRun(t, m, servers, dir, "7", answer), taskRun(t, m, servers, dir, "8", answer)
-				if answer == "server" && first > 6 || answer == "always" && next > 1 {
+				said, label := answer, answer
+				if answer == "keep" {
+					said, label = "server", "server`, then `approvals keep"
+				}
+				first := taskRun(t, m, servers, dir, "7", said)
+				if answer == "keep" {
+					m.AtTerminal("approvals keep", "no\n", "write_file", "Nothing has changed")
+					if kept := m.AtTerminal("approvals keep", "yes\n", "Kept"); strings.Contains(kept, "move_file") {
+						t.Errorf("a tool that was never used is kept:\n%s", kept)
+					}
+				}
+				next := taskRun(t, m, servers, dir, "8", said)
+				if answer != "always" && first > 6 || answer != "server" && next > 1 {
 					t.Errorf("too many prompts: %d, then %d", first, next)
 				}
-				if row := fmt.Sprintf("| %s | `%s` | %d | %d |\n", policy, answer, first, next); !bytes.Contains(doc, []byte(row)) {
+				if row := fmt.Sprintf("| %s | `%s` | %d | %d |\n", policy, label, first, next); !bytes.Contains(doc, []byte(row)) {
 					t.Errorf("docs/gate.md should hold the row\n%s", row)
 				}
 			})
