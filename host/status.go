@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"quarantine.example/quarantine/cache"
 	"quarantine.example/quarantine/clearance"
@@ -56,11 +57,11 @@ func (h *Host) Status(ctx context.Context) (Status, error) {
 	}
 	waiting, approvalsErr := h.Approvals(ctx)
 	if s.Waiting = len(waiting); s.Waiting > 0 {
-		note("quarantine approvals", "%d held call(s) wait for an answer", s.Waiting)
+		note("quarantine approvals", "%s waiting for an answer", english.Plural(s.Waiting, "held call is", "held calls are"))
 	}
 	pinsErr := pinSets.Each(h.store, func(_ string, pins clearance.Pins) error {
 		if len(pins.Pending) > 0 {
-			note("quarantine tools diff "+pins.Server, "%s has changed or added %d definition(s), which are held back", pins.Server, len(pins.Pending))
+			note("quarantine tools diff "+pins.Server, "%s has changed or added %s, held back until you approve", pins.Server, english.Plural(len(pins.Pending), "definition", ""))
 		}
 		return nil
 	})
