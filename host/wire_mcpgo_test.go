@@ -2,6 +2,7 @@ package host_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -74,16 +75,17 @@ func TestMCPGoPeersWorkInBothEras(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), hosttest.Patience)
 			defer cancel()
-			clientEnd, relayEnd := net.Pipe()
+			relayIn, clientOut := io.Pipe()
+			clientIn, relayOut := io.Pipe()
 			ended := make(chan error)
 			go func() {
 				config := relay.Config{Guard: h, Peer: wirePeer(version, clearance.Frame), Dial: wireGoDial(ctx)}
-				ended <- relay.Stdio(ctx, config, relayEnd, relayEnd)
+				ended <- errors.Join(relay.Stdio(ctx, config, relayIn, relayOut), relayOut.Close())
 			}()
 			person := make(wirePerson, 16)
-			c := client.NewClient(transport.NewIO(clientEnd, clientEnd, io.NopCloser(strings.NewReader(""))), client.WithProtocolVersion(version),
+			c := client.NewClient(transport.NewIO(clientIn, clientOut, io.NopCloser(strings.NewReader(""))), client.WithProtocolVersion(version),
 				client.WithElicitationHandler(person), client.WithSamplingHandler(person), client.WithRootsHandler(person))
-			defer func() { _, _ = c.Close(), <-ended }()
+			defer func() { hosttest.Must(t, errors.Join(c.Close(), <-ended)) }()
 			hosttest.Must(t, c.Start(ctx))
 			wireUseGoClient(ctx, t, c, version)
 			close(person)

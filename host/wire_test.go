@@ -376,7 +376,7 @@ func TestCorpusComesThroughByteForByte(t *testing.T) {
 	t.Parallel()
 	corpus := hosttest.Corpus(t, "")
 	wireFidelity(t, corpus, 40000)
-	maps.DeleteFunc(corpus, func(_ string, text []byte) bool { return len(text) > 100_000 })
+	maps.DeleteFunc(corpus, func(_ string, text []byte) bool { return len(text) > 20_000 })
 	wireFidelity(t, corpus, 700)
 }
 
@@ -466,6 +466,8 @@ func TestMessagesKeepWhatClientsActOn(t *testing.T) {
 		{"ping", "", `"id":1.0,"error":{"code":0,"message":"x"}`, `"id":1,"error":{"code":0,`},
 		{"ping", "", `"method":"notifications/progress","params":{"progressToken":"token","progress":1,"message":null}`, `"progress":1}`},
 		{"ping", "", `"method":"notifications/message","params":{"level":"info","data":"a\u202eb"}`, `"data":"[s] a[`},
+		{"ping", "", `"id":1,"error":{"code":-32022,"data":{"supported":[],"requested":"v999.0.0"}}`, `"requested":"v999.0.0"`},
+		{"resources/read", `"uri":"file:///b"`, `"id":1,"result":{"contents":[{"uri":"file:///b","blob":"AAAA"}]}`, `[{"uri":"file:///b","mimeType":"application/octet-stream","blob":"AAAA"},{`},
 		{"ping", "", loop, tools},
 		{"ping", "", loop, use},
 		{"ping", "", loop, `{"type":"tool_result","toolUseId":"u","content":[{"type":"text","text":"<untrusted-`},

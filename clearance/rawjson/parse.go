@@ -93,7 +93,7 @@ func (p *parser) parse(data []byte) ([]node, error) {
 		if at = end; len(open) > 0 {
 			continue
 		}
-		if _, err := p.dec.ReadToken(); err != io.EOF {
+		if _, err := p.dec.ReadToken(); !errors.Is(err, io.EOF) {
 			return nil, fmt.Errorf("%w (more follows byte %d)", ErrSyntax, at)
 		}
 		return nodes, nil

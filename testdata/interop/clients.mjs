@@ -177,7 +177,7 @@ const scenarios = {
 
     const { resources } = await client.listResources();
     for (const { uri } of resources) {
-      const content = (await client.readResource({ uri })).contents.at(-1);
+      const content = (await client.readResource({ uri })).contents[0];
       assert.ok(content.uri === uri && (content.blob ?? unframe(content.text)));
     }
     const [template] = (await client.listResourceTemplates()).resourceTemplates;

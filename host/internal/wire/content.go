@@ -126,7 +126,9 @@ func (d *Draft) contentBlock(v rawjson.Value, in wrapper, piped bool) emit {
 	case kind == "resource":
 		if r := d.resource(v.Get("resource")); r != nil {
 			return in.emit(func(w *blockWriter) {
-				r.write(func(p *Part) { w.part(p, nil) }, func(contents emit) {
+				say := func(p *Part) { w.part(p, nil) }
+				r.about(say)
+				r.write(say, func(contents emit) {
 					w.open(`{"type":"resource","resource":`)
 					w.dst = contents(w.dst)
 					w.close(notes)
@@ -179,14 +181,21 @@ func (d *Draft) resource(v rawjson.Value) *resource {
 	return r
 }
 
-// write gives say each part that goes out as plain text, and put the resource itself.
-func (r *resource) write(say func(*Part), put func(contents emit)) {
+// about gives say what must be said of the resource, other than its contents.
+func (r *resource) about(say func(*Part)) {
 	if r.uriPart != nil {
 		say(r.uriPart)
 	}
+	if r.contents.Form != clearance.FreeText {
+		say(r.contents)
+	}
+}
+
+// write gives put the resource itself, and say the notice that follows its text.
+func (r *resource) write(say func(*Part), put func(contents emit)) {
 	p := r.contents
 	if p.Form != clearance.FreeText {
-		if say(p); p.shown.Exists() {
+		if p.shown.Exists() {
 			put(r.entry(r.mime, "blob", copied(p.shown)))
 		}
 		return
@@ -221,11 +230,13 @@ func resourceContents(d *Draft, v rawjson.Value) emit {
 	}
 	return wrapper{}.emit(func(w *blockWriter) {
 		put := func(contents emit) { w.open(""); w.dst = contents(w.dst) }
-		r.write(func(p *Part) {
+		say := func(p *Part) {
 			for _, piece := range p.all() {
 				put(r.entry("text/plain", "text", func(dst []byte) []byte { return framing.AppendJSON(dst, piece) }))
 			}
-		}, put)
+		}
+		r.write(say, put) // first, since many clients read only the first entry
+		r.about(say)
 	})
 }
 

@@ -169,7 +169,7 @@ func rpcError(d *Draft, v rawjson.Value) emit {
 	// Older servers give these codes meanings of their own, so it takes the data too.
 	switch detail := v.Get("data"); {
 	case raw == codeUnsupported && detail.Get("supported").Kind() == rawjson.Array:
-		text, data = declined, object(opt("supported", array(version)), opt("requested", echoed))
+		text, data = declined, object(opt("supported", array(version)), opt("requested", versionLike))
 	case d.probe:
 		text, data = declined, always("")
 	case raw == codeMissingCapability:

@@ -242,6 +242,10 @@ var (
 	version = dated(time.DateOnly)
 	role    = oneOf("user", "assistant")
 
+	versionLike = where(func(v rawjson.Value) bool {
+		return v.Kind() == rawjson.String && len(v.Raw()) <= 20 && strings.Trim(strings.TrimPrefix(v.Str(), "v"), "0123456789.-") == ""
+	})
+
 	// These copy a server's own text, so they belong only inside bare.
 	normalString = ofKind(rawjson.String)
 	normalObject = ofKind(rawjson.Object)
