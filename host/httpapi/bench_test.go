@@ -139,7 +139,8 @@ func BenchmarkMCP(b *testing.B) {
 					n++
 					body := webtest.Call(strconv.Itoa(n), "get", fmt.Sprintf(`{"size":%d,"n":%d}`, size.bytes, n), era.members...)
 					for turn := range 3 {
-						i, reply, began := (turn+n)%3, []byte(nil), time.Now()
+						var reply []byte
+						i, began := (turn+n)%3, time.Now()
 						if i < 2 {
 							_, reply = fetch(b, era.relays[i], path, body, buffer)
 						} else {

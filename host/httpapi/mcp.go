@@ -79,10 +79,10 @@ func (s *server) postMCP(w http.ResponseWriter, r *http.Request) error {
 	switch {
 	case x.batch && (stateless || slices.ContainsFunc(messages, func(m message) bool { return m.method == wire.Initialize })):
 		return badRequest("neither initialize nor a stateless request can be part of a batch; send it by itself")
+	case first.method == wire.Initialize && !stateless:
+		return s.initialize(x, b, first)
 	case stateless, statelessHeader(r) && r.Header.Get(mcp.HeaderSessionID) == "":
 		return s.serveStateless(x, b, first)
-	case first.method == wire.Initialize:
-		return s.initialize(x, b, first)
 	}
 	n, err := s.attach(r, b)
 	if err != nil {

@@ -10,6 +10,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mark3labs/mcp-go/client"
+	"github.com/mark3labs/mcp-go/client/transport"
+	"github.com/mark3labs/mcp-go/mcp"
+
 	"quarantine.example/quarantine/clearance/rawjson"
 	"quarantine.example/quarantine/host/hosttest"
 	"quarantine.example/quarantine/host/httpapi/webtest"
@@ -70,6 +74,23 @@ func TestClientsWithTheSameIDsGetTheirOwnReplies(t *testing.T) {
 		})
 	}
 	clients.Wait()
+}
+
+func TestMCPGoClientWorksInBothEras(t *testing.T) {
+	f, _ := startNotes(t, patient)
+	for _, version := range []string{"2025-03-26", "2025-11-25", "2026-07-28"} {
+		c, err := client.NewStreamableHttpClient(f.URL+notes, transport.WithHTTPHeaders(map[string]string{"Authorization": "Bearer " + f.Token}))
+		hosttest.Must(t, err)
+		hosttest.Must(t, c.Start(t.Context()))
+		_, err = c.Initialize(t.Context(), mcp.InitializeRequest{Params: mcp.InitializeParams{ProtocolVersion: version}})
+		hosttest.Must(t, err)
+		result, err := c.CallTool(t.Context(), mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "echo", Arguments: map[string]int{"n": 1}}})
+		hosttest.Must(t, err)
+		if text, _ := hosttest.Unframe(mcp.GetTextFromContent(result.Content[0])); text != `{"n":1}` {
+			t.Errorf("%s: got %+v", version, result)
+		}
+		hosttest.Must(t, c.Close())
+	}
 }
 
 func TestEachRequestOfASessionNamesItsContext(t *testing.T) {

@@ -82,13 +82,19 @@ func Serve(ctx context.Context, l net.Listener, o Options) error {
 	go func() { failed <- web.Serve(l) }()
 	err := s.tend(failed)
 	stop()
-	grace, cancel := context.WithTimeout(context.Background(), shutdownGrace)
-	defer cancel()
-	_ = web.Shutdown(grace) // ending the servers answers the calls that are left
-	s.retireAll()
+	drain(web)
+	s.retireAll() // which answers the calls that are left
+	drain(web)
 	_ = web.Close()
 	s.guard.close()
 	return err
+}
+
+// drain waits a short while for the requests in progress.
+func drain(web *http.Server) {
+	grace, cancel := context.WithTimeout(context.Background(), shutdownGrace)
+	defer cancel()
+	_ = web.Shutdown(grace)
 }
 
 // tend ends what is no longer wanted, until the server stops or fails.

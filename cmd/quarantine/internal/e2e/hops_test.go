@@ -76,7 +76,7 @@ func (h *middleHop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	answer := next.Do(r.Method, r.URL.Path, string(body))
 	nonce := params.Get("_meta").Get("quarantine/nonce").Str()
 	h.seen[nonce]++
-	reply, first := []byte(answer.Raw()), h.seen[nonce] == 1
+	reply, first := answer.Raw(), h.seen[nonce] == 1
 	switch hop := params.Get("arguments").Get("hop").Str(); {
 	case hop == "forward":
 		h.earlier = string(answer.Result().Raw())

@@ -15,7 +15,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -90,10 +89,8 @@ func failedChecks(checks []conformanceCheck) []conformanceCheck {
 }
 
 // TestConformance wants every check that the server passes directly to pass
-// through serve, under the default policy, unless docs/http.md lists its scenario.
+// through serve, with the server untrusted.
 func TestConformance(t *testing.T) {
-	manual, err := os.ReadFile(filepath.Join(hosttest.Root(), "docs", "http.md"))
-	hosttest.Must(t, err)
 	for _, revision := range []string{"2025-11-25", "2026-07-28"} {
 		t.Run(revision, func(t *testing.T) {
 			direct := runSuite(t, conformanceServer(t), revision)
@@ -111,13 +108,11 @@ func TestConformance(t *testing.T) {
 				lost := slices.DeleteFunc(through, func(c conformanceCheck) bool {
 					return slices.ContainsFunc(excused, func(e conformanceCheck) bool { return e.ID == c.ID })
 				})
-				switch listed := strings.Contains(string(manual), "| `"+name+"` | "+revision); {
+				switch {
 				case len(guarded[name]) == 0 && len(checks) > 0:
 					t.Errorf("%s did not run through serve", name)
-				case len(lost) > 0 && !listed:
+				case len(lost) > 0:
 					t.Errorf("%s fails only through serve: %+v", name, lost)
-				case len(lost) == 0 && listed:
-					t.Errorf("%s passes, so take it off the list in docs/http.md", name)
 				}
 			}
 			if t.Logf("of %d scenarios, %d pass directly and %d through serve", len(direct), passed, passedGuarded); passed < 20 {
