@@ -63,6 +63,7 @@ type Host struct {
 
 	revoking sync.Mutex
 	trouble  atomic.Pointer[string] // why the store's upkeep last failed
+	closing  sync.Once
 	stop     chan struct{}
 	work     sync.WaitGroup
 }
@@ -95,10 +96,13 @@ func Open(o Options) (*Host, error) {
 }
 
 // Close signs the log and releases the state folder. No call may be in progress.
-func (h *Host) Close() error {
-	close(h.stop)
-	h.work.Wait()
-	return errors.Join(h.meters.flush(h.store), h.guests.close(), h.store.Close())
+func (h *Host) Close() (err error) {
+	h.closing.Do(func() {
+		close(h.stop)
+		h.work.Wait()
+		err = errors.Join(h.meters.flush(h.store), h.guests.close(), h.store.Close())
+	})
+	return err
 }
 
 // Key returns the public key that verifies this host's log and labels.

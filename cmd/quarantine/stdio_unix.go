@@ -30,10 +30,13 @@ func pollable(f *os.File) (_ *os.File, restore func()) {
 	}
 }
 
+// parent is read before anything is started, since the client may be killed at any moment.
+var parent = os.Getppid()
+
 // watchParent calls gone when the process that started this one has ended. That
 // usually closes our input too, but not while another of its children holds the pipe.
 func watchParent(ctx context.Context, gone func()) {
-	parent, tick := os.Getppid(), time.NewTicker(time.Second)
+	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
 	for os.Getppid() == parent {
 		select {

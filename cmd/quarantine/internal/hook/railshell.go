@@ -252,7 +252,7 @@ func control(args []string, direct bool) string {
 	switch {
 	case direct && args[at] == unknown:
 		return "it runs quarantine with a command that cannot be read"
-	case is("approvals") && (has("allow", "approve", "deny", "withdraw") || !direct && !has("--json", "grants")), is("tools") && has("approve"):
+	case is("approvals") && (has("allow", "approve", "deny", "withdraw", "keep") || !direct && !has("--json", "grants")), is("tools") && has("approve"):
 		return "it would answer for the user"
 	case is("context") && has("reset"):
 		return "it would reset taint"

@@ -145,6 +145,7 @@ func TestRailOnShellCommands(t *testing.T) {
 		sh <<E⏎quarantine console⏎E
 		cat <<E | sh⏎quarantine console⏎E
 		echo a_1 | xargs quarantine approvals allow
+		quarantine approvals keep
 		find . -exec quarantine console \;
 		python3 -c 'import pty; pty.spawn(["quarantine", "approvals"])'
 		python3 - <<E⏎open("/HOME/.config/quarantine/config.toml", "a")⏎E
