@@ -105,8 +105,10 @@ func (s *Store) Write(t clearance.Text) (Written, error) {
 	last := p.last()
 	w := Written{t.Digest(), [4]int64{last.id, last.size, int64(len(t.Bytes())), now.UnixNano()}}
 	n, err := p.file.WriteAt(t.Bytes(), last.size)
-	last.size, last.written = last.size+int64(n), now
-	return w, writeError(err)
+	if last.size, last.written = last.size+int64(n), now; err != nil {
+		return w, cmp.Or(s.space.check(), writeError(err)) // a disk that has just filled up must stop Badger's writes too
+	}
+	return w, nil
 }
 
 // Index makes a written payload readable by its digest.

@@ -123,5 +123,7 @@ func survivalSoak(t *testing.T, clients int, length time.Duration, quota int64) 
 			t.Errorf("%s grew", name)
 		}
 	}
-	t.Logf("%d calls; at most %d of %d bytes on disk; %s", calls.Load(), peak, quota, a.Run("", "verify"))
+	state, err := service.Status.Call(t.Context(), c, service.None{})
+	hosttest.Must(t, err)
+	t.Logf("%d calls; at most %d of %d bytes on disk; %+v; %s", calls.Load(), peak, quota, state.Store, a.Run("", "verify"))
 }

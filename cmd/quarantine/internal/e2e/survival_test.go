@@ -10,10 +10,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -409,8 +411,8 @@ func TestSurvivesBadNeighbours(t *testing.T) {
 	t.Parallel()
 	a := newAuditor(t, survivalBurner)
 	agent := a.survivor(survivalServer(t.Context()).Command(t), "s", "talk")
-	for _, start := range survivalNuisances {
-		start(t.Context(), a)
+	for _, name := range slices.Sorted(maps.Keys(survivalNuisances)) {
+		survivalNuisances[name](t.Context(), a)
 	}
 	defer time.AfterFunc(hosttest.Patience, func() { _ = agent.cmd.Process.Kill() }).Stop()
 	survivalCalls(t, agent, 50)
