@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,7 +26,11 @@ import (
 	"quarantine.example/quarantine/host/statedir"
 )
 
-const defaultAddress = "127.0.0.1:7847"
+const (
+	defaultAddress = "127.0.0.1:7847"
+	// heapTarget has the collector keep up with many clients. Left alone, it doubles the room that the store's compactions take.
+	heapTarget = 160 << 20
+)
 
 func newServeCommand() *cobra.Command {
 	var o service.Options
@@ -114,6 +119,9 @@ func (f webFlags) start(s *service.Server, log zerolog.Logger, group *errgroup.G
 	l, err := net.Listen("tcp", f.address)
 	if err != nil {
 		return fmt.Errorf("cannot serve HTTP: %w; give another address with --listen", err)
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(heapTarget)
 	}
 	s.Listening(l.Addr().String())
 	log.Info().Str("address", l.Addr().String()).Msg("listening on http://" + l.Addr().String())
