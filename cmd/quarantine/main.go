@@ -81,12 +81,12 @@ func newRootCommand() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Get started", []*cobra.Command{newDemoCommand(), newInitCommand(), newStatusCommand()}},
-		{"Guard", []*cobra.Command{newWrapCommand(), newMCPCommand(), newAdmitCommand()}},
+		{"Get started", []*cobra.Command{newDemoCommand(), newInitCommand(), newStatusCommand(), newConsoleCommand()}},
+		{"Guard", []*cobra.Command{newWrapCommand(), newMCPCommand(), newAdmitCommand(), newHookCommand()}},
 		{"Decide", []*cobra.Command{newApprovalsCommand(), newToolsCommand(), newContextCommand(), newPolicyCommand()}},
 		{"Audit", []*cobra.Command{newLogCommand(), newShowCommand(), newVerifyCommand(), newRevokeCommand(), newTraceCommand()}},
 		{"Guests", []*cobra.Command{newRunCommand(), newGuestCommand()}},
-		{"Service", []*cobra.Command{newServeCommand(), newStopCommand(), newKeyCommand()}},
+		{"Service", []*cobra.Command{newServeCommand(), newStopCommand(), newTokenCommand(), newKeyCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, cmd := range group.commands {
