@@ -35,11 +35,12 @@ bench:
 
 stress:
 	go test -tags stress -count 1 -timeout 60m -v -run '^TestStress' ./cmd/quarantine/internal/e2e
+	go test -tags stress -count 1 -timeout 60m -run TestReplayReproducesTheCorpus ./host
 
 fuzz:
 	@set -e; for package in $$(go list ./...); do \
 		for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
-			go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) $$package; \
+			go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s $$package; \
 		done; \
 	done
 

@@ -20,7 +20,8 @@ import (
 // ErrLocked is the error for a store that another process has open.
 var ErrLocked = errors.New("another process has the store open")
 
-const memTableBytes = 8 << 20
+// Badger pools the buffers that it builds tables in, each several times the size of the largest table, so tables are kept small.
+const memTableBytes = 4 << 20
 
 // checkAtOnce is the size of the largest store that is checked whole before its first use. Tests lower it.
 var checkAtOnce int64 = 64 << 20
@@ -30,11 +31,13 @@ const suspect = "SUSPECT"
 
 // badgerOptions are sized for a laptop. The store orders its own commits, so it needs no oracle.
 func badgerOptions(dir string) badger.Options {
-	return badger.DefaultOptions(dir).
+	o := badger.DefaultOptions(dir).
 		WithLogger(nil).WithMetricsEnabled(false).WithDetectConflicts(false).
-		WithMemTableSize(memTableBytes).WithNumMemtables(3).WithNumCompactors(2).
-		WithValueThreshold(128 << 10).WithValueLogFileSize(32 << 20).WithVerifyValueChecksum(true).
+		WithMemTableSize(memTableBytes).WithBaseTableSize(512 << 10).WithNumMemtables(3).WithNumCompactors(2).
+		WithValueThreshold(64 << 10).WithValueLogFileSize(32 << 20).WithVerifyValueChecksum(true).
 		WithBlockCacheSize(4 << 20).WithChecksumVerificationMode(options.OnBlockRead)
+	o.TableSizeMultiplier = 1
+	return o
 }
 
 // openBadger looks for damage at once, because Badger reads a damaged block as

@@ -39,6 +39,7 @@ type passage struct {
 	question   *Question // to put to the person first
 	approval   *Approval // that it waits for
 	refusal    string    // why it cannot be sent at all
+	labelled   bool      // its server signs labels, which must answer a nonce
 	repeatable bool
 	relist     bool // the server's tool listing has changed
 	heldBack   bool // some of its definitions wait for approval
@@ -95,6 +96,7 @@ func (h *Host) gate(q proposal) (passage, error) {
 			h.shown.saved(tx, s.Context, seq, sent)
 		}
 		h.shown.wrote(tx, s.Context, seq, mentions, addresses) // last: a history read after it would miss what tx adds
+		p.labelled = len(policy.Servers[q.server].Keys) > 0
 		p.repeatable = !writes || pin.Idempotent
 		if policy.Servers[q.server].Believed() && (len(handles) > 0 || writes && s.Taint != nil) {
 			p.relist = demote(tx, q.server, p.Envelope.Call)

@@ -98,7 +98,7 @@ func (a *admission) assess(call Call, result rawjson.Value, attempts []clearance
 	name := a.envelope.Server
 	server, e := a.policy.Servers[name], clearance.Evidence{Attempts: attempts}
 	if label := result.Get("_meta").Get(wire.MetaLabel); label.Exists() && len(server.Keys) > 0 {
-		e.Labelled, e.Label = true, clearance.Confirm(label.Raw(), server.Keys, call.Sent, result)
+		e.Labelled, e.Label = true, clearance.Confirm(label.Raw(), server.Keys, *cmp.Or(call.Sent, &clearance.Challenge{}), result)
 	}
 	var private bool
 	if e.Raised, private = wire.Raised(result); server.Believed() {
@@ -151,7 +151,7 @@ func (a *admission) reply(in Incoming, root rawjson.Value) (out Delivery, err er
 	contract, o := a.shaping(call)
 	var d *wire.Draft
 	method := call.Envelope.Method
-	if call.Asked.Nonce == "" { // another host brings its own tools, and does its own paging
+	if call.Asked == nil { // another host brings its own tools, and does its own paging
 		o.OwnTools = in.Tools.definitions(a.policy, method)
 	}
 	if method == wire.ListTools && o.OwnTools != nil && string(failure.Get("code").Raw()) == "-32601" { // the server has no tools, but we do
@@ -167,7 +167,7 @@ func (a *admission) reply(in Incoming, root rawjson.Value) (out Delivery, err er
 	if err != nil {
 		return out, notPassedOn(err)
 	}
-	if d.State != nil || call.Asked.Nonce != "" {
+	if d.State != nil || call.Asked != nil {
 		a.pageBytes = 0
 	}
 	a.process(a.contents(d, label != nil), contract)
@@ -232,7 +232,7 @@ func (a *admission) encodeReply(call Call, d *wire.Draft, failed bool, confirmed
 		d.Verdict = a.meta()
 		meta = slices.Clip(d.Verdict)
 	}
-	if call.Asked.Nonce != "" {
+	if call.Asked != nil {
 		result, err := rawjson.Parse(d.Append(nil))
 		if err != nil {
 			return nil, err
@@ -241,7 +241,7 @@ func (a *admission) encodeReply(call Call, d *wire.Draft, failed bool, confirmed
 		if confirmed != nil {
 			label.First = cmp.Or(confirmed.First, &confirmed.Key)
 		}
-		signed, err := label.Sign(a.host.store.Key(), call.Asked, result)
+		signed, err := label.Sign(a.host.store.Key(), *call.Asked, result)
 		if err != nil {
 			return nil, err
 		}

@@ -38,9 +38,9 @@ type Call struct {
 	Caller Caller
 	ID     string // the request's id, as JSON
 	Modern bool
-	Params []byte              // the request's, without its arguments
-	Sent   clearance.Challenge // that the server's label must answer
-	Asked  clearance.Challenge // that the client, another host, wants our label to answer
+	Params []byte               // the request's, without its arguments
+	Sent   *clearance.Challenge // that the server's label must answer
+	Asked  *clearance.Challenge // that the client, another host, wants our label to answer
 }
 
 // Outgoing is a client's request.
@@ -133,18 +133,13 @@ func (h *Host) propose(o Outgoing, r wire.Request) proposal {
 // forward finishes the dispatch of a request that may be sent.
 func (h *Host) forward(d Dispatch, r wire.Request, p passage, changed bool) (_ Dispatch, err error) {
 	if nonce := r.Meta.Get(wire.MetaNonce).Str(); nonce != "" && len(nonce) <= wire.MaxID {
-		d.Call.Asked = clearance.NewChallenge(nonce, r.Method, r.Params)
+		d.Call.Asked = new(clearance.NewChallenge(nonce, r.Method, r.Params))
 	}
 	var edits []rawjson.Member
 	if p.arguments != nil {
 		edits = append(edits, rawjson.Member{Name: "arguments", Value: p.arguments})
 	}
-	policy, err := h.Policy()
-	if err != nil {
-		return d, err
-	}
-	labelled := len(policy.Servers[p.Envelope.Server].Keys) > 0
-	if labelled {
+	if p.labelled {
 		nonce := rawjson.Member{Name: wire.MetaNonce, Value: rawjson.AppendString(nil, p.Envelope.Call)}
 		edits = append(edits, rawjson.Member{Name: "_meta", Value: rawjson.With(r.Meta, nonce)})
 	}
@@ -153,8 +148,8 @@ func (h *Host) forward(d Dispatch, r wire.Request, p passage, changed bool) (_ D
 			return d, invalid("the request was not sent, because %v", err)
 		}
 	}
-	if labelled {
-		d.Call.Sent = clearance.NewChallenge(p.Envelope.Call, r.Method, r.Params)
+	if p.labelled {
+		d.Call.Sent = new(clearance.NewChallenge(p.Envelope.Call, r.Method, r.Params))
 	}
 	if d.Forward = true; changed || edits != nil {
 		d.Data = r.Root.Raw()

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/mark3labs/mcp-go/server"
 	"github.com/rs/zerolog"
@@ -124,6 +125,7 @@ func guardStdio(ctx context.Context, c *service.Client, who callerFlags, peer ho
 	log := terminalLog()
 	c.Guarding = service.Guarded{Server: peer.Server, Context: peer.Name(), PID: os.Getpid()}
 	go func() { _ = c.Connect(ctx) }() // while the server starts; each request reports a failure
+	defer time.AfterFunc(time.Second, shedStartup).Stop()
 	in, restoreIn := pollable(os.Stdin)
 	defer restoreIn()
 	out, restoreOut := pollable(os.Stdout)

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"runtime/debug"
 	"sync"
 )
 
 const (
-	chunkSize = 64 << 10
-	bom       = "\ufeff"
+	chunkSize    = 64 << 10
+	pooledChunks = 32 // of one line
+	bom          = "\ufeff"
 )
 
 type chunk = [chunkSize]byte
@@ -137,12 +139,15 @@ func (r *Reader) join(tail []byte) []byte {
 }
 
 func (r *Reader) release() {
-	for _, c := range r.full {
+	long := len(r.full) > pooledChunks
+	for _, c := range r.full[:min(len(r.full), pooledChunks)] {
 		chunks.Put(c)
 	}
 	clear(r.full)
 	clear(r.parts)
-	r.full, r.parts = r.full[:0], r.parts[:0]
+	if r.full, r.parts = r.full[:0], r.parts[:0]; long {
+		debug.FreeOSMemory() // or they would count toward the peak, beside the line and what is made of it
+	}
 }
 
 // readBody reads all of src as one message.

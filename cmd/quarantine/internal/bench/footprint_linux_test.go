@@ -41,25 +41,26 @@ func BenchmarkIdleMemory(b *testing.B) {
 }
 
 // BenchmarkLarge gives time per megabyte, which must stay flat, and how far one
-// message raises the peak memory of wrap and the service together. The target is 6 times its size.
+// message raises the peak memory of wrap and of the service. The target is 6 times its size.
 func BenchmarkLarge(b *testing.B) {
 	for _, size := range []int{4_000_000, 16_000_000, 29_000_000} { // the last is a message of nearly 32 MiB
 		b.Run(sizeName(size), func(b *testing.B) {
 			m := hosttest.NewMachine(b, policy("frame"))
 			p := connect(b, wrapCommand(m, serverCommand(b, "json", size)))
-			pids, before := []int{p.cmd.Process.Pid, m.Service().Pid}, 0.0
+			pids, before := []int{p.cmd.Process.Pid, m.Service().Pid}, [2]float64{}
 			time.Sleep(3 * time.Second)
-			for _, pid := range pids {
+			for i, pid := range pids {
 				hosttest.Must(b, os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", pid), []byte("5"), 0)) // resets the peak
-				before += megabytes(b, pid, "VmRSS")
+				before[i] = megabytes(b, pid, "VmRSS")
 			}
 			method, params := shape{}.request()
 			p.send(b, method, params)
 			message := float64(p.receive(b)) / 1e6
-			peak := megabytes(b, pids[0], "VmHWM") + megabytes(b, pids[1], "VmHWM") - before
+			wrap, service := megabytes(b, pids[0], "VmHWM")-before[0], megabytes(b, pids[1], "VmHWM")-before[1]
 			took := medians(b, 1, func() { p.send(b, method, params); p.receive(b) })
 			b.ReportMetric(took[0]/1e3/message, "ms/MB")
-			b.ReportMetric(peak/message, "peak-x-message")
+			b.ReportMetric(wrap/message, "wrap-x-message")
+			b.ReportMetric(service/message, "service-x-message")
 		})
 	}
 }
