@@ -143,3 +143,23 @@ func (t *Type) Fits(v rawjson.Value) bool {
 	_, ok := t.fit(nil, v)
 	return ok
 }
+
+// Wordless reports whether data is JSON with no key or string of its author's own
+// wording, and about how many bits it carries, at four to a digit.
+func Wordless(data []byte) (bits float64, ok bool) {
+	v, err := rawjson.Parse(data)
+	if err != nil || bytes.IndexByte(data, '{') >= 0 {
+		return 0, false
+	}
+	for s := range v.Strings() {
+		formatted := false
+		for format := range formatBits {
+			_, fits := fitFormat(format, s.Text())
+			formatted = formatted || fits
+		}
+		if !formatted {
+			return 0, false
+		}
+	}
+	return 4 * float64(len(data)), true
+}

@@ -87,11 +87,26 @@ func (a *admission) take(data []byte) clearance.Text {
 	return payload
 }
 
+// indexAtOnce is how many payloads are left for one transaction to index.
+const indexAtOnce = 1000
+
+// write stores a payload. Indexing one ahead of the record releases nothing, since no handle names it yet.
 func (a *admission) write(t clearance.Text) {
-	if a.watch == nil {
-		w, err := a.host.store.Write(t)
-		a.written, a.err = append(a.written, w), errors.Join(a.err, err)
+	if a.watch != nil || a.err != nil {
+		return
 	}
+	w, err := a.host.store.Write(t)
+	a.written, a.err = append(a.written, w), err
+	if err == nil && len(a.written) == indexAtOnce {
+		a.err = a.host.store.Update(func(tx *cache.Tx) error { a.index(tx); return nil })
+	}
+}
+
+func (a *admission) index(tx *cache.Tx) {
+	for _, w := range a.written {
+		tx.Index(w)
+	}
+	a.written = a.written[:0]
 }
 
 // found returns content that enters the host here.
@@ -133,24 +148,23 @@ func (a *admission) process(cs []*content, contract clearance.Contract) {
 	for i, c := range cs {
 		raw[i] = c.text.Bytes()
 	}
-	plain := make([]*content, 0, len(cs))
 	for _, c := range cs {
-		if c.part.Piped && a.result.Taint != clearance.Unknown {
+		if a.piped(c) {
 			for _, stage := range contract.Pipeline {
 				a.transform(c, stage.Guest, stage.JSONArgs())
 			}
-			if a.outline(c, contract) {
-				continue
-			}
 		}
-		plain = append(plain, c)
 	}
-	a.release(plain)
+	a.release(a.outlineEach(cs, contract))
 	for i, c := range cs {
-		if verdict, _ := clearance.Table(a.subject(c), a.posture); verdict != clearance.Quarantined && c.Form == clearance.FreeText {
+		if a.best(c) != clearance.Quarantined && c.Form == clearance.FreeText {
 			a.show(raw[i])
 		}
 	}
+}
+
+func (a *admission) piped(c *content) bool {
+	return c.part.Piped && a.result.Taint != clearance.Unknown
 }
 
 // show notes the web addresses in text as shown to the context.
@@ -160,6 +174,12 @@ func (a *admission) show(text []byte) {
 
 func (a *admission) subject(c *content) clearance.Subject {
 	return clearance.Subject{Text: c.text, Chain: c.chain, Taint: a.result.Taint, Form: c.Form, Failed: c.Failure != "", Type: c.typ}
+}
+
+// best is the most open verdict that c can get as free text.
+func (a *admission) best(c *content) clearance.Verdict {
+	verdict, _ := clearance.Table(a.subject(c), a.posture)
+	return verdict
 }
 
 func (a *admission) judge(c *content) clearance.Ruling {
@@ -233,9 +253,7 @@ func (a *admission) commit(d *wire.Draft) error {
 		}
 		seq := tx.Append(clearance.Record{Context: a.Name, Envelope: a.envelope, Result: &a.result})
 		a.mark(tx, a.marks)
-		for _, w := range a.written {
-			tx.Index(w)
-		}
+		a.index(tx)
 		for _, chain := range a.derivations {
 			tx.Remember(a.envelope.Call, chain)
 		}

@@ -11,7 +11,6 @@ import (
 	"quarantine.example/quarantine/cache"
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/rawjson"
-	"quarantine.example/quarantine/framing"
 	"quarantine.example/quarantine/host/internal/wire"
 )
 
@@ -129,86 +128,4 @@ func (a *admission) finish(d *wire.Draft) (Admitted, error) {
 		return Admitted{}, err
 	}
 	return Admitted{a.envelope.Call, a.result.Verdict, a.result.Taint, a.Name, d.Append(make([]byte, 0, d.Size()), a.meta()...)}, nil
-}
-
-// Report is what a child context hands back to its parent.
-type Report struct {
-	Child  string
-	Text   []byte
-	Schema jsontext.Value // the bounded type that the parent expects, if any
-}
-
-// Report admits a child's answer for its parent, judged anew (R4). The parent
-// takes on the child's marks, unless all that it gets is a cleared value.
-func (h *Host) Report(ctx context.Context, r Report) (Admitted, error) {
-	if err := checkContent(r.Text); err != nil {
-		return Admitted{}, err
-	}
-	var child standing
-	err := h.update(func(tx *cache.Tx, p *clearance.Policy) (err error) {
-		if c, _ := contexts.Get(tx, r.Child[:min(len(r.Child), 256)]); c.Parent == "" {
-			return invalid("that context does not exist, or has no parent to report to")
-		}
-		child, err = enter(tx, p, Caller{Context: r.Child})
-		return err
-	})
-	if err != nil {
-		return Admitted{}, err
-	}
-	a, err := h.admit(ctx, Caller{Context: child.Parent}, clearance.Envelope{Server: ownServer, Method: "report", Child: child.Name})
-	if err != nil {
-		return Admitted{}, err
-	}
-	seen, err := h.exposure(child.Name)
-	if err != nil {
-		return Admitted{}, err
-	}
-	a.result.Taint, a.result.Private, a.issued.Derived = clearance.Untrusted, child.Private, true
-	if child.Taint == nil && seen == clearance.Trusted {
-		a.result.Taint = clearance.Trusted
-	}
-	d, c := a.takeText(r.Text)
-	typ, err := parseSchema(r.Schema)
-	if err != nil {
-		return Admitted{}, err
-	}
-	if typ != nil {
-		a.issued.Root = "child " + child.Name
-		typ = a.afford(typ, d)
-	} else if h.wasCleared(child.Name, c.text) { // the value itself is then the type
-		typ, _ = clearance.ParseType([]byte(`{"enum":[` + string(r.Text) + `]}`))
-	}
-	if _, notJSON := rawjson.Parse(r.Text); typ != nil && notJSON == nil {
-		a.transform(c, "jq", `{"query":"."}`)
-		c.typ = typ
-	}
-	if a.releaseOne(c, d); a.result.Reason != clearance.ReasonBounded && child.Taint != nil {
-		a.marks = clearance.Marks{Private: child.Private, Taint: &clearance.Cause{Call: a.envelope.Call, Note: "a tainted child reported to it"}}
-	}
-	return a.finish(d)
-}
-
-// wasCleared reports whether text is exactly a bounded value that was cleared for context.
-func (h *Host) wasCleared(context string, text clearance.Text) (cleared bool) {
-	_ = h.recentReleases(text.Digest(), func(r clearance.Record) { // if the store fails, it is free text
-		if revoked, err := h.revoked(r.Call); r.Context == context && r.Result.Verdict == clearance.Cleared && r.Result.Exposure == clearance.Bounded {
-			cleared = cleared || !revoked && err == nil
-		}
-	})
-	return cleared
-}
-
-// releaseOne releases a result's only block, as a cleared value if it fits its type.
-func (a *admission) releaseOne(c *content, d *wire.Draft) {
-	if c.typ != nil {
-		if r := a.judge(c); r.Reason() == clearance.ReasonBounded {
-			a.record(c, r, true)
-			a.render(c, r, framing.Details{})
-			return
-		}
-		if c.typ = nil; c.Failure == "" && a.result.Taint == clearance.Untrusted {
-			d.Extra = append(d.Extra, a.framer.Say("The output does not fit the schema, so it is free text."))
-		}
-	}
-	a.release([]*content{c})
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -20,52 +21,62 @@ func (h *Host) substitute(policy *clearance.Policy, q proposal, p *passage) (sen
 	if !q.calls() && q.method != wire.GetPrompt {
 		return q.arguments, nil, nil
 	}
-	var edits []rawjson.Edit
+	var places []handlePlace
+	for name, value := range q.arguments.Members() {
+		places = handlesIn(places, name.Str(), value)
+	}
+	if places == nil {
+		return q.arguments, nil, nil
+	}
 	var s standing
-	size := len(q.arguments.Raw())
-	var visit func(parameter string, v rawjson.Value)
-	visit = func(parameter string, v rawjson.Value) {
-		for element := range v.Elements() {
-			visit(parameter, element)
-		}
-		for _, member := range v.Members() {
-			visit(parameter, member)
-		}
-		if err != nil || len(v.Raw()) > 512 || !framing.IsHandle(v.Text()) {
-			return
-		}
-		if s.Name == "" {
-			err = h.store.Update(func(tx *cache.Tx) (err error) { s, err = enter(tx, policy, q.caller); return err })
-		}
-		var handle held
-		var c *content
-		if err == nil {
-			handle, err = h.hold(s.Name, framing.Handle(v.Text()))
-		}
-		if err == nil {
-			c, err = h.loadWhole(handle.refs)
-		}
+	if err := h.store.Update(func(tx *cache.Tx) (err error) { s, err = enter(tx, policy, q.caller); return err }); err != nil {
+		return q.arguments, nil, err
+	}
+	var edits []rawjson.Edit
+	reader, size := h.handlesOf(s.Name), len(q.arguments.Raw())
+	for _, place := range places {
+		handle, err := reader.hold(framing.Handle(place.value.Text()))
 		if err != nil {
-			return
+			return q.arguments, nil, err
 		}
-		if size += len(c.text.Bytes()); size > maxMessage || len(edits) == wire.MaxParts {
-			err = invalid("with its handles replaced, the call would be over the limit of 32 MiB; pass less at a time")
-			return
+		c, err := handle.loadWhole()
+		if err != nil {
+			return q.arguments, nil, err
 		}
-		edits = append(edits, rawjson.Edit{At: v, With: rawjson.AppendString(nil, c.text.Bytes())})
-		passed = append(passed, clearance.Passed{Parameter: parameter, Private: handle.Private})
+		size += len(c.text.Bytes())
+		switch {
+		case size > maxMessage || len(edits) == wire.MaxParts:
+			return q.arguments, nil, invalid("with its handles replaced, the call would be over the limit of 32 MiB; pass less at a time")
+		case !utf8.Valid(c.text.Bytes()):
+			return q.arguments, nil, invalid("a handle's data is not UTF-8, so no argument can hold it unchanged; convert it with a guest first")
+		}
+		edits = append(edits, rawjson.Edit{At: place.value, With: rawjson.AppendString(nil, c.text.Bytes())})
+		passed = append(passed, clearance.Passed{Parameter: place.parameter, Private: handle.Private})
 		p.Envelope.Parents = clearance.Union(p.Envelope.Parents, handle.Envelope.Call)
 		p.Taint, p.Private = cmp.Or(p.Taint, clearance.Trusted).Worse(handle.Taint), clearance.Union(p.Private, handle.Private...)
-	}
-	for name, value := range q.arguments.Members() {
-		visit(name.Str(), value)
-	}
-	if err != nil || edits == nil {
-		return q.arguments, nil, err
 	}
 	p.arguments = rawjson.Splice(q.arguments, edits...)
 	sent, err = rawjson.Parse(p.arguments)
 	return sent, passed, err
+}
+
+// A handlePlace is a string that is exactly a handle, at some depth of a parameter.
+type handlePlace struct {
+	parameter string
+	value     rawjson.Value
+}
+
+func handlesIn(found []handlePlace, parameter string, v rawjson.Value) []handlePlace {
+	for element := range v.Elements() {
+		found = handlesIn(found, parameter, element)
+	}
+	for _, member := range v.Members() {
+		found = handlesIn(found, parameter, member)
+	}
+	if len(v.Raw()) <= 512 && framing.IsHandle(v.Text()) {
+		found = append(found, handlePlace{parameter, v})
+	}
+	return found
 }
 
 // addressesIn appends each argument in v that is a web address. declared names the parameters that a format marks.

@@ -126,7 +126,7 @@ func writeFixture(t *testing.T, path string) {
 	facts := fillFixture(l)
 	data, err := json.Marshal(facts)
 	hosttest.Must(t, errors.Join(err, os.WriteFile(filepath.Join(root, "facts.json"), data, 0o600)))
-	packFixture(l, filepath.Join(root, "whole"), "approval binding budget context demoted derivation grant handles lineage pages pins revoked step tally")
+	packFixture(l, filepath.Join(root, "whole"), "approval binding budget context demoted derivation grant handles lineage page pagecount pins revoked step tally")
 
 	cut := newLedger(t, "")
 	cut.think("lost", "A thought.")

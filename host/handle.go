@@ -34,11 +34,7 @@ type handleGroup struct {
 	Handles   [][]ref            `json:"handles"`
 }
 
-var (
-	handleGroups = cache.Table[handleGroup]{Name: "handles"}
-	// pageLists holds a long handle's pages, each a payload of its own, so that reading them all is linear.
-	pageLists = cache.Table[[][]ref]{Name: "pages"}
-)
+var handleGroups = cache.Table[handleGroup]{Name: "handles"}
 
 // issue returns a new handle to cs, as they were before normalize.
 func (a *admission) issue(cs ...*content) framing.Handle {
@@ -87,59 +83,79 @@ var (
 // held is a handle that has been found to work for its context.
 type held struct {
 	handleGroup
+	reader *handleReader
 	handle framing.Handle
 	refs   []ref
 }
 
-func (h *Host) hold(context string, handle framing.Handle) (held, error) {
+// A handleReader reads one context's handles for one request. It keeps the last
+// group and payload, which all the handles of an outline share.
+type handleReader struct {
+	host    *Host
+	context string
+	group   handleGroup
+	payload clearance.Text
+}
+
+func (h *Host) handlesOf(context string) *handleReader {
+	return &handleReader{host: h, context: context}
+}
+
+func (r *handleReader) hold(handle framing.Handle) (held, error) {
 	id, n, ok := handle.Split()
 	if !ok {
 		return held{}, errNoHandle
 	}
-	g, found, err := handleGroups.Load(h.store, string(id))
-	if err != nil {
-		return held{}, err
+	if r.group.ID != id {
+		g, _, err := handleGroups.Load(r.host.store, string(id))
+		if err != nil {
+			return held{}, err
+		}
+		r.group, r.group.ID = g, id
 	}
-	if !found || g.Context != context || n >= len(g.Handles) {
+	g := r.group
+	if g.Context != r.context || n >= len(g.Handles) {
 		return held{}, errNoHandle
 	}
-	if revoked, err := h.revoked(g.Envelope.Call); err != nil {
+	if revoked, err := r.host.revoked(g.Envelope.Call); err != nil {
 		return held{}, err
 	} else if revoked {
 		return held{}, errRevokedHandle
 	}
-	return held{g, handle, g.Handles[n]}, nil
+	return held{g, r, handle, g.Handles[n]}, nil
 }
 
 // load reads refs back, and checks each against its chain.
-func (h *Host) load(refs []ref) ([]*content, error) {
+func (r *handleReader) load(refs []ref) ([]*content, error) {
 	cs := make([]*content, len(refs))
-	var payload clearance.Text
-	for i, r := range refs {
-		var err error
-		if payload.Digest() != r.Span.Payload {
-			payload, err = h.store.Payload(r.Span.Payload)
-		}
-		text := payload
-		if err == nil && r.Span != clearance.Whole(payload) {
-			var cut []byte
-			cut, err = r.Span.Cut(payload.Bytes())
-			text = clearance.NewText(cut)
-		}
+	for i, ref := range refs {
+		text, err := r.text(ref.Span)
 		switch {
 		case errors.Is(err, cache.ErrExpired):
 			return nil, errExpiredHandle
-		case err != nil, !r.Chain.Yields(text.Digest()):
+		case err != nil, !ref.Chain.Yields(text.Digest()):
 			return nil, errDamagedHandle
 		}
-		cs[i] = newContent(&wire.Part{Index: i}, r, text)
+		cs[i] = newContent(&wire.Part{Index: i}, ref, text)
 	}
 	return cs, nil
 }
 
+func (r *handleReader) text(span clearance.Span) (clearance.Text, error) {
+	if r.payload.Digest() != span.Payload {
+		payload, err := r.host.store.Payload(span.Payload)
+		if err != nil || span == clearance.Whole(payload) {
+			return payload, err
+		}
+		r.payload = payload
+	}
+	cut, err := span.Cut(r.payload.Bytes())
+	return clearance.NewText(cut), err
+}
+
 // loadWhole reads a handle as one text, with a line break between its blocks.
-func (h *Host) loadWhole(refs []ref) (*content, error) {
-	cs, err := h.load(refs)
+func (h held) loadWhole() (*content, error) {
+	cs, err := h.reader.load(h.refs)
 	if err != nil {
 		return nil, err
 	}

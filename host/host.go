@@ -83,7 +83,7 @@ func Open(o Options) (*Host, error) {
 		frameKey: store.Secret("frames"), askKey: store.Secret("approvals"),
 	}
 	h.meters = newMeters(store)
-	h.policies = newPolicyFile(o, func(p *clearance.Policy) { store.Retain(time.Duration(p.KeepPayloads), int64(p.Quota)) })
+	h.policies = &policyFile{options: o, loaded: func(p *clearance.Policy) { store.Retain(time.Duration(p.KeepPayloads), int64(p.Quota)) }}
 	if h.guests, err = newGuestSet(o, store.KeepModule); err == nil {
 		err = h.noteLoss()
 	}

@@ -268,7 +268,7 @@ func (h *Host) namesHandle(context string, arguments []byte) (bool, error) {
 			if word = word[max(bytes.LastIndex(word, []byte("qh_")), 0):]; !framing.IsHandle(word) {
 				continue
 			}
-			if _, err := h.hold(context, framing.Handle(word)); !errors.Is(err, ErrInvalid) {
+			if _, err := h.handlesOf(context).hold(framing.Handle(word)); !errors.Is(err, ErrInvalid) {
 				return true, err
 			}
 		}

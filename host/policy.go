@@ -29,9 +29,8 @@ type policyFile struct {
 	problem error
 }
 
-func newPolicyFile(o Options, loaded func(*clearance.Policy)) *policyFile {
-	return &policyFile{options: o, loaded: loaded}
-}
+// saveTime is how long an editor is given to finish saving.
+const saveTime = 200 * time.Millisecond
 
 func sameFile(a, b fs.FileInfo) bool {
 	if a == nil || b == nil {
@@ -45,8 +44,12 @@ func (f *policyFile) current() (*clearance.Policy, error) {
 	stamp, _ := os.Stat(f.options.Policy)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	// An editor empties a file before it fills it.
-	saving := f.policy != nil && stamp != nil && stamp.Size() == 0 && time.Since(stamp.ModTime()).Abs() < 200*time.Millisecond
+	// An editor moves a file away before it writes the new one, or empties it before it fills it.
+	if stamp == nil && f.stamp != nil {
+		time.Sleep(saveTime)
+		stamp, _ = os.Stat(f.options.Policy)
+	}
+	saving := f.policy != nil && stamp != nil && stamp.Size() == 0 && time.Since(stamp.ModTime()).Abs() < saveTime
 	if f.read && (saving || sameFile(stamp, f.stamp)) {
 		return f.policy, f.problem
 	}
@@ -54,17 +57,17 @@ func (f *policyFile) current() (*clearance.Policy, error) {
 	lastGood := filepath.Join(f.options.Home, "last-good-policy")
 	policy, data, err := readPolicy(f.options.Policy)
 	kept, keptErr := os.ReadFile(lastGood)
-	switch f.problem = err; {
-	case err != nil:
+	f.problem = err
+	if err != nil {
 		if f.policy == nil && keptErr == nil && len(kept) > 0 {
 			f.policy, _ = clearance.ParsePolicy(kept)
 		}
 		f.options.Log.Error().Err(err).Bool("last_good_in_force", f.policy != nil).Msg("the policy cannot be used")
-	case !slices.Equal(kept, data):
-		_ = maybe.WriteFile(lastGood, data, 0o600) // without it, a broken policy stops everything instead
-		fallthrough
-	default:
+	} else {
 		f.policy = policy
+		if !slices.Equal(kept, data) {
+			_ = maybe.WriteFile(lastGood, data, 0o600) // without it, a broken policy stops everything instead
+		}
 	}
 	if f.policy != nil {
 		f.loaded(f.policy)

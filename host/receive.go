@@ -12,6 +12,7 @@ import (
 	"quarantine.example/quarantine/cache"
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/host/internal/rescue"
 	"quarantine.example/quarantine/host/internal/wire"
 )
 
@@ -34,7 +35,8 @@ type Delivery struct {
 }
 
 // Receive judges and records a server's message, and returns what the client may get in its place.
-func (h *Host) Receive(ctx context.Context, in Incoming) (Delivery, error) {
+func (h *Host) Receive(ctx context.Context, in Incoming) (_ Delivery, err error) {
+	defer rescue.Into(&err, &h.log)
 	caller, envelope := in.Caller, clearance.Envelope{Server: in.Server, Method: "unknown"}
 	if in.Call.ID != "" {
 		caller, envelope.Retry = in.Call.Caller, cmp.Or(in.Call.Envelope.Retry, in.Call.Envelope.Call)

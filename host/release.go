@@ -109,55 +109,18 @@ func (a *admission) withhold(reason clearance.Reason, cs ...*content) {
 	first.part.Notice = append(first.part.Notice, a.framer.Withheld(w))
 }
 
-// outline renders a pipeline's output as its JSON shape, with cleared values in
-// place and a frame or a handle for each other field. It reports false, having
-// done nothing, if the output is better given whole.
-func (a *admission) outline(c *content, contract clearance.Contract) bool {
-	if c.Failure != "" || a.result.Taint == clearance.Trusted {
-		return false
-	}
-	o, ok := contract.Outline(c.text.Bytes())
-	if !ok || len(a.result.Blocks)+len(o.Fields) > wire.MaxParts {
-		return false
-	}
-	free := 0
-	for _, f := range o.Fields {
-		if f.Type == nil {
-			free++
+// releaseOne releases a result's only block, as a cleared value if it fits its type.
+func (a *admission) releaseOne(c *content, d *wire.Draft) {
+	if c.typ != nil {
+		if r := a.judge(c); r.Reason() == clearance.ReasonBounded {
+			a.record(c, r, true)
+			a.render(c, r, framing.Details{})
+			return
+		}
+		c.typ = nil
+		if c.Failure == "" && a.result.Taint == clearance.Untrusted {
+			d.Extra = append(d.Extra, a.framer.Say("The output does not fit the schema, so it is free text."))
 		}
 	}
-	// A client would cut a long outline inside one of its frames.
-	verdict, _ := clearance.Table(a.subject(c), a.posture)
-	if verdict == clearance.Framed && free > 0 && a.pageBytes > 0 && len(c.text.Bytes())+free*framing.FrameCost > a.pageBytes {
-		return false
-	}
-	a.record(c, clearance.Ruling{}, false)
-	a.keep(c, c.text)
-	fields, texts := make([]*content, len(o.Fields)), []*content(nil)
-	for i, f := range o.Fields {
-		text := clearance.NewText(f.Text)
-		r := ref{Span: clearance.SpanOf(c.text.Digest(), f.Value), Chain: c.chain.Cut(c.text.Digest(), text.Digest()), Marker: c.Marker}
-		if r.Span.Quoted = r.Span.Quoted && f.Type == nil; !f.Value.Exists() {
-			r.Span = clearance.Whole(text)
-			a.write(text)
-		}
-		fields[i] = newContent(c.part, r, text)
-		if fields[i].typ, fields[i].original = f.Type, text; f.Type == nil {
-			texts = append(texts, fields[i])
-		}
-	}
-	a.normalize(texts)
-	fillings, handles := make([]framing.Filling, len(fields)), false
-	for i, f := range fields {
-		r := a.judge(f)
-		if a.record(f, r, true); r.Verdict() == clearance.Quarantined {
-			fillings[i].Piece, handles = a.issue(f).Piece(), true
-		} else {
-			fillings[i] = framing.Filling{Piece: a.piece(f, r, framing.Details{}), Value: r.Verdict() == clearance.Cleared}
-		}
-	}
-	if c.part.Pieces = append(c.part.Pieces, framing.Fill(o, fillings)); handles {
-		c.part.Notice = append(c.part.Notice, a.framer.Handles())
-	}
-	return true
+	a.release([]*content{c})
 }

@@ -13,6 +13,7 @@ import (
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/rawjson"
 	"quarantine.example/quarantine/framing"
+	"quarantine.example/quarantine/host/internal/rescue"
 	"quarantine.example/quarantine/host/internal/wire"
 	"quarantine.example/quarantine/host/upstream"
 )
@@ -63,7 +64,8 @@ type Dispatch struct {
 }
 
 // Send gates and records a client's request. It answers the host's own tools itself.
-func (h *Host) Send(ctx context.Context, o Outgoing) (Dispatch, error) {
+func (h *Host) Send(ctx context.Context, o Outgoing) (_ Dispatch, err error) {
+	defer rescue.Into(&err, &h.log)
 	r, err := wire.ParseRequest(o.Data)
 	if err != nil {
 		return Dispatch{}, invalid("the request was not sent, because %v", err)

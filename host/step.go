@@ -167,7 +167,7 @@ func (a *admission) recall(c *content, step clearance.Step) bool {
 func (a *admission) normalize(cs []*content) {
 	var due []*content
 	for _, c := range cs {
-		if verdict, _ := clearance.Table(a.subject(c), a.posture); verdict != clearance.Quarantined && c.Form != clearance.Media && !c.normal {
+		if a.best(c) != clearance.Quarantined && c.Form != clearance.Media && !c.normal {
 			due, c.normal = append(due, c), true
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"net"
 
 	"quarantine.example/quarantine/host"
+	"quarantine.example/quarantine/host/internal/rescue"
 )
 
 // A frame is a header, then a value unless there is an error, then the value's
@@ -126,6 +127,12 @@ func read[T any](l *link, h header) (value T, err error) {
 // handlers holds, by name, how the service reads a request and answers it.
 var handlers = map[string]func(context.Context, *Server, *link, header) error{}
 
+// attempt returns a panic as an error. A client would take a broken connection as a reason to ask again.
+func (s *Server) attempt(operation func() error) (err error) {
+	defer rescue.Into(&err, &s.options.Log)
+	return operation()
+}
+
 // None is the request or response of an operation that has none.
 type None struct{}
 
@@ -138,7 +145,11 @@ func serverOp[Request, Response any](name string, f func(*Server, context.Contex
 		if err != nil {
 			return err
 		}
-		response, err := f(s, ctx, request)
+		var response Response
+		err = s.attempt(func() (err error) {
+			response, err = f(s, ctx, request)
+			return err
+		})
 		if err != nil {
 			return l.end(err)
 		}
@@ -194,7 +205,9 @@ func stream[Request, Item any](name string, f func(*host.Host, context.Context, 
 			_, _ = l.in.Peek(1)
 			cancel()
 		}()
-		return errors.Join(l.end(f(s.host, ctx, request, func(item Item) error { return write(l, header{More: true}, item) })), io.EOF)
+		yield := func(item Item) error { return write(l, header{More: true}, item) }
+		err = s.attempt(func() error { return f(s.host, ctx, request, yield) })
+		return errors.Join(l.end(err), io.EOF)
 	}
 	return Stream[Request, Item]{name}
 }

@@ -100,3 +100,21 @@ func TestStopDoesNotWaitForAClientThatHasStalled(t *testing.T) {
 		t.Errorf("a stream that was cut short must say so; got %v", err)
 	}
 }
+
+var (
+	panicking       = command("test-panic", func(*host.Host, context.Context, None) error { panic("a payload") })
+	panickingStream = stream("test-panic-stream", func(*host.Host, context.Context, None, func(int) error) error { panic("a payload") })
+)
+
+func TestAPanicFailsOnlyItsRequest(t *testing.T) {
+	t.Parallel()
+	c, _ := serve(t, Options{Home: hosttest.Home(t, "")})
+	_, called := panicking.Call(t.Context(), c, None{})
+	for _, err := range []error{called, panickingStream.Each(t.Context(), c, None{}, nil)} {
+		if err == nil || !strings.Contains(err.Error(), "a bug in quarantine") || strings.Contains(err.Error(), "a payload") {
+			t.Errorf("got %v", err)
+		}
+	}
+	_, err := hello.Call(t.Context(), c, Guarded{})
+	hosttest.Must(t, err)
+}
