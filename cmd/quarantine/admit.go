@@ -17,7 +17,7 @@ func newAdmitCommand() *cobra.Command {
 		Short: "Admit any text, and print what the model would get",
 		Example: `  quarantine admit notes.txt
   curl -s https://go.dev | quarantine admit --source web --context research --posture strict`,
-		Args: cobra.MaximumNArgs(1),
+		Args: takes(0, 1),
 	}
 	who.add(cmd)
 	cmd.Flags().StringVar(&request.Source, "source", "input", "where it came from, as `server` or server/tool; the policy for that name applies")

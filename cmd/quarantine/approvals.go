@@ -49,7 +49,7 @@ func newApprovalsCommand() *cobra.Command {
 		Use:     "deny ID",
 		Short:   "Turn down a held call",
 		Example: "  quarantine approvals deny a_5f0c9e21b7d84a36c1e0",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1),
 		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
 			return decide(ctx, c, args[0], clearance.No)
 		}),
@@ -57,7 +57,7 @@ func newApprovalsCommand() *cobra.Command {
 		Use:     "withdraw GRANT",
 		Short:   "End a standing grant",
 		Example: "  quarantine approvals withdraw g_9d1b64c0a7e3f2585b0c7a41",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1),
 		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
 			_, err := service.Withdraw.Call(ctx, c, args[0])
 			return done(err, "Withdrawn.")
@@ -112,7 +112,7 @@ func newAllowCommand() *cobra.Command {
 		Aliases: []string{"approve"},
 		Short:   "Approve a held call; it needs a terminal",
 		Example: "  quarantine approvals allow a_5f0c9e21b7d84a36c1e0 --for server",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1),
 		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
 			if err := needPerson("approving a call"); err != nil {
 				return err

@@ -37,7 +37,7 @@ func newCheckCommand() *cobra.Command {
 		Long:  "It reads OpenAI-style and Anthropic-style messages, Claude Code's transcripts and our own export. A missing or dangling source gives exit code 3.",
 		Example: `  quarantine trace check conversation.jsonl
   quarantine trace check conversations.jsonl --quiet --output clean.jsonl`,
-		Args: cobra.ExactArgs(1),
+		Args: takes(1, 1),
 	}
 	addAllowFlags(cmd, &allow)
 	output := cmd.Flags().StringP("output", "o", "", "write a copy to this `file`, with each conversation cut before its first step that is not allowed")
@@ -128,8 +128,8 @@ func writingTo(path string, f func(*os.File) error) error {
 		return f(nil)
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), ".quarantine-*")
-	if err != nil {
-		return err
+	if err != nil { // it names the temporary file, which the user did not ask for
+		return fmt.Errorf("cannot write %s: %w; choose a folder that exists and is yours", path, cmp.Or(errors.Unwrap(err), err))
 	}
 	defer os.Remove(file.Name())
 	if err := errors.Join(f(file), file.Close()); err != nil {

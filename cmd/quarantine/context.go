@@ -50,7 +50,7 @@ func newContextCreateCommand() *cobra.Command {
 		Use:     "create NAME",
 		Short:   "Create a context, or a child of another",
 		Example: "  quarantine context create reader --parent planner --posture frame",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1),
 		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
 			n.Name = args[0]
 			created, err := service.CreateContext.Call(ctx, c, n)
@@ -70,7 +70,7 @@ func newContextReportCommand() *cobra.Command {
 		Use:     "report CHILD [FILE]",
 		Short:   "Hand a child's answer to its parent, and print what the parent gets",
 		Example: `  echo 42 | quarantine context report reader --schema '{"type":"integer"}'`,
-		Args:    cobra.RangeArgs(1, 2),
+		Args:    takes(1, 2),
 	}
 	schema := cmd.Flags().String("schema", "", "the bounded type that the parent expects, as `JSON`")
 	cmd.RunE = withService(func(ctx context.Context, c *service.Client, args []string) error {
@@ -94,7 +94,7 @@ func newContextResetCommand() *cobra.Command {
 		Short: "Declare a context a new conversation, or trust a demoted server again; it needs a terminal",
 		Example: `  quarantine context reset research
   quarantine context reset --server notes`,
-		Args: cobra.MaximumNArgs(1),
+		Args: takes(0, 1),
 		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
 			if (r.All || r.Server != "") == (len(args) == 1) {
 				return usageError("name one context, or give --all or --server")

@@ -22,7 +22,7 @@ func newRunCommand() *cobra.Command {
 		Long:  "GUEST is a name from the policy, the path of a .wasm file, or one of: " + strings.Join(guests.Names(), ", ") + ". Nothing is recorded.",
 		Example: `  quarantine run jq --arg query='.items | length' result.json
   echo hello | quarantine run ./shout.wasm`,
-		Args: cobra.RangeArgs(1, 2),
+		Args: takes(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			named := map[string]string{}
 			for _, pair := range pairs {
@@ -55,12 +55,11 @@ func newRunCommand() *cobra.Command {
 }
 
 func newGuestCommand() *cobra.Command {
-	cmd := newGroupCommand("guest", "Write a guest of your own")
-	cmd.AddCommand(&cobra.Command{
+	return newGroupCommand("guest", "Write a guest of your own", &cobra.Command{
 		Use:     "new NAME",
 		Short:   "Write a small Go module, with a test, into the folder NAME",
 		Example: "  quarantine guest new shout",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			dir, name := args[0], filepath.Base(args[0])
 			if err := guests.Scaffold(dir, name); err != nil {
@@ -71,10 +70,4 @@ func newGuestCommand() *cobra.Command {
 			return nil
 		},
 	})
-	return cmd
-}
-
-// newGroupCommand returns a command that only has subcommands, and refuses any other word.
-func newGroupCommand(use, short string) *cobra.Command {
-	return &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 }

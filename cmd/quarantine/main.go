@@ -94,6 +94,13 @@ func newRootCommand() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		for _, shell := range completion.Commands() {
+			shell.Example = "  quarantine completion " + shell.Name() + " > FILE"
+		}
+		makeGroup(completion)
+	}
 	return root
 }
 

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"sync"
@@ -70,6 +71,21 @@ func printText(text string) error {
 	return err
 }
 
+// serverLog is where servers' stderr goes: exactly into a pipe or a file, and made visible on a terminal.
+func serverLog() io.Writer {
+	if isTerminal(os.Stderr) {
+		return visibleWriter{os.Stderr}
+	}
+	return os.Stderr
+}
+
+type visibleWriter struct{ out io.Writer }
+
+func (w visibleWriter) Write(text []byte) (int, error) {
+	_, err := io.WriteString(w.out, framing.Visible(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))))
+	return len(text), err
+}
+
 func addJSONFlag(cmd *cobra.Command) *bool {
 	return cmd.Flags().Bool("json", false, "print JSON, one value to a line")
 }
@@ -123,7 +139,7 @@ func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
 // needPerson refuses a decision that may not be a person's. An agent's shell has no terminal.
 func needPerson(what string) error {
 	if !isTerminal(os.Stdin) || !isTerminal(os.Stdout) {
-		return fmt.Errorf("%s needs a person at a terminal", what)
+		return fmt.Errorf("%s needs a person at a terminal; type this command into one yourself, with no pipe", what)
 	}
 	return nil
 }

@@ -17,8 +17,7 @@ import (
 )
 
 func newPolicyCommand() *cobra.Command {
-	cmd := newGroupCommand("policy", "Check the policy, and draft and test contracts")
-	cmd.AddCommand(&cobra.Command{
+	return newGroupCommand("policy", "Check the policy, and draft and test contracts", &cobra.Command{
 		Use:     "path",
 		Short:   "Print where the policy file is, or would be",
 		Example: `  $EDITOR "$(quarantine policy path)"`,
@@ -31,13 +30,13 @@ func newPolicyCommand() *cobra.Command {
 		Use:     "check [FILE]",
 		Short:   "Validate the policy, or another file, and warn of what it probably does not mean",
 		Example: "  quarantine policy check",
-		Args:    cobra.MaximumNArgs(1),
+		Args:    takes(0, 1),
 		RunE:    withService(checkPolicy),
 	}, &cobra.Command{
 		Use:     "suggest CALL",
 		Short:   "Draft a contract from a recorded result",
 		Example: "  quarantine policy suggest c_34r7t0dq5kb1e8h2m6ua",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1),
 		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
 			draft, err := service.SuggestContract.Call(ctx, c, args[0])
 			if err != nil {
@@ -46,7 +45,6 @@ func newPolicyCommand() *cobra.Command {
 			return printText(draft)
 		}),
 	}, newPolicyTestCommand())
-	return cmd
 }
 
 func checkPolicy(ctx context.Context, c *service.Client, args []string) error {
@@ -78,7 +76,7 @@ func newPolicyTestCommand() *cobra.Command {
 		Short:   "Take a recorded result through the policy as it is now, step by step",
 		Long:    "Nothing is recorded, so the handles that it prints do not work. A guest's output and stderr are untrusted.",
 		Example: "  quarantine policy test c_34r7t0dq5kb1e8h2m6ua --posture sealed",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1),
 		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
 			trial.Call = args[0]
 			result, err := service.TestPolicy.Call(ctx, c, trial)

@@ -108,7 +108,7 @@ func (f webFlags) start(s *service.Server, log zerolog.Logger, group *errgroup.G
 		}
 		f.address = defaultAddress
 	}
-	o := httpapi.Options{Host: s.Host(), Log: log, Stderr: os.Stderr, Active: s.Touch}
+	o := httpapi.Options{Host: s.Host(), Log: log, Stderr: serverLog(), Active: s.Touch}
 	for _, name := range append(f.names, f.address) {
 		o.Names = append(o.Names, (&url.URL{Host: name}).Hostname())
 	}

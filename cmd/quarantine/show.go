@@ -24,7 +24,7 @@ func newShowCommand() *cobra.Command {
 		Example: `  quarantine show c_34r7t0dq5kb1e8h2m6ua
   quarantine show c_34r7t0dq5kb1e8h2m6ua --raw
   quarantine show c_34r7t0dq5kb1e8h2m6ua --bundle call.json`,
-		Args: cobra.ExactArgs(1),
+		Args: takes(1, 1),
 	}
 	asJSON := addJSONFlag(cmd)
 	raw := cmd.Flags().Bool("raw", false, "print what the server sent, which is untrusted")

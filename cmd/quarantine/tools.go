@@ -44,7 +44,7 @@ func newToolsCommand() *cobra.Command {
 		Use:     "diff [SERVER]",
 		Short:   "Show the changes that are held back",
 		Example: "  quarantine tools diff tracker",
-		Args:    cobra.MaximumNArgs(1),
+		Args:    takes(0, 1),
 		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
 			return eachDiff(ctx, c, args, func(host.PinnedServer) error { return nil })
 		}),
@@ -52,7 +52,7 @@ func newToolsCommand() *cobra.Command {
 		Use:     "approve SERVER",
 		Short:   "Show a server's changes and ask whether to pin them; it needs a terminal",
 		Example: "  quarantine tools approve tracker",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1),
 		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
 			if err := needPerson("approving definitions"); err != nil {
 				return err

@@ -15,9 +15,7 @@ import (
 )
 
 func newTraceCommand() *cobra.Command {
-	cmd := newGroupCommand("trace", "Tie a model's reasoning to the calls that it rests on")
-	cmd.AddCommand(newObserveCommand(), newExportCommand(), newCheckCommand())
-	return cmd
+	return newGroupCommand("trace", "Tie a model's reasoning to the calls that it rests on", newObserveCommand(), newExportCommand(), newCheckCommand())
 }
 
 // namedContext returns the context that a trace command must be given.
@@ -36,8 +34,9 @@ func newObserveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "observe --context NAME [--cite CALL]... TEXT",
 		Short:   "Record one step; the host attaches its sources",
+		Long:    `Record one step; the host attaches its sources. A TEXT of "-" is read from stdin.`,
 		Example: `  quarantine trace observe --context research "The report says that sales fell."`,
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1),
 	}
 	cmd.Flags().StringVar(&o.Context, "context", "", "the `name` of the model's conversation (default: $"+contextEnv+")")
 	cmd.Flags().StringArrayVar(&o.Cites, "cite", nil, "a `call` that the step rests on; it is checked, and narrows nothing")

@@ -78,7 +78,7 @@ func newRevokeCommand() *cobra.Command {
 tainted, and their traces read as untrusted. No record is rewritten. It cannot be undone.`,
 		Example: `  quarantine revoke c_34r7t0dq5kb1e8h2m6ua
   quarantine revoke --server clock`,
-		Args: cobra.MaximumNArgs(1),
+		Args: takes(0, 1),
 	}
 	cmd.Flags().StringVar(&r.Server, "server", "", "revoke all that the server of this `name` has sent; a trusted one is demoted too")
 	cmd.Flags().Func("guest", `revoke all that the module with this `+"`digest`"+` has made, and never run it again ("show --json" gives it whole)`,

@@ -4,13 +4,10 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"net/url"
 	"os"
 	"os/signal"
-	"path"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -43,11 +40,14 @@ func newWrapCommand() *cobra.Command {
 			if (remote.URL == "") == (len(args) == 0) {
 				return usageError(`give either the server's command after "--", or its --url`)
 			}
+			if remote.URL == "" && (len(headers)+len(envHeaders) > 0 || remote.Transport+remote.ClientID != "") {
+				return usageError("--header, --header-env, --transport and --oauth-client-id are for a remote server; give its --url, or leave them out")
+			}
 			peer := host.Peer{Server: clearance.SafeName(cmp.Or(name, serverName(args, remote.URL))), Identity: host.Identity(args, remote.URL), Tools: host.HandleTools}
 			if noTools {
 				peer.Tools = host.NoTools
 			}
-			dial := upstream.Command(args, nil, os.Stderr)
+			dial := upstream.Command(args, nil, serverLog())
 			if remote.URL != "" {
 				header, err := parseHeaders(headers, envHeaders)
 				if err != nil {
@@ -83,15 +83,7 @@ func parseHeaders(specs, fromEnv []string) (http.Header, error) {
 			specs = append(specs, name+": ${"+variable+"}")
 		}
 	}
-	header := http.Header{}
-	for _, spec := range specs {
-		name, value, err := upstream.ParseHeader(spec)
-		if err != nil {
-			return nil, err
-		}
-		header.Add(name, value)
-	}
-	return header, nil
+	return upstream.ParseHeaders(specs)
 }
 
 func newMCPCommand() *cobra.Command {
@@ -138,37 +130,4 @@ func terminalLog() zerolog.Logger {
 	out := zerolog.ConsoleWriter{Out: os.Stderr, NoColor: true, PartsOrder: []string{zerolog.LevelFieldName, zerolog.MessageFieldName}}
 	out.FormatLevel = func(any) string { return "quarantine:" }
 	return zerolog.New(out).Level(zerolog.InfoLevel)
-}
-
-// runners start a server whose name comes later on the command line.
-var runners = []string{"npx", "npm", "pnpm", "pnpx", "yarn", "bun", "bunx", "node", "deno", "uv", "uvx", "pipx", "python", "python3",
-	"go", "docker", "podman", "java", "dotnet", "sh", "bash", "cmd", "/c", "env", "run", "exec", "dlx", "tool"}
-
-// serverName makes a short name from a server's command or URL.
-func serverName(command []string, address string) string {
-	if u, err := url.Parse(address); err == nil && u.Hostname() != "" {
-		return u.Hostname()
-	}
-	for i, arg := range command {
-		words := strings.Split(path.Clean(filepath.ToSlash(arg)), "/")
-		name, _, _ := strings.Cut(words[len(words)-1], "@")
-		name, _, _ = strings.Cut(name, ":")
-		name = strings.TrimSuffix(name, path.Ext(name))
-		valueOfFlag := i > 0 && slices.Contains([]string{"-e", "-v", "--env", "--volume", "--mount", "--directory", "--from", "--with"}, command[i-1])
-		if strings.HasPrefix(arg, "-") || strings.Contains(arg, "=") || valueOfFlag || slices.Contains(runners, name) || slices.Contains(runners, arg) {
-			continue
-		}
-		// "…/server-memory/dist/index.js" is named for its folder.
-		for n := len(words) - 2; n >= 0 && slices.Contains([]string{"", "index", "main", "server", "mcp", "dist", "build", "src", "bin"}, name); n-- {
-			name = strings.TrimPrefix(words[n], "@")
-		}
-		for _, prefix := range []string{"mcp-", "server-"} {
-			name = strings.TrimPrefix(name, prefix)
-		}
-		for _, suffix := range []string{"-server", "-mcp"} {
-			name = strings.TrimSuffix(name, suffix)
-		}
-		return cmp.Or(name, "server")
-	}
-	return "server"
 }

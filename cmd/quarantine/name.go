@@ -1,0 +1,118 @@
+package main
+
+import (
+	"cmp"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/host"
+)
+
+// serverName makes a name from a server's command or URL: a word for people, then a digest.
+// Trust and grants go by name, so two servers must not share one, and the word alone cannot promise that.
+// The digest leaves out secrets and the program's version, so that the name outlives a change of either.
+func serverName(command []string, address string) string {
+	word, words := "server", make([]string, len(command))
+	for i, arg := range command {
+		key, _, assigns := strings.Cut(arg, "=")
+		switch {
+		case i > 0 && strings.HasPrefix(command[i-1], "-") && !strings.Contains(command[i-1], "=") && namesSecret(command[i-1]) && !strings.HasPrefix(arg, "-"):
+		case strings.HasPrefix(arg, "http://") || strings.HasPrefix(arg, "https://"):
+			words[i] = withoutSecrets(arg)
+		case assigns && !strings.Contains(arg, "==") && namesSecret(key):
+			words[i] = key
+		case isRunner(arg) && i == 0: // version managers give its folder a new name in each shell
+			words[i] = filepath.Base(arg)
+		default:
+			words[i] = arg
+		}
+	}
+	if u, err := url.Parse(strings.TrimSpace(address)); err == nil && u.Hostname() != "" {
+		word = u.Hostname()
+	} else if at := programAt(words); at >= 0 {
+		words[at] = locate(words[at])
+		word = programWord(words[at])
+	}
+	const digits = 8
+	word = clearance.SafeName(word)
+	return word[:min(len(word), clearance.MaxName-digits-1)] + "-" + host.Identity(words, withoutSecrets(address))[:digits]
+}
+
+func namesSecret(name string) bool {
+	parts := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return r == '-' || r == '_' })
+	return len(parts) > 0 && slices.Contains([]string{"key", "apikey", "token", "accesstoken", "secret", "password", "header"}, parts[len(parts)-1])
+}
+
+func withoutSecrets(address string) string {
+	u, err := url.Parse(strings.TrimSpace(address))
+	if err != nil {
+		return address
+	}
+	pairs := slices.DeleteFunc(strings.Split(u.RawQuery, "&"), func(pair string) bool {
+		key, _, _ := strings.Cut(pair, "=")
+		return namesSecret(key)
+	})
+	u.User, u.RawQuery = nil, strings.Join(pairs, "&")
+	return u.String()
+}
+
+// runners start a server whose name comes later on the command line.
+var runners = []string{"npx", "npm", "pnpm", "pnpx", "yarn", "bun", "bunx", "node", "deno", "uv", "uvx", "pipx", "python", "python3",
+	"go", "docker", "podman", "java", "dotnet", "sh", "bash", "cmd", "env", "run", "exec", "dlx", "tool"}
+
+// valueFlags are the runners' flags that take the next word.
+var valueFlags = []string{"-e", "-v", "-p", "--env", "--env-file", "--volume", "--mount", "--name", "--network", "--directory", "--from", "--with", "--python"}
+
+func isRunner(arg string) bool {
+	name := filepath.Base(arg)
+	return arg == "/c" || slices.Contains(runners, strings.TrimSuffix(name, path.Ext(name)))
+}
+
+// programAt returns which word of a command is the server itself, or -1.
+func programAt(command []string) int {
+	for i, arg := range command {
+		assigns := strings.Contains(arg, "=") && !strings.Contains(arg, "==")
+		if arg != "" && arg[0] != '-' && !assigns && !isRunner(arg) && (i == 0 || !slices.Contains(valueFlags, command[i-1])) {
+			return i
+		}
+	}
+	return -1
+}
+
+// locate returns a local program's full path, since each project may have a server.py, or else a package's name without its version.
+func locate(program string) string {
+	if _, err := os.Stat(program); err == nil && strings.ContainsAny(program, `./\`) {
+		full, _ := filepath.Abs(program)
+		return cmp.Or(full, program)
+	}
+	if strings.Contains(program, " ") { // a script for a shell
+		return program
+	}
+	return regexp.MustCompile(`(@|:|==)(latest|[v^~]?\d[\w.+-]*)$`).ReplaceAllString(program, "")
+}
+
+func programWord(program string) string {
+	if _, err := os.Stat(program); err != nil && strings.Contains(program, " ") {
+		return "script" // any of its words may be a secret
+	}
+	words := strings.Split(path.Clean(filepath.ToSlash(program)), "/")
+	name := words[len(words)-1]
+	name = strings.TrimSuffix(name, path.Ext(name))
+	// "…/server-memory/dist/index.js" is named for its folder.
+	for n := len(words) - 2; n >= 0 && slices.Contains([]string{"", "index", "main", "server", "mcp", "dist", "build", "src", "bin"}, name); n-- {
+		name = strings.TrimPrefix(words[n], "@")
+	}
+	for _, prefix := range []string{"mcp-", "server-"} {
+		name = strings.TrimPrefix(name, prefix)
+	}
+	for _, suffix := range []string{"-server", "-mcp"} {
+		name = strings.TrimSuffix(name, suffix)
+	}
+	return cmp.Or(name, "server")
+}
