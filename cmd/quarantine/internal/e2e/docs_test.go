@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,10 +18,11 @@ import (
 
 // TestDocs holds each page of the manual against the binary, on a machine of its own.
 //
-//   - A toml block must load. It is the policy for the blocks after it.
-//   - In a console block, each "$ " line is run and must print the lines under it, where "…" stands for anything.
+//   - A toml block must load, with a real key for "ed25519:…". It is the policy for the blocks after it.
+//   - In a console block, each "$ " line, with any "> " lines after it, is run in the page's one shell. It must succeed
+//     and print the lines under it, where "…" stands for anything.
 //   - In an sh block, which may need a server or an id of the reader's, each command and flag must exist.
-//   - Each link must lead to a file.
+//   - Each link must lead to a file, and to a heading if it names one.
 func TestDocs(t *testing.T) {
 	t.Parallel()
 	pages, err := filepath.Glob(filepath.Join(hosttest.Root(), "docs", "*.md"))
@@ -32,37 +34,66 @@ func TestDocs(t *testing.T) {
 			t.Parallel()
 			page, err := os.ReadFile(path)
 			hosttest.Must(t, err)
-			m, dir := hosttest.NewMachine(t, ""), t.TempDir()
+			m := hosttest.NewMachine(t, "")
+			shell := docsShell(t, m)
 			for _, block := range regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```").FindAllStringSubmatch(string(page), -1) {
 				switch kind, text := block[1], block[2]; {
 				case kind == "toml" && !strings.Contains(text, "mcp_servers"): // that is a client's own file
+					if strings.Contains(text, "ed25519:…") {
+						text = strings.ReplaceAll(text, "ed25519:…", strings.TrimSpace(m.Run("", "key")))
+					}
 					hosttest.SetPolicy(t, m.Home, text)
 					_, err := host.ReadPolicy(filepath.Join(m.Home, "config.toml"))
 					hosttest.Must(t, err)
 				case kind == "console":
-					docsRun(t, m, dir, text)
+					docsRun(t, shell, text)
 				case kind == "sh":
 					docsCheck(t, m, text)
 				}
 			}
-			for _, link := range regexp.MustCompile(`\]\(([\w./-]+)(#[\w-]+)?\)`).FindAllStringSubmatch(string(page), -1) {
-				if _, err := os.Stat(filepath.Join(filepath.Dir(path), link[1])); err != nil {
+			for _, link := range regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]+))?\)`).FindAllStringSubmatch(string(page), -1) {
+				target, err := os.ReadFile(filepath.Join(filepath.Dir(path), cmp.Or(link[1], filepath.Base(path))))
+				if err != nil {
 					t.Error(err)
+				} else if link[2] != "" && !slices.Contains(docsAnchors(string(target)), link[2]) {
+					t.Errorf("%s leads to no heading", link[0])
 				}
 			}
 		})
 	}
 }
 
-func docsRun(t *testing.T, m *hosttest.Machine, dir, block string) {
+func docsAnchors(page string) (anchors []string) {
+	punctuation := regexp.MustCompile(`[^\w -]`)
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(page, -1) {
+		anchors = append(anchors, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
+	}
+	return anchors
+}
+
+// docsShell returns a function that runs a command in an empty folder, and keeps its variables and folder for the next.
+func docsShell(t *testing.T, m *hosttest.Machine) func(command string) ([]byte, error) {
+	dir, state := t.TempDir(), filepath.Join(t.TempDir(), "state")
+	hosttest.Must(t, os.WriteFile(state, nil, 0o600))
+	env := slices.Concat(m.Env, scriptEnv(t, m))
+	return func(command string) ([]byte, error) {
+		cmd := exec.Command("sh", "-ec", `. "$0"; cd "${HERE:-.}"; set -a; `+command+"\n"+`HERE=$PWD; export -p > "$0"`, state)
+		cmd.Env, cmd.Dir = env, dir
+		return cmd.CombinedOutput()
+	}
+}
+
+func docsRun(t *testing.T, shell func(string) ([]byte, error), block string) {
 	for _, exchange := range strings.Split("\n"+block, "\n$ ")[1:] {
 		command, want, _ := strings.Cut(exchange, "\n")
-		cmd := exec.Command("sh", "-c", `PATH="$0:$PATH"; `+command, filepath.Dir(m.Binary))
-		cmd.Env, cmd.Dir = m.Env, dir
-		got, _ := cmd.CombinedOutput()
+		for strings.HasPrefix(want, "> ") {
+			line, rest, _ := strings.Cut(want[len("> "):], "\n")
+			command, want = command+"\n"+line, rest
+		}
+		got, err := shell(command)
 		pattern := strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSpace(want)), "…", ".*")
-		if !regexp.MustCompile(`(?s)^` + pattern + `$`).MatchString(strings.TrimSpace(string(got))) {
-			t.Errorf("$ %s\n%s\nThe page says:\n%s", command, got, want)
+		if err != nil || !regexp.MustCompile(`(?s)^`+pattern+`$`).MatchString(strings.TrimSpace(string(got))) {
+			t.Errorf("$ %s\n%s\nError: %v. The page says:\n%s", command, got, err, want)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,19 +14,22 @@ import (
 	"quarantine.example/quarantine/host/hosttest"
 )
 
+// scriptEnv puts the binary on the path, and lets Go build a guest quickly and with no network.
+func scriptEnv(t *testing.T, m *hosttest.Machine) []string {
+	cache, err := exec.Command("go", "env", "GOCACHE").Output()
+	hosttest.Must(t, err)
+	path := filepath.Dir(m.Binary) + string(os.PathListSeparator) + os.Getenv("PATH")
+	return []string{"PATH=" + path, "GOCACHE=" + strings.TrimSpace(string(cache)), "GOPROXY=off"}
+}
+
 // TestScripts runs each transcript in testdata on a machine of its own.
 func TestScripts(t *testing.T) {
 	t.Parallel()
-	goEnv, err := exec.Command("go", "env", "GOCACHE").Output()
-	hosttest.Must(t, err)
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
 		Setup: func(e *testscript.Env) error {
 			m := hosttest.NewMachine(t, "")
-			e.Vars = append(e.Vars, m.Env...)
-			e.Setenv("PATH", filepath.Dir(m.Binary)+string(os.PathListSeparator)+os.Getenv("PATH"))
-			e.Setenv("GOCACHE", strings.TrimSpace(string(goEnv)))
-			e.Setenv("GOPROXY", "off")
+			e.Vars = slices.Concat(e.Vars, m.Env, scriptEnv(t, m))
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
