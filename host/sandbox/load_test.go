@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -74,6 +75,30 @@ func TestRefusalNamesTheCause(t *testing.T) {
 	for name, c := range cases {
 		if _, err := s.Load(c.wasm); err == nil || !strings.Contains(err.Error(), c.cause) {
 			t.Errorf("%s: got %v, want %q", name, err, c.cause)
+		}
+	}
+}
+
+func TestWhatIsTooCostlyToCompileIsRefused(t *testing.T) {
+	const n = 3000
+	branches := strings.Repeat(asm.MemorySize+asm.If+asm.End, n)
+	value := asm.Const(0) + asm.Load
+	for name, c := range map[string]struct {
+		funcs   []asm.Func
+		refused bool
+	}{
+		"many branches":         {[]asm.Func{{Code: branches}}, false},
+		"and operands used up":  {[]asm.Func{{Code: branches + value + strings.Repeat(value+asm.Add+value+value+asm.Store, n) + asm.Drop}}, false},
+		"and many locals":       {[]asm.Func{{Locals: n, Code: branches}}, true},
+		"and many operands":     {[]asm.Func{{Code: strings.Repeat(value, n) + branches + asm.Return}}, true},
+		"and results of calls":  {[]asm.Func{{Results: i32, Code: strings.Repeat(asm.Call(0), n) + branches + asm.Return}}, true},
+		"and results of blocks": {[]asm.Func{{Code: strings.Repeat("\x02"+i32+value+asm.End, n) + branches + asm.Return}}, true},
+		"very many branches":    {[]asm.Func{{Code: strings.Repeat(branches, 20)}}, true},
+		"many costly functions": {slices.Repeat([]asm.Func{{Locals: 500, Code: branches}}, 30), true},
+	} {
+		_, err := meter.Rewrite(asm.Module{Funcs: c.funcs}.Bytes(), passOptions())
+		if (err != nil) != c.refused || err != nil && !strings.Contains(err.Error(), "to compile") {
+			t.Errorf("%s: got %v", name, err)
 		}
 	}
 }

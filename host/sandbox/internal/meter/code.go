@@ -18,6 +18,8 @@ type frame struct {
 	op     byte
 	atElse int // unpaid on entering an if
 	atEnd  int // the most unpaid of the branches to its end
+	// The height of the operand stack where each arm begins, and at the end.
+	before, after int
 }
 
 // A body rewrites one function at a time.
@@ -32,6 +34,7 @@ type body struct {
 	// constant is the value that the last instruction pushed, if it was i32.const, or -1.
 	constant int64
 	dispatch dispatch
+	effort
 }
 
 func (p *pass) readCode(r *reader) {
@@ -65,18 +68,20 @@ func (b *body) rewrite(signature Signature) {
 	b.code = append(b.code, 2, typeI32, 2, typeI64) // see scratch
 	b.frames = append(b.frames[:0], frame{op: opBlock})
 	b.unpaid, b.constant = stretch-callWeight, -1
-	b.dispatch = dispatch{targets: b.dispatch.targets[:0]}
+	b.dispatch, b.effort = dispatch{targets: b.dispatch.targets[:0]}, effort{}
 	for len(b.frames) > 0 {
 		b.instruction(b.byte())
 	}
 	if !b.done() {
 		malformed("a function goes on after its end")
 	}
+	b.checkEffort()
 }
 
 func (b *body) instruction(op byte) {
 	constant := b.constant
 	b.constant = -1
+	b.push(growth(op))
 	switch {
 	case op == opI32RemS, op == opI32RemU, op == opI64RemS, op == opI64RemU:
 		b.remainder(op)
@@ -106,10 +111,14 @@ func (b *body) instruction(op byte) {
 		b.operand(b.u32())
 	case op == opCall:
 		b.emit(op, callWeight+1)
-		b.operand(b.moved(b.index("function", len(b.functions))))
+		function := b.index("function", len(b.functions))
+		b.operand(b.moved(function))
+		b.push(b.types[b.functions[function]].growth())
 	case op == opCallIndirect:
 		b.emit(op, callWeight+1)
-		b.operand(b.index("type", len(b.types)))
+		signature := b.index("type", len(b.types))
+		b.operand(signature)
+		b.push(b.types[signature].growth())
 		b.operand(b.index("table", b.tables))
 	case op == opSelectTyped:
 		b.emit(op, 1)
@@ -143,6 +152,8 @@ func (b *body) misc(size int64) {
 	}
 	b.code = append(b.code, opMisc, byte(op))
 	if op > miscLastTruncation {
+		b.push(-3)
+		b.blocks += 4 // wazero fills in a loop
 		b.operand(b.index("memory", 1))
 	}
 	if op == miscMemoryCopy {
@@ -160,12 +171,14 @@ func (b *body) control(op byte) {
 			malformed("an else has no if")
 		}
 		f.op, f.atEnd, b.unpaid = opElse, max(f.atEnd, b.unpaid), f.atElse
+		b.height = f.before
 		b.code = append(b.code, op)
 	case opEnd:
 		f := b.frames[len(b.frames)-1]
 		b.frames = b.frames[:len(b.frames)-1]
 		b.dispatch.open = min(b.dispatch.open, len(b.frames))
 		b.unpaid = max(b.unpaid, f.atEnd)
+		b.push(f.after - b.height)
 		if f.op == opIf {
 			b.unpaid = max(b.unpaid, f.atElse)
 		}
@@ -173,6 +186,7 @@ func (b *body) control(op byte) {
 	case opBrIf:
 		b.emit(op, 1)
 		b.label()
+		b.blocks++
 	case opBr:
 		b.emit(op, 1)
 		b.label()
@@ -206,7 +220,16 @@ func (b *body) open(op byte) {
 		malformed("a block has an unknown type")
 	}
 	b.code = appendSigned(append(b.code, op), blockType)
-	b.frames = append(b.frames, frame{op: op, atElse: b.unpaid})
+	f := frame{op: op, atElse: b.unpaid, before: b.height, after: b.height}
+	if blockType >= 0 {
+		f.after += b.types[blockType].growth()
+	} else if blockType != typeEmpty-0x80 {
+		f.after++
+	}
+	b.frames = append(b.frames, f)
+	if b.blocks++; op != opBlock {
+		b.blocks += 2
+	}
 	if op == opLoop {
 		b.charge(1)
 		if blockType == typeEmpty-0x80 {
@@ -220,6 +243,7 @@ func (b *body) label() { b.branchTo(b.index("label", len(b.frames))) }
 
 func (b *body) branchTo(depth uint32) {
 	b.operand(depth)
+	b.blocks++
 	if f := &b.frames[len(b.frames)-1-int(depth)]; f.op != opLoop {
 		f.atEnd = max(f.atEnd, b.unpaid)
 	}
@@ -277,6 +301,7 @@ func (b *body) chargeBulk() {
 // settle takes the counter and a cost from the stack, stores their difference,
 // and refuels if it is negative.
 func (b *body) settle() {
+	b.blocks += 3
 	b.code = append(b.code, opI64Sub)
 	b.variable(opGlobalSet, b.counter())
 	b.variable(opGlobalGet, b.counter())

@@ -120,6 +120,7 @@ type pass struct {
 	globals   int
 	tables    int
 	locals    uint32
+	allEffort int64
 	out       [sectionCode + 1]vector
 }
 
