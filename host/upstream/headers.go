@@ -10,10 +10,10 @@ import (
 	"golang.org/x/net/http/httpguts"
 )
 
-// ParseHeader splits "Name: value" and replaces each ${VAR} in the value from
+// parseHeader splits "Name: value" and replaces each ${VAR} in the value from
 // the environment. A variable that is unset or empty is an error. No error
 // quotes the value, which may be a secret.
-func ParseHeader(spec string) (name, value string, err error) {
+func parseHeader(spec string) (name, value string, err error) {
 	name, rest, ok := strings.Cut(spec, ":")
 	if name = strings.TrimSpace(name); !ok || !httpguts.ValidHeaderFieldName(name) {
 		return "", "", errors.New("a header has no valid name; write it as 'Name: value' or 'Name: ${VARIABLE}'")
@@ -40,11 +40,11 @@ func ParseHeader(spec string) (name, value string, err error) {
 	return http.CanonicalHeaderKey(name), value, nil
 }
 
-// ParseHeaders is [ParseHeader] for a list.
+// ParseHeaders is parseHeader for a list.
 func ParseHeaders(specs []string) (http.Header, error) {
 	header := http.Header{}
 	for _, spec := range specs {
-		name, value, err := ParseHeader(spec)
+		name, value, err := parseHeader(spec)
 		if err != nil {
 			return nil, err
 		}

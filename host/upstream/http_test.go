@@ -338,7 +338,7 @@ func TestParseHeader(t *testing.T) {
 		"X-A: ${BROKEN}":                 "line break",
 		"Bearer " + marker:               "no valid name",
 	} {
-		name, value, err := ParseHeader(spec)
+		name, value, err := parseHeader(spec)
 		if err == nil && name+"="+value != want || err != nil && (!strings.Contains(err.Error(), want) || strings.Contains(err.Error(), marker)) {
 			t.Errorf("%q: got %q, %q, %v", spec, name, value, err)
 		}

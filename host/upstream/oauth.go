@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mark3labs/mcp-go/client/transport"
@@ -77,11 +78,40 @@ func (a *authorizer) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, errAuthUnreachable
 	}
-	if resp.StatusCode >= 500 && req.Method == http.MethodPost {
+	if status := resp.StatusCode; transient(status) || status == http.StatusTooManyRequests || status >= 500 && req.Method == http.MethodPost {
 		resp.Body.Close()
 		return nil, errAuthUnreachable
 	}
 	return resp, nil
+}
+
+// flow makes the requests of one refresh or sign-in, and none after one found
+// no server. mcp-go passes over a failed discovery and guesses the endpoints, so
+// an outage would send tokens to the wrong path, and then look like a refusal.
+type flow struct {
+	*transport.OAuthHandler
+	next http.RoundTripper
+	down atomic.Bool
+}
+
+func (f *flow) RoundTrip(req *http.Request) (*http.Response, error) {
+	if f.down.Load() {
+		return nil, errAuthUnreachable
+	}
+	resp, err := f.next.RoundTrip(req)
+	f.down.Store(errors.Is(err, errAuthUnreachable))
+	return resp, err
+}
+
+// explain words an error of mcp-go's without quoting it.
+func (f *flow) explain(err, otherwise error) error {
+	switch {
+	case f.down.Load():
+		return errAuthUnreachable
+	case errors.Is(err, errInsecureAuth):
+		return errInsecureAuth
+	}
+	return otherwise
 }
 
 // challenge is a server's demand for other credentials.
@@ -166,12 +196,9 @@ func (a *authorizer) renew(ctx context.Context, stale string, ch challenge) (str
 
 func (a *authorizer) refresh(ctx context.Context, g *grant) error {
 	// Giving up halfway could lose the only refresh token that still works.
-	_, err := a.handler(g, "").RefreshToken(context.WithoutCancel(ctx), g.Token.RefreshToken)
-	switch {
-	case errors.Is(err, errAuthUnreachable):
-		return errAuthUnreachable
-	case err != nil:
-		return errSignInNeeded
+	f := a.newFlow(g, "")
+	if _, err := f.RefreshToken(context.WithoutCancel(ctx), g.Token.RefreshToken); err != nil {
+		return f.explain(err, errSignInNeeded)
 	}
 	return a.store.save(g)
 }
@@ -204,14 +231,16 @@ func (a *authorizer) signInOnce(ctx context.Context, old *grant, ch challenge) (
 	return g, err
 }
 
-// handler returns mcp-go's client for the flow, which keeps its token in g.
-func (a *authorizer) handler(g *grant, redirect string) *transport.OAuthHandler {
-	h := transport.NewOAuthHandler(transport.OAuthConfig{
+// newFlow returns a flow that keeps its token in g.
+func (a *authorizer) newFlow(g *grant, redirect string) *flow {
+	f, web := &flow{next: a}, *a.web
+	web.Transport = f
+	f.OAuthHandler = transport.NewOAuthHandler(transport.OAuthConfig{
 		ClientID: g.ClientID, ClientSecret: g.ClientSecret,
 		CredentialsIssuer: g.Issuer, TokenEndpointAuthMethod: g.AuthMethod,
 		ProtectedResourceMetadataURL: g.Metadata, Scopes: g.Scopes,
-		RedirectURI: redirect, PKCEEnabled: true, TokenStore: g, HTTPClient: a.web,
+		RedirectURI: redirect, PKCEEnabled: true, TokenStore: g, HTTPClient: &web,
 	})
-	h.SetBaseURL(g.Resource)
-	return h
+	f.SetBaseURL(g.Resource)
+	return f
 }

@@ -32,10 +32,10 @@ func (a *authorizer) signIn(ctx context.Context, ch challenge) (*grant, error) {
 	}
 	defer listener.Close()
 	g := a.discover(ctx, ch)
-	h := a.handler(g, "http://"+listener.Addr().String()+"/callback")
+	h := a.newFlow(g, "http://"+listener.Addr().String()+"/callback")
 	server, err := h.GetServerMetadata(ctx)
-	if err != nil {
-		return nil, flowError(err, "the server's OAuth metadata is missing or names another server; give an Authorization header instead")
+	if err != nil || h.down.Load() {
+		return nil, h.explain(err, errors.New("the server's OAuth metadata is missing or names another server; give an Authorization header instead"))
 	}
 	if page, err := url.Parse(server.AuthorizationEndpoint); err != nil || !a.secure(page) {
 		return nil, errInsecureAuth
@@ -45,13 +45,13 @@ func (a *authorizer) signIn(ctx context.Context, ch challenge) (*grant, error) {
 	}
 	if g.ClientID == "" {
 		if err := h.RegisterClient(ctx, "quarantine"); err != nil {
-			return nil, flowError(err, "the server needs a sign-in but would not register a client; give an OAuth client id, or an Authorization header")
+			return nil, h.explain(err, errors.New("the server needs a sign-in but would not register a client; give an OAuth client id, or an Authorization header"))
 		}
 	}
 	state, verifier := rand.Text(), rand.Text()+rand.Text()
 	page, err := h.GetAuthorizationURL(ctx, state, transport.GenerateCodeChallenge(verifier))
 	if err != nil {
-		return nil, flowError(err, "the authorization server changed during the sign-in; try again")
+		return nil, h.explain(err, errors.New("the authorization server changed during the sign-in; try again"))
 	}
 	if endpoint := server.AuthorizationEndpoint; strings.Contains(endpoint, "?") {
 		page = endpoint + "&" + strings.TrimPrefix(page, endpoint+"?") // mcp-go adds a second "?"
@@ -62,21 +62,11 @@ func (a *authorizer) signIn(ctx context.Context, ch challenge) (*grant, error) {
 		return nil, err
 	}
 	if err := h.ProcessAuthorizationCallback(ctx, query, verifier); err != nil {
-		return nil, flowError(err, "the sign-in was declined or its result was not valid, so the call did not run; try again in a minute")
+		return nil, h.explain(err, errors.New("the sign-in was declined or its result was not valid, so the call did not run; try again in a minute"))
 	}
 	g.ClientID, g.ClientSecret = h.GetClientID(), h.GetClientSecret()
 	g.Issuer, g.AuthMethod = h.GetCredentialsIssuer(), h.GetTokenEndpointAuthMethod()
 	return g, a.store.save(g)
-}
-
-// flowError words an error of mcp-go's without quoting it.
-func flowError(err error, otherwise string) error {
-	for _, ours := range []error{errInsecureAuth, errAuthUnreachable} {
-		if errors.Is(err, ours) {
-			return ours
-		}
-	}
-	return errors.New(otherwise)
 }
 
 func (a *authorizer) listenForCallback() (net.Listener, error) {

@@ -26,6 +26,8 @@ type realm struct {
 	sync.Mutex
 	resource, needs          string
 	decline, down, refuseAll bool
+	outage                   map[string]int // a status, by the authorization server's path
+	posts                    int
 	pending                  url.Values
 	access, refresh, scope   string
 	counts                   tally
@@ -72,6 +74,12 @@ func (r *realm) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	form := req.Form
 	if req.Header.Get("X-Key") != "" {
 		r.t.Error("the server's header went to the authorization server")
+	}
+	if status := r.outage[req.URL.Path]; status != 0 {
+		http.Error(w, marker, status)
+		return
+	} else if req.Method == http.MethodPost {
+		r.posts++
 	}
 	switch req.URL.Path {
 	case "/.well-known/oauth-authorization-server":
@@ -196,6 +204,27 @@ func TestOAuthLifeCycle(t *testing.T) {
 
 	_ = os.WriteFile(file.path, []byte("{damaged"), 0o600)
 	r.process().echo().echoed()
+}
+
+func TestOAuthOutageCostsNoSignInAndSendsNoTokenByGuess(t *testing.T) {
+	t.Parallel()
+	r := newRealm(t)
+	r.process().echo().echoed()
+	for _, outage := range []map[string]int{
+		{"/.well-known/oauth-authorization-server": http.StatusServiceUnavailable},
+		{"/token": http.StatusTooManyRequests},
+	} {
+		r.change(func() { r.access, r.outage, r.posts = "revoked", outage, 0 })
+		r.process().echo().fault("1", "could not be reached")
+		r.change(func() {
+			if r.posts > 0 {
+				t.Errorf("%v: %d requests were posted", outage, r.posts)
+			}
+		})
+	}
+	r.change(func() { r.outage = nil })
+	r.process().echo().echoed()
+	r.expect(tally{1, 1, 1})
 }
 
 func TestOAuthGivenClientAndParentResource(t *testing.T) {

@@ -87,7 +87,7 @@ func TestReaderLimit(t *testing.T) {
 	}
 }
 
-func TestSalvageID(t *testing.T) {
+func TestSalvage(t *testing.T) {
 	for data, want := range map[string]string{
 		`{"id":12,"result":{"a`:                               "12",
 		`{"id":12`:                                            "",
@@ -106,8 +106,8 @@ func TestSalvageID(t *testing.T) {
 		"a log line": "",
 		"":           "",
 	} {
-		if got := SalvageID([]byte(data)); got != want {
-			t.Errorf("SalvageID(%.60q) = %q, want %q", data, got, want)
+		if got, _ := Salvage([]byte(data)); got != want {
+			t.Errorf("Salvage(%.60q) = %q, want %q", data, got, want)
 		}
 	}
 }

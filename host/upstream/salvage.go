@@ -10,15 +10,8 @@ import (
 // maxID bounds an id that is picked out of a message that cannot be parsed.
 const maxID = 1024
 
-// SalvageID returns the raw top-level id of a broken message, or "" if none can
-// be made out.
-func SalvageID(data []byte) string {
-	id, _ := Salvage(data)
-	return id
-}
-
-// Salvage is [SalvageID], and also reports whether the message names a method,
-// which makes the id the sender's own.
+// Salvage returns the raw top-level id of a broken message, or "" if none can be
+// made out, and whether it names a method, which makes the id the sender's own.
 func Salvage(data []byte) (id string, request bool) {
 	var s idScanner
 	s.write(data)

@@ -11,6 +11,8 @@ import (
 	"github.com/tidwall/gjson"
 )
 
+const maxOrphans = 1024
+
 var errMalformedReply = errors.New("the server's reply is broken JSON or repeats a member, so it was dropped; see the server's log")
 
 // Shared lets many clients use one connection. It gives their requests ids of
@@ -38,6 +40,8 @@ type link struct {
 	flights map[string]*flight // by idKey of our id
 	busy    map[*client]struct{}
 	asked   map[string]*client // who got the server's request, by idKey
+	// orphans are the cancelled requests that the server may still be working on, by idKey.
+	orphans map[string]struct{}
 	used    time.Time
 	reaper  *time.Timer
 	dead    bool
@@ -49,6 +53,7 @@ type flight struct {
 	link      *link
 	ours      string // raw JSON: our id for it, and its progress token
 	id, token string // raw JSON: the client's
+	listens   bool   // it is a subscription
 }
 
 func (f *flight) ourKey() string { return f.ours[:len(f.ours)-1] }
@@ -101,7 +106,7 @@ func (s *Shared) connect() (*link, error) {
 	if l != nil {
 		return l, nil
 	}
-	l = &link{ready: make(chan struct{}), flights: map[string]*flight{}, busy: map[*client]struct{}{}, asked: map[string]*client{}}
+	l = &link{ready: make(chan struct{}), flights: map[string]*flight{}, busy: map[*client]struct{}{}, asked: map[string]*client{}, orphans: map[string]struct{}{}}
 	defer close(l.ready)
 	conn, err := s.dial(func(m Message) { s.receive(l, m) })
 	if err != nil {
@@ -137,7 +142,7 @@ func (s *Shared) takeOff(l *link, c *client, f *frame) *flight {
 	s.serial++
 	fl := &flight{
 		client: c, link: l, ours: s.prefix + strconv.FormatUint(s.serial, 10) + `"`,
-		id: strings.Clone(f.id.Raw), token: strings.Clone(f.wantsProgress.Raw),
+		id: strings.Clone(f.id.Raw), token: strings.Clone(f.wantsProgress.Raw), listens: f.method.Str == methodListen,
 	}
 	if c.flights == nil {
 		c.flights = map[string]*flight{}
@@ -158,6 +163,31 @@ func (f *flight) land() {
 		delete(l.busy, c)
 	}
 	l.used = time.Now()
+}
+
+// abandon forgets a request that its client has given up. The caller holds Shared.mu.
+func (f *flight) abandon() {
+	f.land()
+	switch orphans := f.link.orphans; {
+	case f.listens:
+	case len(orphans) < maxOrphans:
+		orphans[f.ourKey()] = struct{}{}
+	default:
+		orphans["too many"] = struct{}{} // no reply removes this
+	}
+}
+
+// soleCaller returns the client that a message which names no request must be
+// for, or nil if it could be about another's call. The caller holds Shared.mu.
+func (l *link) soleCaller() *client {
+	if len(l.busy) == 1 && len(l.orphans) == 0 {
+		for _, fl := range l.flights {
+			if !fl.listens {
+				return fl.client
+			}
+		}
+	}
+	return nil
 }
 
 func (s *Shared) receive(l *link, m Message) {
@@ -235,6 +265,7 @@ func (s *Shared) route(l *link, m Message, f *frame) (*client, Message, []edit) 
 			return fl.client, m, f.renames(fl.ourKey(), fl.id)
 		}
 		// The reply to a request that is gone, or an error that names none.
+		delete(l.orphans, idKey(named))
 		if named.Exists() || m.For == "" && (f.result.Exists() || f.err.Exists()) {
 			return nil, m, nil
 		}
@@ -265,9 +296,8 @@ func (s *Shared) route(l *link, m Message, f *frame) (*client, Message, []edit) 
 		if f.method.Str == methodCancelled {
 			fl.land()
 		}
-	case !ref.Exists() && len(l.busy) == 1:
-		for to = range l.busy {
-		}
+	case !ref.Exists():
+		to = l.soleCaller()
 	}
 	if to != nil && f.isRequest() && !to.ask(l, idKey(f.id)) {
 		to = nil

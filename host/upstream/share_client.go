@@ -63,7 +63,7 @@ func (c *client) send(msg []byte, repeatable bool) error {
 			c.answered(l, idKey(f.id))
 		}
 	case f.method.Str == methodCancelled && fl != nil:
-		fl.land()
+		fl.abandon()
 		l, msg = fl.link, splice(msg, edit{f.requestID, fl.ours})
 	}
 	s.mu.Unlock()
@@ -131,7 +131,7 @@ func (c *client) Close() error {
 	c.closed = true
 	var open []*flight
 	for _, fl := range c.flights {
-		fl.land()
+		fl.abandon()
 		open = append(open, fl)
 	}
 	for key, l := range c.asked {

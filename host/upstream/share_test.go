@@ -233,3 +233,33 @@ func BenchmarkShareOneCallPerConn(b *testing.B) {
 		<-got
 	}
 }
+
+func TestShareGivesNobodyWhatAnAbandonedCallMaySay(t *testing.T) {
+	s, started := sharePuppets(t)
+	a, b := open(t, s.Dial), open(t, s.Dial)
+	a.send(toolCall("1", "a", "", ""))
+	srv := await(t, started)
+	idA := srv.took(t, "id")
+	a.end()
+	srv.took(t, "params.requestId")
+	b.send(toolCall("1", "b", "", ""))
+	srv.took(t, "id")
+	const log = `{"method":"notifications/message","params":{"data":%q}}`
+	srv.say(log, "about a")
+	srv.say("%s", reply(idA))
+	srv.say(log, "about b")
+	b.expect("params.data", `"about b"`)
+
+	// A subscription is told only what names it, so it takes no log, and leaves none behind.
+	b.send(cancellation("1"))
+	srv.say("%s", reply(srv.took(t, "params.requestId")))
+	listener := open(t, s.Dial).send(listenRequest("1"))
+	idListen := srv.took(t, "id")
+	srv.say(log, "late")
+	srv.say("%s", reply(idListen))
+	listener.expect("id", "1")
+	listener.send(listenRequest("2")).end()
+	b.send(toolCall("2", "b", "", ""))
+	srv.say(log, "about b")
+	b.expect("params.data", `"about b"`)
+}
