@@ -163,6 +163,28 @@ func TestWhatComesWithNoStreamOpenWaitsForOne(t *testing.T) {
 	want(t, c.Call(notes, "echo", "{}"), 200, "list_changed", "framed")
 }
 
+func TestAMessageTakesNoStreamOfAContextThatItWasNotJudgedFor(t *testing.T) {
+	f, left := startNotes(t, patient)
+	c := f.Session(notes, "{}")
+	a, sealed := c.With(contextHeader, "a"), c.With(contextHeader, "sealed", postureHeader, "sealed")
+	plain := wait(a.With("Accept", jsonType))
+	server := take(t, left)
+	server.Send(`{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info","data":"MARKER"}}`)
+	server.Reply(hosttest.TextResult("done"))
+	take(t, plain)
+	if r := want(t, sealed.Call(notes, "echo", "{}"), 200); strings.Contains(r.String(), "MARKER") {
+		t.Fatalf("a sealed context got %s", r)
+	}
+	want(t, a.Call(notes, "echo", "{}"), 200, "MARKER")
+}
+
+func TestAStatelessClientCannotChangeTheServerThatAllShare(t *testing.T) {
+	f, _ := startNotes(t, patient)
+	for _, method := range []string{"initialize", "logging/setLevel", "resources/subscribe", "resources/unsubscribe"} {
+		want(t, f.Stateless(method, "").Post(notes, webtest.Message("1", method, webtest.Meta)), 404, "-32601", "belongs to a session")
+	}
+}
+
 func TestAHeldCallIsPutToThePersonInBothEras(t *testing.T) {
 	f, _ := startNotes(t, patient)
 	const yes = `{"action":"accept","content":{"allow":"once"}}`

@@ -40,8 +40,17 @@ type session struct {
 	calls    map[string]*exchange // by idKey, until answered or cancelled, even if the client has left
 	listener *exchange            // the GET stream
 	latest   host.Caller
-	backlog  [][]byte
+	judged   []host.Caller // for whom the last message that belongs to no call was judged
+	backlog  []notice
 	waiting  int // bytes in it
+}
+
+// A notice is a message of the server's that is not a reply.
+type notice struct {
+	relay.Message
+	news    bool          // it is about the server, and no call
+	plain   bool          // it holds none of the server's text
+	readers []host.Caller // whom it was judged for
 }
 
 // idKey is the same for every spelling of a string id.
@@ -133,6 +142,20 @@ func (n *session) deliver(m relay.Message) {
 		n.settle(m.For, m.Data)
 		return
 	}
+	method := gjson.GetBytes(m.Data, "method").Str
+	t := notice{Message: m, news: strings.HasSuffix(method, "/list_changed") || method == wire.Updated}
+	t.plain = t.news && method != wire.Updated || slices.Contains([]string{string(mcp.MethodPing), string(mcp.MethodListRoots), wire.Cancelled}, method)
+	n.mu.Lock()
+	if x := n.calls[idKey(m.For)]; x != nil {
+		t.readers = []host.Caller{x.caller}
+	} else if m.For == "" {
+		t.readers = n.judged
+	}
+	n.mu.Unlock()
+	n.announce(t)
+}
+
+func (n *session) announce(m notice) {
 	for tried := []*exchange(nil); ; {
 		x := n.streamFor(m, tried)
 		if x == nil || x.tell(m.Data) {
@@ -143,8 +166,8 @@ func (n *session) deliver(m relay.Message) {
 }
 
 // streamFor picks the best stream for m that has not been tried. If there is none, it keeps m for the next.
-func (n *session) streamFor(m relay.Message, tried []*exchange) *exchange {
-	method := gjson.GetBytes(m.Data, "method").Str
+// A call's stream takes text only if its context was given the taint, and its posture a say.
+func (n *session) streamFor(m notice, tried []*exchange) *exchange {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	var calls []*exchange
@@ -153,18 +176,18 @@ func (n *session) streamFor(m relay.Message, tried []*exchange) *exchange {
 	}
 	choices := []*exchange{n.calls[idKey(m.For)], n.listener}
 	// A server on stdio does not say which call it speaks of. With only one, it can be no other.
-	if news := strings.HasSuffix(method, "/list_changed") || method == mcp.MethodNotificationResourceUpdated; m.For == "" && len(calls) == 1 && !news {
+	if m.For == "" && len(calls) == 1 && !m.news {
 		choices[0] = calls[0]
 	}
 	for _, x := range append(choices, calls...) {
-		if x != nil && !slices.Contains(tried, x) {
+		if x != nil && !slices.Contains(tried, x) && (x == n.listener || m.plain || slices.Contains(m.readers, x.caller)) {
 			return x
 		}
 	}
-	n.backlog, n.waiting = append(n.backlog, m.Data), n.waiting+len(m.Data)
+	n.backlog, n.waiting = append(n.backlog, m), n.waiting+len(m.Data)
 	for n.waiting > maxBacklog && len(n.backlog) > 1 {
-		n.waiting -= len(n.backlog[0])
-		n.backlog[0], n.backlog = nil, n.backlog[1:]
+		n.waiting -= len(n.backlog[0].Data)
+		n.backlog[0], n.backlog = notice{}, n.backlog[1:]
 	}
 	return nil
 }
@@ -175,8 +198,8 @@ func (n *session) catchUp() {
 	backlog := n.backlog
 	n.backlog, n.waiting = nil, 0
 	n.mu.Unlock()
-	for _, data := range backlog {
-		n.deliver(relay.Message{Data: data})
+	for _, m := range backlog {
+		n.announce(m)
 	}
 }
 
@@ -208,6 +231,7 @@ func (n *session) Receive(ctx context.Context, in host.Incoming) (shown host.Del
 	if callers == nil {
 		callers = append(callers, n.latest)
 	}
+	n.judged = callers
 	n.mu.Unlock()
 	var strictest clearance.Posture
 	for _, in.Caller = range callers {

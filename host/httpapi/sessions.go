@@ -8,6 +8,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"quarantine.example/quarantine/host"
 	"quarantine.example/quarantine/host/relay"
 )
 
@@ -19,7 +20,7 @@ func (s *server) initialize(x *exchange, b *backend, m message) error {
 		return refusal(http.StatusServiceUnavailable, "all %d sessions are in use; end one with DELETE, or use the stateless protocol", s.limits.sessions).
 			answering(m.id, mcp.INTERNAL_ERROR)
 	}
-	n := &session{id: rand.Text(), backend: b, guard: s.guard, attached: 1, latest: x.caller, calls: map[string]*exchange{}}
+	n := &session{id: rand.Text(), backend: b, guard: s.guard, attached: 1, latest: x.caller, judged: []host.Caller{x.caller}, calls: map[string]*exchange{}}
 	var err error
 	n.relay, err = relay.New(relay.Config{Guard: n, Peer: b.peer, Dial: b.dial, Deliver: n.deliver, Log: s.Log})
 	if err != nil {

@@ -26,6 +26,10 @@ func (s *server) serveStateless(x *exchange, b *backend, m message) error {
 	if err := b.headers.Check(x.request.Header, m.Raw()); err != nil {
 		return badRequest("%v", err).answering(m.id, mcp.HEADER_MISMATCH)
 	}
+	switch m.method {
+	case wire.Initialize, string(mcp.MethodSetLogLevel), wire.Subscribe, wire.Unsubscribe: // a server of both eras would change for every client
+		return refusal(http.StatusNotFound, "%s belongs to a session; send initialize with no protocol version in _meta to start one", m.method).answering(m.id, mcp.METHOD_NOT_FOUND)
+	}
 	var r *relay.Relay
 	peer := b.peer
 	peer.Caller, x.waiting = x.caller, 1
