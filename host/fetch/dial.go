@@ -14,8 +14,8 @@ import (
 // headStart is how long an address has to answer before the next is tried too.
 const headStart = 300 * time.Millisecond
 
-// isPublic reports whether addr is on the public internet.
-func isPublic(addr netip.Addr) bool {
+// isPublic reports whether addr is on the public internet, for a machine with these interfaces.
+func isPublic(addr netip.Addr, interfaces []net.Addr) bool {
 	if addr.Zone() != "" {
 		return false
 	}
@@ -23,7 +23,21 @@ func isPublic(addr netip.Addr) bool {
 	if b := addr.As16(); addr.Is4In6() || ssrf.IPv6NAT64Prefix.Contains(addr) {
 		addr = netip.AddrFrom4([4]byte(b[12:]))
 	}
+	if slices.ContainsFunc(interfaces, func(own net.Addr) bool { return isNear(addr, own) }) {
+		return false
+	}
+	if addr == netip.AddrFrom4([4]byte{168, 63, 129, 16}) { // inside Azure, each machine's own platform service
+		return false
+	}
 	return ssrf.New(ssrf.WithAnyPort(), ssrf.WithAnyNetwork()).Safe("tcp", netip.AddrPortFrom(addr, 443).String(), nil) == nil
+}
+
+// isNear reports whether addr is an interface's own, or on its IPv6 link. Such
+// addresses can be global, but from here no firewall stands before them. An IPv4
+// network that is global is a provider's, and holds other people's sites.
+func isNear(addr netip.Addr, own net.Addr) bool {
+	link, err := netip.ParsePrefix(own.String())
+	return err == nil && (addr == link.Addr() || addr.Is6() && link.Bits() >= 64 && link.Contains(addr))
 }
 
 // connect resolves a name once and dials the very addresses that it checked,
@@ -42,7 +56,8 @@ func (o Options) connect(ctx context.Context, hostPort string, named bool) (net.
 		return nil, ErrNoSuchHost
 	}
 	if !named {
-		if addrs = slices.DeleteFunc(slices.Clone(addrs), func(a netip.Addr) bool { return !isPublic(a) }); len(addrs) == 0 {
+		interfaces, _ := net.InterfaceAddrs() // some sandboxes hide them
+		if addrs = slices.DeleteFunc(slices.Clone(addrs), func(a netip.Addr) bool { return !isPublic(a, interfaces) }); len(addrs) == 0 {
 			return nil, ErrNotPublic
 		}
 	}

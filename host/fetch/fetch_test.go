@@ -23,13 +23,19 @@ import (
 const marker = "marker7f3a"
 
 func TestIsPublic(t *testing.T) {
+	var interfaces []net.Addr
+	for _, own := range []string{"93.184.216.7/24", "2606:2800:220:7::7/64"} {
+		ip, link, _ := net.ParseCIDR(own)
+		interfaces = append(interfaces, &net.IPNet{IP: ip, Mask: link.Mask})
+	}
 	for want, addrs := range map[bool]string{
 		true: "93.184.216.34 2606:2800:220:1::1 ::ffff:93.184.216.34 64:ff9b::5db8:d822",
 		false: `0.0.0.0 127.0.0.1 10.0.0.1 172.16.0.1 192.168.0.1 169.254.0.1 100.64.0.1 224.0.0.1 255.255.255.255
-			:: ::1 fe80::1 fd00::1 ff02::1 ::ffff:127.0.0.1 ::127.0.0.1 64:ff9b::a00:1 64:ff9b:1::1 2002:a00:1:: 2001::1 2606:2800:220:1::1%eth0`,
+			:: ::1 fe80::1 fd00::1 ff02::1 ::ffff:127.0.0.1 ::127.0.0.1 64:ff9b::a00:1 64:ff9b:1::1 2002:a00:1:: 2001::1 2606:2800:220:1::1%eth0
+			168.63.129.16 93.184.216.7 ::ffff:93.184.216.7 2606:2800:220:7::7 2606:2800:220:7::1`,
 	} {
 		for addr := range strings.FieldsSeq(addrs) {
-			if isPublic(netip.MustParseAddr(addr)) != want {
+			if isPublic(netip.MustParseAddr(addr), interfaces) != want {
 				t.Errorf("%s: want %v", addr, want)
 			}
 		}
