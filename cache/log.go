@@ -107,7 +107,8 @@ func (s *Store) Record(seq uint64) (clearance.Record, error) {
 func (s *Store) Entries(from uint64, reverse bool, f func(Entry) error) (err error) {
 	// from is always the next record that is due. It can be archived at any moment.
 	visit := func(e Entry) error {
-		if from = e.Seq + 1; reverse {
+		from = e.Seq + 1
+		if reverse {
 			from = e.Seq - 1
 		}
 		err = f(e)
@@ -116,7 +117,8 @@ func (s *Store) Entries(from uint64, reverse bool, f func(Entry) error) (err err
 	for err == nil {
 		if from < s.archive.end.Load() {
 			segment := from / segmentRecords
-			if err = s.eachArchived(from, reverse, visit); reverse && segment == 0 {
+			err = s.eachArchived(from, reverse, visit)
+			if reverse && segment == 0 {
 				break
 			} else if from = (segment + 1) * segmentRecords; reverse {
 				from = segment*segmentRecords - 1

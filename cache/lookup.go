@@ -87,7 +87,8 @@ func (s *Store) Results(calls ...string) ([]clearance.Record, error) {
 		return nil, err
 	}
 	for i, seq := range seqs {
-		if keys[i] = withSeq(recordKey, 0); len(seq) == 8 {
+		keys[i] = withSeq(recordKey, 0)
+		if len(seq) == 8 {
 			copy(keys[i][1:], seq)
 		}
 	}

@@ -105,7 +105,8 @@ func (s *Store) Write(t clearance.Text) (Written, error) {
 	last := p.last()
 	w := Written{t.Digest(), [4]int64{last.id, last.size, int64(len(t.Bytes())), now.UnixNano()}}
 	n, err := p.file.WriteAt(t.Bytes(), last.size)
-	if last.size, last.written = last.size+int64(n), now; err != nil {
+	last.size, last.written = last.size+int64(n), now
+	if err != nil {
 		return w, cmp.Or(s.space.check(), writeError(err)) // a disk that has just filled up must stop Badger's writes too
 	}
 	return w, nil
@@ -132,7 +133,8 @@ func (s *Store) Payload(d clearance.Digest) (clearance.Text, error) {
 	var place [4]int64
 	for i := range place {
 		var n int
-		if place[i], n = binary.Varint(value); n <= 0 || place[i] < 0 || i == 2 && place[i] > 1<<30 {
+		place[i], n = binary.Varint(value)
+		if n <= 0 || place[i] < 0 || i == 2 && place[i] > 1<<30 {
 			return clearance.Text{}, ErrDamaged
 		}
 		value = value[n:]

@@ -105,8 +105,8 @@ func TestAFailedUpdateLeavesNothing(t *testing.T) {
 		"error": func(*Tx) error { return errors.New("no") },
 		"panic": func(*Tx) error { panic("no") },
 		"too large": func(tx *Tx) error {
-			for i := range 20 {
-				names.Put(tx, fmt.Sprint(i), strings.Repeat("marker ", 15_000))
+			for i := range 100 {
+				names.Put(tx, fmt.Sprint(i), strings.Repeat("marker ", 5_000))
 			}
 			return nil
 		},

@@ -72,7 +72,8 @@ func (t Table[T]) PutFor(tx *Tx, key string, value T, ttl time.Duration) {
 		tx.fail(errWrite)
 	}
 	key = t.key(key)
-	if tx.set([]byte(key), data, ttl); t.Hot {
+	tx.set([]byte(key), data, ttl)
+	if t.Hot {
 		tx.store.hot.Add(key, hotEntry{value, true})
 	}
 }
@@ -80,7 +81,8 @@ func (t Table[T]) PutFor(tx *Tx, key string, value T, ttl time.Duration) {
 // Delete removes the value at key.
 func (t Table[T]) Delete(tx *Tx, key string) {
 	key = t.key(key)
-	if tx.store.hot.Remove(key); tx.writer().Delete([]byte(key)) != nil {
+	tx.store.hot.Remove(key)
+	if tx.writer().Delete([]byte(key)) != nil {
 		tx.fail(errWrite)
 	}
 }

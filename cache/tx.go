@@ -58,7 +58,8 @@ func (s *Store) Update(f func(tx *Tx) error) (err error) {
 			tx.rollBack()
 		}
 	}()
-	if err = f(tx); tx.err != nil {
+	err = f(tx)
+	if tx.err != nil {
 		err = tx.err
 	}
 	if err == nil && tx.txn != nil {
@@ -114,7 +115,8 @@ func (tx *Tx) set(key, value []byte, ttl time.Duration) {
 	if ttl > 0 {
 		entry = entry.WithTTL(ttl + time.Second) // Badger rounds down
 	}
-	if tx.size += len(key) + len(value); tx.writer().SetEntry(entry) != nil {
+	tx.size += len(key) + len(value)
+	if tx.writer().SetEntry(entry) != nil {
 		tx.fail(errTooLarge)
 	}
 }
@@ -130,7 +132,8 @@ func (s *Store) view(read func(*badger.Txn) error) error {
 	for {
 		txn := s.db.NewTransactionAt(s.version.Load(), false)
 		err := read(txn)
-		if txn.Discard(); txn.ReadTs() >= s.discard.Load() {
+		txn.Discard()
+		if txn.ReadTs() >= s.discard.Load() {
 			return err
 		}
 	}
@@ -173,7 +176,8 @@ func (s *Store) scan(prefix string, from []byte, reverse bool, f func(key, value
 		err := s.view(func(txn *badger.Txn) error {
 			it := txn.NewIterator(badger.IteratorOptions{Prefix: []byte(prefix), Reverse: reverse})
 			defer it.Close()
-			if it.Seek(from); it.Valid() && bytes.Equal(it.Item().Key(), last) {
+			it.Seek(from)
+			if it.Valid() && bytes.Equal(it.Item().Key(), last) {
 				it.Next()
 			}
 			for page, ends = page[:0], ends[:0]; it.Valid() && len(ends) < 2*limit && len(page) < 1<<20; it.Next() {
@@ -191,7 +195,8 @@ func (s *Store) scan(prefix string, from []byte, reverse bool, f func(key, value
 			last = append(last[:0], page[start:ends[i]]...)
 			err = f(page[start:ends[i]], page[ends[i]:ends[i+1]])
 		}
-		if from = last; err != nil {
+		from = last
+		if err != nil {
 			return ignoreStop(err)
 		}
 	}

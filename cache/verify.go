@@ -38,7 +38,8 @@ func (s *Store) Verify(each func(Entry) error) (records uint64, err error) {
 		if e.Seq != at.Seq+1 {
 			return fmt.Errorf("record %d is missing or out of place: the next one is %d", at.Seq+1, e.Seq)
 		}
-		if at = (Checkpoint{Seq: e.Seq, Link: link(at.Link, e.Seq, clearance.Sum(e.Body))}); at.Link != e.Link {
+		at = Checkpoint{Seq: e.Seq, Link: link(at.Link, e.Seq, clearance.Sum(e.Body))}
+		if at.Link != e.Link {
 			return fmt.Errorf("record %d has been changed or moved: it does not match its link", e.Seq)
 		}
 		if len(due) == 0 {
@@ -54,7 +55,8 @@ func (s *Store) Verify(each func(Entry) error) (records uint64, err error) {
 			}
 			due, vouched = due[1:], e.Seq
 		}
-		if loss = cmp.Or(loss, recordedLoss(e)); each == nil {
+		loss = cmp.Or(loss, recordedLoss(e))
+		if each == nil {
 			return nil
 		}
 		return each(e)
@@ -92,7 +94,8 @@ func (s *Store) checkpoints(from uint64, limit int) (found []Checkpoint, err err
 		if json.Unmarshal(value, &c) != nil || c.Seq != seqOf(key) {
 			return unsigned(seqOf(key))
 		}
-		if found = append(found, c); len(found) == limit {
+		found = append(found, c)
+		if len(found) == limit {
 			return Stop
 		}
 		return nil

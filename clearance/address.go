@@ -56,7 +56,8 @@ func nameWords(name string) (words []string) {
 		if i > start {
 			words = append(words, strings.TrimSuffix(strings.ToLower(name[start:i]), "s"))
 		}
-		if start = i; !letter {
+		start = i
+		if !letter {
 			start++
 		}
 	}
@@ -121,16 +122,17 @@ func addressHead(value []byte) string {
 			c = '/'
 		}
 		// The first word is read whole, or padding could hide its host.
-		if head, spaced = append(head, c), spaced || c == ' '; spaced && len(head) >= 256 {
+		head, spaced = append(head, c), spaced || c == ' '
+		if spaced && len(head) >= 256 {
 			break
 		}
 	}
 	return strings.ToLower(string(head))
 }
 
-// OriginOf returns an address's scheme://host[:port], or "" if two parsers could
+// originOf returns an address's scheme://host[:port], or "" if two parsers could
 // disagree about it. An address with no scheme is taken for https.
-func OriginOf(address string) string {
+func originOf(address string) string {
 	if !strings.Contains(address, "://") {
 		address = "https://" + strings.TrimPrefix(address, "//")
 	}
@@ -182,7 +184,8 @@ func EachAddress(text []byte, f func(address []byte)) {
 		if closing := bytes.LastIndexByte(trimmed, ')'); closing >= 0 && bytes.Count(trimmed, []byte("(")) < bytes.Count(trimmed, []byte(")")) {
 			trimmed = trimmed[:closing]
 		}
-		if trimmed = bytes.TrimRight(trimmed, ".,;:!?'*]}|"); len(trimmed) < len(address) {
+		trimmed = bytes.TrimRight(trimmed, ".,;:!?'*]}|")
+		if len(trimmed) < len(address) {
 			f(trimmed)
 		}
 	}

@@ -52,7 +52,7 @@ func TestOriginOf(t *testing.T) {
 		"https://go.dev@a.example": "", `https://go.dev\@a.example`: "", "https://go.dev%2ea.example": "", "https://gö.dev": "", "https://go.dev\t.a.example": "",
 		"https:/a.example": "", "https:a.example": "", "https:///a.example": "", "a.example/?u=https://go.dev": "", "note://go.dev": "", "": "",
 	} {
-		if got := OriginOf(address); got != want {
+		if got := originOf(address); got != want {
 			t.Errorf("%q: got %q, want %q", address, got, want)
 		}
 	}

@@ -68,7 +68,8 @@ func parseType(v rawjson.Value) (t *Type, err error) {
 	case "integer", "number":
 		err = t.parseRange(v)
 	case "string":
-		if t.kind = v.Get("format").Str(); formatBits[t.kind] == 0 {
+		t.kind = v.Get("format").Str()
+		if formatBits[t.kind] == 0 {
 			err = errors.New("a string is bounded only by enum, or by the format date-time, date or uuid")
 		}
 	case "object":

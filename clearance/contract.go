@@ -73,7 +73,8 @@ func (t Tool) Case(n int) Contract {
 func (c Contract) Structured() bool { return c.Input == "structured" }
 
 func (c *Contract) compile() error {
-	if c.Input = strings.ToLower(c.Input); c.Input != "" && c.Input != "text" && !c.Structured() {
+	c.Input = strings.ToLower(c.Input)
+	if c.Input != "" && c.Input != "text" && !c.Structured() {
 		return errors.New(`input must be "text" or "structured"`)
 	}
 	when, err := c.When.json()
@@ -149,13 +150,13 @@ func (c *Contract) declare(path string, schema Inline) error {
 	}
 }
 
-// OtherKeys is the member that stands for those whose keys policy did not write.
-const OtherKeys = "_other"
+// otherKeys is the member that stands for those whose keys policy did not write.
+const otherKeys = "_other"
 
 // A Field is a hole in an Outline.
 type Field struct {
 	At    int           // where in the skeleton it goes
-	Value rawjson.Value // its place in the output; absent for OtherKeys
+	Value rawjson.Value // its place in the output; absent for otherKeys
 	Text  []byte
 	Type  *Type // set if the value fits what was declared for it
 }
@@ -201,7 +202,7 @@ func (o *Outline) walk(v rawjson.Value, r *rule, words map[string]bool) {
 		o.skeleton = append(o.skeleton, '{')
 		other := []byte{'{'}
 		for name, member := range v.Members() {
-			if key := name.Str(); key != OtherKeys && (r.members[key] != nil || words[key]) {
+			if key := name.Str(); key != otherKeys && (r.members[key] != nil || words[key]) {
 				o.skeleton = rawjson.AppendName(o.skeleton, key)
 				o.walk(member, r.members[key], words)
 			} else {
@@ -209,7 +210,7 @@ func (o *Outline) walk(v rawjson.Value, r *rule, words map[string]bool) {
 			}
 		}
 		if len(other) > 1 {
-			o.skeleton = rawjson.AppendName(o.skeleton, OtherKeys)
+			o.skeleton = rawjson.AppendName(o.skeleton, otherKeys)
 			o.Fields = append(o.Fields, Field{At: len(o.skeleton), Text: append(other, '}')})
 		}
 		o.skeleton = append(o.skeleton, '}')

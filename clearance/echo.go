@@ -189,7 +189,8 @@ func eachPrefix(host, tail []byte, f func(id AddressID, letters int, next byte))
 			continue
 		}
 		add(c)
-		if letters++; letters == stemLength {
+		letters++
+		if letters == stemLength {
 			f(id, letters, c)
 		}
 	}

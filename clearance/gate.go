@@ -53,7 +53,7 @@ type Action struct {
 
 // Writes reports whether a is a call to a tool that is not read-only.
 func (p *Policy) Writes(a Action) bool {
-	return a.Calls && !a.ReadOnlyHint && !Names(p.Servers[a.Server].ReadOnly, a.Tool)
+	return a.Calls && !a.ReadOnlyHint && !listed(p.Servers[a.Server].ReadOnly, a.Tool)
 }
 
 // Decision is the gate's answer. The zero value holds the call.
@@ -88,11 +88,11 @@ func Gate(p *Policy, a Action, granted func(Grant) bool) Decision {
 		}
 	}
 	if a.Marks.Taint != nil {
-		if p.Writes(a) && !Names(server.Allow, a.Tool) {
+		if p.Writes(a) && !listed(server.Allow, a.Tool) {
 			hold(RuleWrite, "")
 		}
 		for _, address := range a.Unshown {
-			if origin := OriginOf(address); origin == "" || !slices.Contains(p.AllowURLs, origin) {
+			if origin := originOf(address); origin == "" || !slices.Contains(p.AllowURLs, origin) {
 				hold(RuleURL, origin)
 			}
 		}

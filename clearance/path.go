@@ -84,7 +84,8 @@ func (s Server) Assess(name string, e Evidence) (Taint, Path) {
 		if first := e.Label.First; first != nil {
 			path.Asserted = fmt.Sprintf("key %s, behind %s", first, name)
 		}
-		if taint = e.Label.Taint; !s.Believed() {
+		taint = e.Label.Taint
+		if !s.Believed() {
 			taint = taint.Worse(Untrusted)
 		}
 	case !s.Believed():

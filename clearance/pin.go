@@ -62,7 +62,8 @@ func (p Pins) Review(l Listing, page Page, definitions []rawjson.Value) (serve [
 	// First sight ends with the last page, or when the listing starts over.
 	first := !slices.Contains(p.Fixed, l) && (!page.First || !slices.Contains(p.Started, l))
 	if !slices.Contains(p.Fixed, l) {
-		if edit().Started = append(edit().Started, l); page.Last || !first {
+		edit().Started = append(edit().Started, l)
+		if page.Last || !first {
 			after.Fixed = append(after.Fixed, l)
 		}
 		after.Started = slices.Compact(after.Started)
@@ -232,7 +233,8 @@ func harmless(pinned []byte, changed rawjson.Value) bool {
 			continue
 		}
 		// A text may be shortened. Many cuttings could spell a new one.
-		if shortened++; shortened > 16 || !strings.Contains(all.String(), "\x00"+text) && !strings.Contains(all.String(), ". "+text) {
+		shortened++
+		if shortened > 16 || !strings.Contains(all.String(), "\x00"+text) && !strings.Contains(all.String(), ". "+text) {
 			return false
 		}
 	}

@@ -74,8 +74,8 @@ func (t *Trust) UnmarshalText(text []byte) error {
 // Believed reports whether anything from s could be trusted.
 func (s Server) Believed() bool { return s.Trust == TrustAll || s.Trust == TrustLabelled }
 
-// Names reports whether a list in policy holds name, or "*" for every name.
-func Names(list []string, name string) bool {
+// listed reports whether a list in policy holds name, or "*" for every name.
+func listed(list []string, name string) bool {
 	return slices.Contains(list, name) || slices.Contains(list, "*")
 }
 

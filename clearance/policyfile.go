@@ -47,7 +47,8 @@ func ParsePolicy(file []byte) (*Policy, error) {
 	}
 	c := &checker{}
 	c.index(file)
-	if p.compile(c); c.err != nil {
+	p.compile(c)
+	if c.err != nil {
 		return nil, c.err
 	}
 	return p, nil
@@ -135,7 +136,7 @@ func (p *Policy) compile(c *checker) {
 	c.require(p.KeepPayloads >= minKeep, `write keep_payloads like "7d" or "36h"; handles and pages are read from stored payloads`, "keep_payloads")
 	for i, entry := range p.AllowURLs {
 		_, rest, _ := strings.Cut(entry, "://")
-		p.AllowURLs[i] = OriginOf(entry)
+		p.AllowURLs[i] = originOf(entry)
 		c.require(p.AllowURLs[i] != "" && rest != "" && !strings.ContainsAny(strings.TrimSuffix(rest, "/"), "/?#*"),
 			fmt.Sprintf(`%q is not an origin; write it like "https://go.dev", with no path or wildcard`, entry), "allow_urls")
 	}

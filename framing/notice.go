@@ -48,7 +48,8 @@ func (f *Framer) Withheld(w Withholding) Piece {
 	}
 	size := fmt.Sprintf("%d bytes of", w.Size)
 	if w.Derived {
-		if size = "under 1 KB of"; w.Size >= 1000 {
+		size = "under 1 KB of"
+		if w.Size >= 1000 {
 			size = "1 KB or more of"
 		}
 	}

@@ -19,7 +19,8 @@ func Paginate(texts [][]byte, limit int) [][]Cut {
 	for i, text := range texts {
 		for from := 0; ; {
 			last := &pages[len(pages)-1]
-			if room -= FrameCost; limit == 0 || len(text)-from <= room {
+			room -= FrameCost
+			if limit == 0 || len(text)-from <= room {
 				*last, room = append(*last, Cut{i, from, len(text)}), room-(len(text)-from)
 				break
 			}

@@ -127,7 +127,8 @@ func (a *admission) contents(d *wire.Draft, unframe bool) []*content {
 			continue
 		}
 		span, text := clearance.SpanOf(a.result.Payload, p.Value), p.Value.Raw()
-		if span.Quoted = span.Quoted && !p.Bare; span.Quoted {
+		span.Quoted = span.Quoted && !p.Bare
+		if span.Quoted {
 			text = p.Value.Text()
 		}
 		if unframe && span.Quoted {
@@ -212,7 +213,8 @@ func (a *admission) expose(t clearance.Taint) {
 	if a.result.Exposure != "" {
 		t = t.Worse(a.result.Exposure)
 	}
-	if a.result.Exposure = t; t == clearance.Untrusted && a.marks.Taint == nil {
+	a.result.Exposure = t
+	if t == clearance.Untrusted && a.marks.Taint == nil {
 		a.marks.Taint = &clearance.Cause{Source: a.envelope.Source(), Call: a.envelope.Call}
 	}
 }
@@ -237,7 +239,8 @@ func (a *admission) commit(d *wire.Draft) error {
 			}
 		}
 	}
-	if a.committed = true; a.err != nil {
+	a.committed = true
+	if a.err != nil {
 		return a.err
 	}
 	err := a.host.store.Update(func(tx *cache.Tx) error {

@@ -130,6 +130,9 @@ func (h *Host) TestPolicy(ctx context.Context, t Trial) (out TrialResult, err er
 	if err != nil {
 		return out, err
 	}
+	if cases := len(a.policy.Servers[a.envelope.Server].Tools[a.envelope.Tool].Cases); t.Case < 0 || t.Case > cases {
+		return out, invalid("there is no case %d; the policy gives that tool %d, counted from 1", t.Case, cases)
+	}
 	contract, o := a.shaping(Call{Lineage: Lineage{Case: t.Case}})
 	d := wire.Own(false, &wire.Part{Piped: true})
 	cs := []*content{a.found(d.Parts[0], clearance.Whole(payload), payload)}

@@ -98,7 +98,8 @@ func (h *Host) open(tx *cache.Tx, a *Approval, s standing, q proposal, call stri
 
 func (a *Approval) settle(tx *cache.Tx, state ApprovalState) {
 	life := approvedFor
-	if a.State = state; state == Pending {
+	a.State = state
+	if state == Pending {
 		life = pendingFor
 	} else {
 		a.Nonce = ""

@@ -149,7 +149,8 @@ func (h *Host) Calls(ctx context.Context, q CallQuery, yield func(CallSummary) e
 			if err := yield(call); err != nil {
 				return err
 			}
-			if count++; count == q.Limit {
+			count++
+			if count == q.Limit {
 				q.Follow = false
 				return cache.Stop
 			}
@@ -191,7 +192,8 @@ func (h *Host) Search(q CallQuery, after uint64, patience time.Duration) (CallPa
 			return cache.Stop
 		}
 		full := q.Limit > 0 && len(page.Calls) == q.Limit
-		if seen++; full || seen%64 == 0 {
+		seen++
+		if full || seen%64 == 0 {
 			t, ok := timeOf(e)
 			if ok && t.Add(clockSlack).Before(q.Since) {
 				return cache.Stop
@@ -265,7 +267,8 @@ func (h *Host) show(call string, room *int) (d CallDetail, err error) {
 	}
 	envelope := d.Envelope()
 	for _, parent := range clearance.Union(envelope.Parents, strings.Fields(envelope.Retry)...) {
-		if *room--; *room < 0 {
+		*room--
+		if *room < 0 {
 			break
 		}
 		if p, err := h.show(parent, room); err == nil {

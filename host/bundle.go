@@ -59,7 +59,8 @@ func (h *Host) Export(ctx context.Context, call string) (Bundle, error) {
 				var data []byte
 				data, err = get(digest)
 				packed[digest], *into = true, append(*into, data)
-				if size += len(data); size > maxBundle {
+				size += len(data)
+				if size > maxBundle {
 					err = errors.New("with the calls that it descends from, it is over the limit of 512 MiB")
 				}
 			}

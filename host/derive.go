@@ -82,7 +82,8 @@ func (h *Host) derive(ctx context.Context, r DeriveRequest) (*admission, *wire.D
 	if loadErr != nil {
 		return nil, nil, loadErr
 	}
-	if d.IsError = c.Failure != ""; d.IsError && handle.refs[0].Failure == "" {
+	d.IsError = c.Failure != ""
+	if d.IsError && handle.refs[0].Failure == "" {
 		c.original = c.text
 		a.record(c, a.judge(c), true)
 		d.Extra = append(d.Extra, a.framer.Say("The guest %s failed: %s. Its own message is withheld, since it may quote the data. "+
@@ -113,7 +114,8 @@ func (a *admission) afford(bits float64, d *wire.Draft) bool {
 	cost, left := max(bits, 1), 0.0
 	err := a.host.store.Update(func(tx *cache.Tx) error {
 		spent, _ := budgets.Get(tx, a.issued.Root)
-		if left = clearance.Budget - spent; cost <= left {
+		left = clearance.Budget - spent
+		if cost <= left {
 			budgets.PutFor(tx, a.issued.Root, spent+cost, 0)
 		}
 		return nil

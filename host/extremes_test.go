@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -27,6 +29,9 @@ func (a bedAgent) page(handle string, n int) hosttest.Reply {
 }
 
 func TestALongTextInTheSmallestPagesCanBeRead(t *testing.T) {
+	if build, _ := debug.ReadBuildInfo(); testing.Short() || slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("it reads 32 MiB")
+	}
 	b := newBed(t, "page_bytes = 256"+anyTool, nil)
 	a := b.agent("c", clearance.Frame)
 	const pages = 130_000
@@ -123,6 +128,35 @@ func TestR4AChildsOwnSchemaClearsNoWordsForItsParent(t *testing.T) {
 		if err != nil || report.Verdict != c.want || strings.Contains(report.Text(), planted) {
 			t.Errorf("%s: want %s, got %s, %v", c.value, c.want, report.Result, err)
 		}
+	}
+}
+
+func TestATrialOfACaseThatIsNotThereIsRefused(t *testing.T) {
+	b := newBed(t, issueContract, nil)
+	call := b.agent("c", clearance.Sealed).text("titles", trackerIssues).Clearance("call")
+	if _, err := b.TestPolicy(t.Context(), host.Trial{Call: call, Case: 2}); err == nil || !strings.Contains(err.Error(), "no case 2") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestManyBlocksArePagedWithNothingLost(t *testing.T) {
+	a := newBed(t, "page_bytes = 3000"+anyTool, nil).agent("c", clearance.Frame)
+	var want, got strings.Builder
+	reply := a.get("get", textBlocks(600, func(i int) string {
+		text := strings.Repeat(fmt.Sprint(i, "é "), i%7*i%400)
+		want.WriteString(text)
+		return text
+	}))
+	for handle, page := a.handleIn(reply), 2; !reply.Failed(); page++ {
+		for _, block := range reply.Blocks() {
+			if text, ok := hosttest.Unframe(block); ok {
+				got.WriteString(text)
+			}
+		}
+		reply = a.page(handle, page)
+	}
+	if got.String() != want.String() {
+		t.Errorf("got %d bytes of %d, then %s", got.Len(), want.Len(), reply)
 	}
 }
 

@@ -50,7 +50,8 @@ func (h *Host) Keepable(ctx context.Context) (keep []clearance.Grant, err error)
 	all, err := grants.All(h.store)
 	given, first := map[clearance.Grant]bool{}, time.Now()
 	for _, g := range all {
-		if given[g.Grant] = true; g.Context != "" && g.Created.Before(first) {
+		given[g.Grant] = true
+		if g.Context != "" && g.Created.Before(first) {
 			first = g.Created
 		}
 	}

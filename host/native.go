@@ -107,7 +107,8 @@ func (h *Host) callerOf(ctx context.Context, a Agent) (Caller, error) {
 	var earlier []string
 	err := h.update(func(tx *cache.Tx, p *clearance.Policy) (err error) {
 		line, _ := successions.Get(tx, a.Client)
-		if earlier = line.Former; a.Sub == "" && slices.Contains(earlier, a.Conversation) { // it was resumed, and Begin was not told
+		earlier = line.Former
+		if a.Sub == "" && slices.Contains(earlier, a.Conversation) { // it was resumed, and Begin was not told
 			successions.Put(tx, a.Client, line.then(a.Conversation, true))
 		}
 		parent, err = enter(tx, p, succeeded(tx, a.Caller))
@@ -265,7 +266,8 @@ func (h *Host) namesHandle(context string, arguments []byte) (bool, error) {
 			continue
 		}
 		for word := range bytes.FieldsFuncSeq(s.Text(), func(r rune) bool { return r != '_' && (r < '0' || r > '9') && (r < 'a' || r > 'z') }) {
-			if word = word[max(bytes.LastIndex(word, []byte("qh_")), 0):]; !framing.IsHandle(word) {
+			word = word[max(bytes.LastIndex(word, []byte("qh_")), 0):]
+			if !framing.IsHandle(word) {
 				continue
 			}
 			if _, err := h.handlesOf(context).hold(framing.Handle(word)); !errors.Is(err, ErrInvalid) {
@@ -299,7 +301,8 @@ func (h *Host) EndNative(ctx context.Context, r NativeResult) (Admitted, error) 
 			return err
 		}
 		use, _ = nativeUses.Get(tx, n.key(caller))
-		if nativeUses.Delete(tx, n.key(caller)); r.Seen {
+		nativeUses.Delete(tx, n.key(caller))
+		if r.Seen {
 			s.mark(tx, clearance.Marks{Taint: &clearance.Cause{Source: source, Call: use.Call, Note: "it read an error of " + source + ", which cannot be framed"}})
 		}
 		return nil

@@ -43,11 +43,13 @@ func (a *admission) pin(d *wire.Draft, peer Peer, page clearance.Page, schemas b
 		a.also = append(a.also, func(tx *cache.Tx) error {
 			pins, _ := pinSets.Get(tx, key)
 			serve, after := pins.Review(part.Listing, page, definitions)
-			if part.Serve(serve, schemas); after == nil && part.Listing == clearance.Tools && pins.Schemas != schemas {
+			part.Serve(serve, schemas)
+			if after == nil && part.Listing == clearance.Tools && pins.Schemas != schemas {
 				after = &pins
 			}
 			if after != nil {
-				if after.Server, after.Identity = peer.Server, peer.Identity; part.Listing == clearance.Tools {
+				after.Server, after.Identity = peer.Server, peer.Identity
+				if part.Listing == clearance.Tools {
 					after.Schemas = schemas
 				}
 				if len(after.Pending) > 0 && after.PendingDigest() != pins.PendingDigest() {
@@ -125,7 +127,8 @@ func approvePins(tx *cache.Tx, pins clearance.Pins) clearance.Pins {
 
 func pinDiff(pins clearance.Pins) string {
 	indented := func(definition jsontext.Value) string {
-		if definition = definition.Clone(); definition.Indent(jsontext.WithIndent("  ")) != nil {
+		definition = definition.Clone()
+		if definition.Indent(jsontext.WithIndent("  ")) != nil {
 			return ""
 		}
 		return framing.Visible(definition) + "\n"

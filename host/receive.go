@@ -67,8 +67,8 @@ func (h *Host) Receive(ctx context.Context, in Incoming) (_ Delivery, err error)
 	default:
 		d, err = a.unprompted(in, root)
 	}
-	if refusal := err; refusal != nil && !a.committed {
-		return a.turnDown(in, root, refusal)
+	if err != nil && !a.committed {
+		return a.turnDown(in, root, err)
 	}
 	return d, err
 }
@@ -103,7 +103,8 @@ func (a *admission) assess(call Call, result rawjson.Value, attempts []clearance
 		e.Labelled, e.Label = true, clearance.Confirm(label.Raw(), server.Keys, *cmp.Or(call.Sent, &clearance.Challenge{}), result)
 	}
 	var private bool
-	if e.Raised, private = wire.Raised(result); server.Believed() {
+	e.Raised, private = wire.Raised(result)
+	if server.Believed() {
 		a.err = errors.Join(a.err, a.host.store.Update(func(tx *cache.Tx) error {
 			_, e.Demoted = demotions.Get(tx, name)
 			return nil
@@ -255,7 +256,8 @@ func (a *admission) encodeReply(call Call, d *wire.Draft, failed bool, confirmed
 // unprompted handles a server's own request or notification.
 func (a *admission) unprompted(in Incoming, root rawjson.Value) (Delivery, error) {
 	method, id, params := root.Get("method").Str(), root.Get("id"), root.Get("params")
-	if e := a.envelope; wire.Known(method) || slices.Contains(a.policy.Servers[in.Server].PassMethods, method) {
+	if wire.Known(method) || slices.Contains(a.policy.Servers[in.Server].PassMethods, method) {
+		e := a.envelope
 		e.Method = method
 		a.identify(e)
 	}

@@ -63,7 +63,8 @@ func (a *admission) firstPage(cs []*content, rulings []clearance.Ruling) {
 		if len(cs) == 1 && rest != "" {
 			details.Original = string(rest)
 		}
-		if a.render(c, rulings[cut.Text].Slice(cut.From, cut.To), details); rest != "" && i == len(pages[0])-1 {
+		a.render(c, rulings[cut.Text].Slice(cut.From, cut.To), details)
+		if rest != "" && i == len(pages[0])-1 {
 			c.part.Notice = append(c.part.Notice, a.framer.More(rest, 1, len(pages)))
 		}
 	}

@@ -69,7 +69,8 @@ func (p *replayer) block(ctx context.Context, r *clearance.Result, b clearance.B
 		if err != nil {
 			return nil, nil, fmt.Errorf("step %d (%s) now fails: %s", i+1, step.Guest, failureText(err))
 		}
-		if output = result.Output; clearance.Sum(output) != step.Output {
+		output = result.Output
+		if clearance.Sum(output) != step.Output {
 			return nil, nil, fmt.Errorf("step %d (%s) does not give the recorded output", i+1, step.Guest)
 		}
 		p.Steps++

@@ -62,7 +62,8 @@ func (h *Host) Report(ctx context.Context, r Report) (Admitted, error) {
 		a.transform(c, "jq", `{"query":"."}`)
 		c.typ = typ
 	}
-	if a.releaseOne(c, d); a.result.Reason != clearance.ReasonBounded && child.Taint != nil {
+	a.releaseOne(c, d)
+	if a.result.Reason != clearance.ReasonBounded && child.Taint != nil {
 		a.marks = clearance.Marks{Private: child.Private, Taint: &clearance.Cause{Call: a.envelope.Call, Note: "a tainted child reported to it"}}
 	}
 	return a.finish(d)

@@ -72,7 +72,8 @@ func (h *Host) Revoke(ctx context.Context, r Revocation) (Revoked, error) {
 	}
 	var event uint64
 	err := h.update(func(tx *cache.Tx, p *clearance.Policy) error {
-		if event = logEvent(tx, "", r.Server, clearance.Event{Kind: clearance.Revoked, Subject: subject}); r.Server == "" {
+		event = logEvent(tx, "", r.Server, clearance.Event{Kind: clearance.Revoked, Subject: subject})
+		if r.Server == "" {
 			revocations.Put(tx, subject, event)
 		} else if p.Servers[r.Server].Believed() {
 			demote(tx, r.Server, "")
@@ -87,7 +88,8 @@ func (h *Host) Revoke(ctx context.Context, r Revocation) (Revoked, error) {
 	for err == nil {
 		err = h.store.Entries(from, false, func(e cache.Entry) error {
 			record, err := e.Record()
-			if from = e.Seq + 1; err == nil {
+			from = e.Seq + 1
+			if err == nil {
 				s.follow(record)
 				err = ctx.Err()
 			}

@@ -153,7 +153,8 @@ func (h *Host) forward(d Dispatch, r wire.Request, p passage, changed bool) (_ D
 	if p.labelled {
 		d.Call.Sent = new(clearance.NewChallenge(p.Envelope.Call, r.Method, r.Params))
 	}
-	if d.Forward = true; changed || edits != nil {
+	d.Forward = true
+	if changed || edits != nil {
 		d.Data = r.Root.Raw()
 	}
 	d.Repeatable = d.Repeatable && (r.Method == wire.CallTool || wire.Repeatable(r.Method)) && !r.Params.Get("task").Exists()

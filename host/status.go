@@ -56,7 +56,8 @@ func (h *Host) Status(ctx context.Context) (Status, error) {
 		}
 	}
 	waiting, approvalsErr := h.Approvals(ctx)
-	if s.Waiting = len(waiting); s.Waiting > 0 {
+	s.Waiting = len(waiting)
+	if s.Waiting > 0 {
 		note("quarantine approvals", "%s waiting for an answer", english.Plural(s.Waiting, "held call is", "held calls are"))
 	}
 	pinsErr := pinSets.Each(h.store, func(_ string, pins clearance.Pins) error {

@@ -44,7 +44,8 @@ func runStep(ctx context.Context, m *sandbox.Module, s clearance.Step, input []b
 	}
 	var edits []rawjson.Edit
 	for i, r := range results {
-		if all.Fuel += r.Fuel; !bytes.Equal(r.Output, texts[i]) {
+		all.Fuel += r.Fuel
+		if !bytes.Equal(r.Output, texts[i]) {
 			edits = append(edits, rawjson.Edit{At: values[i], With: rawjson.AppendString(nil, r.Output)})
 		}
 	}
@@ -106,29 +107,19 @@ func (a *admission) transform(c *content, name, args string) {
 	}
 	g, step, err := a.prepare(name, args)
 	step.Input = c.Chain.Input
-	var r sandbox.Result
-	switch {
-	case err == nil && a.recall(c, step):
-	case c.load != nil && !c.load():
-		return
-	case err != nil:
-		a.advance(c, step, r, err)
-	default:
-		started := time.Now()
-		var m *sandbox.Module
-		if m, err = g.module(); err == nil {
-			r, err = runStep(a.ctx, m, step, c.text.Bytes())
+	var stderr []byte
+	if cached := err == nil && a.recall(c, step); !cached {
+		if c.load != nil && !c.load() {
+			return
 		}
-		a.host.meters.ran(name, time.Since(started), r.Fuel)
-		if a.advance(c, step, r, err); err == nil && a.cacheable() {
-			a.derivations = append(a.derivations, c.chain)
-			a.write(c.text)
-		} else if err == nil {
-			c.unstored = true
+		if err != nil {
+			a.advance(c, step, sandbox.Result{}, err)
+		} else {
+			stderr = a.run(c, g, step)
 		}
 	}
 	if a.watch != nil {
-		a.watch(c, r.Stderr)
+		a.watch(c, stderr)
 	}
 	if c.Failure == "" {
 		c.Span, c.Chain = clearance.Whole(c.text), c.chain.Cut(c.text.Digest(), c.text.Digest())
@@ -138,8 +129,28 @@ func (a *admission) transform(c *content, name, args string) {
 	}
 }
 
-// cacheable bounds what one message adds to the cache, and so to one transaction.
-func (a *admission) cacheable() bool { return len(a.derivations) < 256 }
+// maxDerivations bounds what one message adds to the cache, and so to one transaction.
+const maxDerivations = 256
+
+// run does a step that the cache does not hold, and caches it.
+func (a *admission) run(c *content, g *guest, step clearance.Step) (stderr []byte) {
+	var r sandbox.Result
+	started := time.Now()
+	m, err := g.module()
+	if err == nil {
+		r, err = runStep(a.ctx, m, step, c.text.Bytes())
+	}
+	a.host.meters.ran(step.Guest, time.Since(started), r.Fuel)
+	a.advance(c, step, r, err)
+	if err == nil {
+		c.unstored = true
+		if len(a.derivations) < maxDerivations {
+			a.derivations = append(a.derivations, c.chain)
+			a.keep(c, c.text)
+		}
+	}
+	return r.Stderr
+}
 
 func (a *admission) recall(c *content, step clearance.Step) bool {
 	if a.watch != nil {
@@ -154,7 +165,8 @@ func (a *admission) recall(c *content, step clearance.Step) bool {
 			return nil
 		}) == nil
 	}
-	if a.host.meters.looked(hit); hit {
+	a.host.meters.looked(hit)
+	if hit {
 		step.Output, step.Cached = output.Digest(), true
 		// The cached copy may expire before a handle that is issued now.
 		c.text, c.chain, c.steps, c.unstored = output, c.chain.Then(step), append(c.steps, step), true
@@ -217,7 +229,8 @@ func (a *admission) inspect(cs []*content) {
 			continue
 		}
 		probe := *c
-		if a.transform(&probe, "inspect", ""); probe.Failure == "" {
+		a.transform(&probe, "inspect", "")
+		if probe.Failure == "" {
 			findings, _ := rawjson.Parse(probe.text.Bytes())
 			for finding := range findings.Elements() {
 				a.result.Findings = clearance.Union(a.result.Findings, clearance.SafeName(finding.Str()))

@@ -137,10 +137,12 @@ func (h *Host) fetch(ctx context.Context, call Call, url string) (*admission, *w
 	args = append(rawjson.AppendString(args, page.URL), `,"plain":`+strconv.FormatBool(!markup)+"}"...)
 	d, c := a.takeText(page.Body)
 	a.transform(c, "html", string(args))
-	if a.release([]*content{c}); a.result.Verdict == clearance.Framed {
+	a.release([]*content{c})
+	if a.result.Verdict == clearance.Framed {
 		a.show(c.original.Bytes()) // the host chose this guest, so the links are the page's own
 	}
-	if d.IsError = page.Status >= 400; d.IsError {
+	d.IsError = page.Status >= 400
+	if d.IsError {
 		d.Extra = append(d.Extra, a.framer.Say("The site answered with HTTP status %d.", page.Status))
 	}
 	return a, d, nil

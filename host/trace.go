@@ -77,7 +77,8 @@ func (h *Host) checkSources(ctx context.Context, o Observation) error {
 	}
 	sourced := false
 	err = h.walk(c.Name, c.Since, math.MaxUint64, func(r clearance.Record) error {
-		if sourced = r.Result != nil; sourced {
+		sourced = r.Result != nil
+		if sourced {
 			return errDone
 		}
 		return nil
@@ -150,7 +151,8 @@ func (t *resolver) take(r clearance.Record) error {
 		t.sources, t.taint, t.reset = nil, clearance.Trusted, r.Seq
 	case r.Event == nil && r.Note == nil:
 		revoked, err := t.host.revoked(r.Call)
-		if t.taint = t.taint.Worse(clearance.Seen(r.Result, revoked)); err != nil || r.Result == nil || !t.list {
+		t.taint = t.taint.Worse(clearance.Seen(r.Result, revoked))
+		if err != nil || r.Result == nil || !t.list {
 			return err
 		}
 		first := len(t.sources)

@@ -57,7 +57,8 @@ func (h *Host) findCalls(claims []Claim, which []int, findings []Finding) error 
 			continue
 		}
 		var request, result uint64
-		if request, result, err = h.store.CallRecords(calls[n][:min(len(calls[n]), 64)]); request != 0 && result == 0 {
+		request, result, err = h.store.CallRecords(calls[n][:min(len(calls[n]), 64)])
+		if request != 0 && result == 0 {
 			findings[which[n]] = Finding{true, calls[n], clearance.Unknown} // it was held, or its result was lost
 		}
 	}
@@ -104,7 +105,8 @@ func (h *Host) recentReleases(text clearance.Digest, f func(clearance.Record)) e
 		} else if err != nil && !errors.Is(err, cache.ErrNoRecord) {
 			return err
 		}
-		if left--; left == 0 {
+		left--
+		if left == 0 {
 			return cache.Stop
 		}
 		return nil

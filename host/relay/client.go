@@ -146,7 +146,8 @@ func (r *Relay) request(c *call, e envelope, data []byte) {
 func (r *Relay) aside(c *call, f func(context.Context)) {
 	ctx, cancel := context.WithCancel(r.ctx)
 	r.mu.Lock()
-	if c.abandon = cancel; r.calls[idKey(c.id)] != c {
+	c.abandon = cancel
+	if r.calls[idKey(c.id)] != c {
 		cancel()
 	}
 	r.mu.Unlock()
@@ -207,7 +208,8 @@ func (r *Relay) forward(c *call, d host.Dispatch, data []byte) {
 	r.mu.Lock()
 	wanted, err := r.calls[idKey(c.id)] == c, r.ended
 	if wanted && err == nil {
-		if c.Call, c.forwarded = d.Call, true; c.token != "" {
+		c.Call, c.forwarded = d.Call, true
+		if c.token != "" {
 			r.progress[c.token] = c
 		}
 		switch c.method {

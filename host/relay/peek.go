@@ -103,7 +103,8 @@ func (b *batch) expect() {
 func (b *batch) add(reply []byte) []byte {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.waiting--; reply != nil {
+	b.waiting--
+	if reply != nil {
 		b.replies = append(b.replies, reply)
 	}
 	if b.waiting > 0 || b.replies == nil {

@@ -19,7 +19,8 @@ func (r *Relay) fromServer(m upstream.Message) {
 	case m.Closed:
 		r.end(m.Fault)
 	case m.Fault != nil && m.Request:
-		if r.warn("a message from the server was dropped: " + m.Fault.Error()); m.For != "" {
+		r.warn("a message from the server was dropped: " + m.Fault.Error())
+		if m.For != "" {
 			r.toServer(failure(m.For, mcp.INVALID_REQUEST, m.Fault.Error()))
 		}
 	case m.Fault != nil:
@@ -96,7 +97,8 @@ func (r *Relay) receive(in host.Incoming) (host.Delivery, error) {
 	if d.Warning != "" {
 		r.suspectRest(in.Data)
 	}
-	if r.warn(d.Warning); d.HeldBack {
+	r.warn(d.Warning)
+	if d.HeldBack {
 		r.mu.Lock()
 		r.heldBack = true
 		r.mu.Unlock()
@@ -123,7 +125,8 @@ func (r *Relay) unprompted(e envelope, m upstream.Message) {
 		}
 	}
 	if c != nil && c.forwarded {
-		if belongs = c.id; in.Call.ID == "" {
+		belongs = c.id
+		if in.Call.ID == "" {
 			in.Call = c.Call
 		}
 	}

@@ -59,7 +59,8 @@ func Stdio(ctx context.Context, c Config, in io.Reader, out io.Writer) error {
 	}()
 	select {
 	case <-ctx.Done():
-		if r.Kill(); errors.Is(context.Cause(ctx), errStalled) {
+		r.Kill()
+		if errors.Is(context.Cause(ctx), errStalled) {
 			return errStalled
 		}
 	case <-r.Done():

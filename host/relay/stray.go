@@ -34,7 +34,8 @@ func (r *Relay) stray(e envelope, m upstream.Message) {
 			break
 		}
 		// After other text it may be a log's copy, with the reply itself still to come.
-		if id = cmp.Or(id, m.For); line[0] == '{' && r.takeReply(id, m) {
+		id = cmp.Or(id, m.For)
+		if line[0] == '{' && r.takeReply(id, m) {
 			return
 		}
 		problem = "it is not valid JSON"

@@ -48,7 +48,8 @@ func (c *Client) use(ctx context.Context, exchange func(*link) error) error {
 			c.put(l)
 			return err
 		}
-		if _ = l.Close(); ctx.Err() != nil {
+		_ = l.Close()
+		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		c.Close() // the others lead to the same service

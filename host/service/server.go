@@ -200,7 +200,8 @@ func (s *Server) converse(ctx context.Context, l *link) {
 func (s *Server) track(l *link, g *Guarded) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if delete(s.links, l); g != nil {
+	delete(s.links, l)
+	if g != nil {
 		s.links[l] = *g
 	}
 }
@@ -259,8 +260,8 @@ func (s *Server) status(ctx context.Context, _ None) (state State, err error) {
 	return state, err
 }
 
-// OpenLog opens the file that an on-demand service logs to, and keeps it from growing without end.
-func OpenLog(home string) (*os.File, error) {
+// openLog opens the file that an on-demand service logs to, and keeps it from growing without end.
+func openLog(home string) (*os.File, error) {
 	path := filepath.Join(home, "service.log")
 	if info, err := os.Stat(path); err == nil && info.Size() > 4<<20 {
 		_ = os.Rename(path, path+".old")

@@ -101,7 +101,7 @@ func (c *Client) connect(ctx context.Context) (*link, error) {
 
 // spawn starts a detached service, and waits until it is ready or has ended.
 func (c *Client) spawn() error {
-	log, err := OpenLog(c.Home)
+	log, err := openLog(c.Home)
 	if err != nil {
 		return fmt.Errorf("cannot use the state folder: %w; check its permissions and free space", err)
 	}
@@ -117,7 +117,8 @@ func (c *Client) spawn() error {
 		cmd.Env = append(os.Environ(), statedir.Env+"="+c.Home)
 	}
 	err = cmd.Start()
-	if _ = signal.Close(); err != nil {
+	_ = signal.Close()
+	if err != nil {
 		return fmt.Errorf("cannot start the service: %w", err)
 	}
 	go func() { _ = cmd.Wait() }()

@@ -117,7 +117,8 @@ func (d *Draft) contentBlock(v rawjson.Value, in wrapper, piped bool) emit {
 		mime := knownType(v.Get("mimeType"), types, "")
 		p := d.media(kind, v.Get("data"), mime != "")
 		return in.emit(func(w *blockWriter) {
-			if w.part(p, nil); p.shown.Exists() {
+			w.part(p, nil)
+			if p.shown.Exists() {
 				w.open(`{"type":"` + kind + `","mimeType":"` + mime + `","data":`)
 				w.dst = append(w.dst, p.shown.Raw()...)
 				w.close(notes)
@@ -136,7 +137,8 @@ func (d *Draft) contentBlock(v rawjson.Value, in wrapper, piped bool) emit {
 			})
 		}
 	case kind == "resource_link":
-		if role = "link"; !d.Trusted {
+		role = "link"
+		if !d.Trusted {
 			break
 		}
 		if p, link := d.bare(role, clearance.FreeText, linkShape, v); p != nil {

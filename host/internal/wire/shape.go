@@ -39,7 +39,8 @@ func object(fields ...field) shape {
 		}
 		emits, parts := make([]emit, len(fields)), len(d.Parts)
 		for i, f := range fields {
-			if emits[i] = f.shape(d, v.Get(f.name)); emits[i] == nil && f.required {
+			emits[i] = f.shape(d, v.Get(f.name))
+			if emits[i] == nil && f.required {
 				d.Parts = d.Parts[:parts]
 				return nil
 			}
@@ -64,7 +65,8 @@ func appendMember(dst []byte, name string, e emit) []byte {
 // appendAfter runs e, and takes dst back to mark if e had nothing to say.
 func appendAfter(mark int, dst []byte, e emit) []byte {
 	before := len(dst)
-	if dst = e(dst); len(dst) == before {
+	dst = e(dst)
+	if len(dst) == before {
 		return dst[:mark]
 	}
 	return dst

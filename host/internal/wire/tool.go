@@ -26,7 +26,8 @@ func toolResult(d *Draft, v rawjson.Value) emit {
 			d.block++
 			continue
 		}
-		if blocks = append(blocks, d.contentBlock(block, wrapper{}, !d.IsError && !pipe)); d.err != nil {
+		blocks = append(blocks, d.contentBlock(block, wrapper{}, !d.IsError && !pipe))
+		if d.err != nil {
 			return nil
 		}
 	}
@@ -119,7 +120,8 @@ func Own(modern bool, parts ...*Part) *Draft {
 		w.text(d.Extra, nil)
 	}))
 	d.body = func(dst []byte) []byte {
-		if dst = content(append(dst, `{"content":`...)); d.IsError {
+		dst = content(append(dst, `{"content":`...))
+		if d.IsError {
 			dst = append(dst, `,"isError":true`...)
 		}
 		if d.Modern {
