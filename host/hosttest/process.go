@@ -54,7 +54,13 @@ func NewMachine(t testing.TB, policy string) *Machine {
 	Must(t, err)
 	m := &Machine{t: t, Binary: binary, Home: Home(t, policy)}
 	m.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), statedir.Env + "=" + m.Home}
-	t.Cleanup(func() { m.Try("", "stop") })
+	t.Cleanup(func() {
+		m.Try("", "stop")
+		// A relay that has just ended may have started another service, which stops when its folder goes.
+		for end := time.Now().Add(10 * time.Second); os.RemoveAll(m.Home) != nil && time.Now().Before(end); {
+			m.Try("", "stop")
+		}
+	})
 	return m
 }
 

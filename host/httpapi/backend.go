@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/host"
@@ -28,10 +29,11 @@ func (b *backend) reaches(s clearance.Server) bool {
 	return slices.Equal(b.policy.Command, s.Command) && maps.Equal(b.policy.Env, s.Env) && b.policy.URL == s.URL && slices.Equal(b.policy.Headers, s.Headers)
 }
 
-func (s *server) newBackend(name string, p clearance.Server) (*backend, error) {
+func (s *server) newBackend(name string, policy *clearance.Policy) (*backend, error) {
+	p := policy.Servers[name]
 	b := &backend{policy: p, peer: host.Peer{Server: name, Identity: host.Identity(p.Command, p.URL), Tools: host.HandleTools}}
 	if p.URL == "" {
-		var env []string
+		env := hiddenSecrets(policy)
 		for variable, value := range p.Env {
 			env = append(env, variable+"="+value)
 		}
@@ -75,7 +77,7 @@ func (s *server) backend(r *http.Request) (*backend, error) {
 	} else if !Offered(p) {
 		return nil, refusal(http.StatusNotFound, "the policy offers no such server; give [servers.%s] a command or a url", clearance.SafeName(name))
 	}
-	b, err := s.newBackend(name, p)
+	b, err := s.newBackend(name, policy)
 	if err == nil {
 		s.backends[name] = b
 	}
@@ -112,4 +114,17 @@ func (s *server) retireAll() {
 	}
 	s.mu.Unlock()
 	s.closing.Wait()
+}
+
+// hiddenSecrets empties each variable that the policy puts in a header. It is one remote server's secret, and a command would inherit it.
+func hiddenSecrets(p *clearance.Policy) (env []string) {
+	for _, server := range p.Servers {
+		for _, header := range server.Headers {
+			for _, reference := range strings.Split(header, "${")[1:] {
+				variable, _, _ := strings.Cut(reference, "}")
+				env = append(env, variable+"=")
+			}
+		}
+	}
+	return env
 }

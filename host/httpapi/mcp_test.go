@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -14,9 +16,11 @@ import (
 	"github.com/mark3labs/mcp-go/client/transport"
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/rawjson"
 	"quarantine.example/quarantine/host/hosttest"
 	"quarantine.example/quarantine/host/httpapi/webtest"
+	"quarantine.example/quarantine/host/upstream"
 )
 
 const (
@@ -356,4 +360,23 @@ func TestStoppingAnswersWhatIsInProgress(t *testing.T) {
 	want(t, take(t, quick), 200, "done")
 	want(t, take(t, stuck), 200, "may have run")
 	take(t, stopped)
+}
+
+func TestACommandDoesNotInheritAnotherServersSecret(t *testing.T) {
+	t.Setenv("REMOTE_SECRET", "marker")
+	t.Setenv("ORDINARY", "kept")
+	seen := filepath.Join(t.TempDir(), "seen")
+	policy, err := clearance.ParsePolicy(fmt.Appendf(nil, `
+servers.remote = { url = "https://remote.example/mcp", headers = ["Authorization: Bearer ${REMOTE_SECRET}"] }
+servers.local.command = ["sh", "-c", 'printf "$REMOTE_SECRET,$ORDINARY" >"$0"', %q]`, seen))
+	hosttest.Must(t, err)
+	b, err := (&server{}).newBackend("local", policy)
+	hosttest.Must(t, err)
+	defer b.shared.Close()
+	conn, err := b.dial(func(upstream.Message) {})
+	hosttest.Must(t, err)
+	hosttest.Must(t, conn.Close())
+	if got, _ := os.ReadFile(seen); string(got) != ",kept" {
+		t.Errorf("the command saw %q", got)
+	}
 }
