@@ -244,10 +244,8 @@ func (a *admission) commit(d *wire.Draft) error {
 		return a.err
 	}
 	err := a.host.store.Update(func(tx *cache.Tx) error {
-		for _, call := range append([]string{a.envelope.Call, a.envelope.Retry}, a.envelope.Parents...) {
-			if call != "" && a.result.Shown() && isRevoked(tx, call) {
-				return errRevokedParent
-			}
+		if a.result.Shown() && restsOnRevoked(tx, a.envelope) {
+			return errRevokedParent
 		}
 		for _, f := range a.also {
 			if err := f(tx); err != nil {

@@ -286,3 +286,16 @@ func TestAPolicyEditTakesEffectAndABrokenOneDoesNot(t *testing.T) {
 		t.Errorf("with no good policy ever, got %v", err)
 	}
 }
+
+func TestACallRevokedInFlightReleasesNothing(t *testing.T) {
+	b := newBed(t, "[servers.s]\ntrust = 'trusted'\nhops = []", nil)
+	who := host.Caller{Context: "c"}
+	d, err := b.Gate(t.Context(), host.GateRequest{Caller: who, Server: "s", Tool: "get"})
+	hosttest.Must(t, err)
+	_, err = b.Revoke(t.Context(), host.Revocation{Call: d.Call})
+	hosttest.Must(t, err)
+	got, err := b.Admit(t.Context(), host.AdmitRequest{Caller: who, Source: "s/get", Call: d.Call, Content: []byte(planted)})
+	if err == nil || !strings.Contains(err.Error(), "revoked") {
+		t.Errorf("got %s, %v", got.Result, err)
+	}
+}

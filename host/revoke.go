@@ -18,6 +18,14 @@ func isRevoked(tx *cache.Tx, key string) bool {
 	return revoked
 }
 
+// anyRevocation is in the table once anything is, which spares most stores a look-up for every result.
+const anyRevocation = "any"
+
+func restsOnRevoked(tx *cache.Tx, e clearance.Envelope) bool {
+	return isRevoked(tx, anyRevocation) &&
+		slices.ContainsFunc(append([]string{e.Call, e.Retry}, e.Parents...), func(call string) bool { return isRevoked(tx, call) })
+}
+
 func (h *Host) revoked(call string) (bool, error) {
 	_, revoked, err := revocations.Load(h.store, call)
 	return revoked, err
@@ -72,6 +80,7 @@ func (h *Host) Revoke(ctx context.Context, r Revocation) (Revoked, error) {
 	}
 	var event uint64
 	err := h.update(func(tx *cache.Tx, p *clearance.Policy) error {
+		revocations.Put(tx, anyRevocation, tx.Last())
 		event = logEvent(tx, "", r.Server, clearance.Event{Kind: clearance.Revoked, Subject: subject})
 		if r.Server == "" {
 			revocations.Put(tx, subject, event)
