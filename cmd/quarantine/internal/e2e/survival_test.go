@@ -143,6 +143,9 @@ func survivalKills(t *testing.T, rounds int) {
 		defer mu.Unlock()
 		delivered[call], all[call] = context, context
 	}
+	// The load rests while the whole log is checked, or each check would make the next one longer.
+	var checking sync.RWMutex
+	rest := func() { checking.RLock(); defer checking.RUnlock() }
 	for i := range wraps {
 		load.Go(func() {
 			for life := 0; ctx.Err() == nil; life++ {
@@ -155,7 +158,7 @@ func survivalKills(t *testing.T, rounds int) {
 				mu.Lock()
 				wraps[i] = s.cmd.Process
 				mu.Unlock()
-				for s.greet(); err == nil && ctx.Err() == nil; {
+				for s.greet(); err == nil && ctx.Err() == nil; rest() {
 					var r hosttest.Reply
 					if r, err = s.read(100 << (4 * i)); err == nil && strings.Contains(r.String(), survivalMarker) {
 						deliver(r.Clearance("call"), name)
@@ -172,6 +175,7 @@ func survivalKills(t *testing.T, rounds int) {
 				deliver(admitted.Call, r.Context)
 			}
 			time.Sleep(time.Millisecond)
+			rest()
 		}
 	})
 
@@ -200,8 +204,12 @@ func survivalKills(t *testing.T, rounds int) {
 		due := delivered
 		delivered = map[string]string{}
 		mu.Unlock()
-		a.Run("", "verify")
-		a.wantRecorded(c, due)
+		func() {
+			checking.Lock()
+			defer checking.Unlock()
+			a.Run("", "verify")
+			a.wantRecorded(c, due)
+		}()
 	}
 	stop()
 	load.Wait()
