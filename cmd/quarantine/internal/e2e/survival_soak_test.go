@@ -38,7 +38,7 @@ func (s soakSample) add(who string, pid int) {
 	s[who+" KiB"] += kib
 	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
 	for _, path := range descriptors {
-		if target, _ := os.Readlink(path); !strings.HasSuffix(target, ".sst") { // one for each few MB of the store
+		if target, _ := os.Readlink(path); !strings.HasSuffix(target, ".sst") { // one for each table, and so growing with the store
 			s[who+" descriptors"]++
 		}
 	}
