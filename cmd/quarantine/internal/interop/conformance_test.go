@@ -3,8 +3,10 @@
 package interop
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -52,6 +54,10 @@ func withToken(t *testing.T, c webtest.Client) string {
 	target, err := url.Parse(c.URL)
 	hosttest.Must(t, err)
 	proxy := httptest.NewServer(&httputil.ReverseProxy{FlushInterval: -1, ErrorHandler: func(http.ResponseWriter, *http.Request, error) {}, Rewrite: func(r *httputil.ProxyRequest) {
+		// net/http closes a request's body once the response begins, and a proxy still reading it would drop the stream.
+		if body, _ := io.ReadAll(r.In.Body); len(body) > 0 {
+			r.Out.Body = io.NopCloser(bytes.NewReader(body))
+		}
 		r.SetURL(target)
 		r.Out.Host = r.In.Host
 		r.Out.Header.Set("Authorization", "Bearer "+c.Token)
