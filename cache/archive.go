@@ -3,6 +3,7 @@ package cache
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -207,7 +208,7 @@ func (s *Store) dropArchived() error {
 		return err
 	}
 	return s.Update(func(*Tx) error { // Badger refuses writes while it drops
-		if err := s.space.check(); err != nil {
+		if err := cmp.Or(s.space.check(), s.settle()); err != nil {
 			return err
 		}
 		if s.db.DropPrefix(prefixes...) != nil {

@@ -78,7 +78,7 @@ func (s *Store) start(o badger.Options) (err error) {
 		}
 	}()
 	// A kill between creating and sizing one of these leaves a file that Badger refuses.
-	for _, path := range s.journals() {
+	for _, path := range s.badgerLogs() {
 		if info, err := os.Stat(path); err == nil && info.Size() == 0 {
 			_ = os.Remove(path)
 		}
@@ -99,8 +99,8 @@ func (s *Store) start(o badger.Options) (err error) {
 	return s.damaged()
 }
 
-// journals returns Badger's write-ahead and value logs.
-func (s *Store) journals() (paths []string) {
+// badgerLogs returns Badger's write-ahead and value logs.
+func (s *Store) badgerLogs() (paths []string) {
 	files, _ := os.ReadDir(s.path("db"))
 	for _, file := range files {
 		if slices.Contains([]string{".mem", ".vlog"}, filepath.Ext(file.Name())) {
@@ -153,9 +153,7 @@ func (s *Store) checkState() error {
 // syncBadger makes all that is committed survive a power loss. Badger's own Sync
 // leaves out the logs that filled up meanwhile, and holds up every write while it runs.
 func (s *Store) syncBadger() error {
-	s.using.RLock()
-	defer s.using.RUnlock()
-	if err := s.usable(); err != nil {
+	if err := s.settle(); err != nil {
 		return err
 	}
 	if runtime.GOOS != "linux" && s.db.Sync() != nil { // only Linux promises that syncing a file syncs its memory map
@@ -164,7 +162,7 @@ func (s *Store) syncBadger() error {
 	if runtime.GOOS == "windows" { // it cannot sync a file that it opened to read
 		return nil
 	}
-	for _, path := range s.journals() {
+	for _, path := range s.badgerLogs() {
 		if err := syncFile(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return writeError(err)
 		}

@@ -58,7 +58,7 @@ func (s *Store) Checkpoint() (Checkpoint, error) {
 		err = s.Update(func(tx *Tx) error { tx.set(withSeq(checkpointKey, c.Seq), data, 0); return nil })
 	}
 	if err == nil {
-		err = s.syncBadger()
+		err = s.use(s.syncBadger)
 	}
 	if err == nil {
 		err = writeError(writeFile(s.path("head"), data))

@@ -28,7 +28,7 @@ func (s *Store) seal(d Derivation, output clearance.Digest) []byte {
 
 // Remember caches the last step of a chain, whose output the caller stores as a payload.
 func (tx *Tx) Remember(call string, chain clearance.Chain) {
-	if tx.size > 256<<10 { // a cache must not take a transaction past Badger's limit
+	if len(tx.changes) > 256<<10 { // a cache must not take a transaction past Badger's limit
 		return
 	}
 	d := Derivation{Chain: chain, Call: call}

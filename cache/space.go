@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 const (
 	freeFloor  = 64 << 20
 	checkEvery = 4 << 20
+	lastFloor  = 4 << 20 // for what the journal has already taken
 )
 
 type space struct {
@@ -23,11 +25,18 @@ type space struct {
 }
 
 func (s *space) check() error {
-	if free, err := freeBytes(s.dir); err == nil && free < freeFloor {
+	err := s.above(freeFloor)
+	if err == nil {
+		s.unchecked.Store(0)
+	}
+	return err
+}
+
+func (s *space) above(floor uint64) error {
+	if free, err := freeBytes(s.dir); err == nil && free < floor {
 		s.unchecked.Store(checkEvery)
 		return fmt.Errorf("the disk that holds %s has under %s free, so nothing can be recorded; free some space", s.dir, humanize.IBytes(freeFloor))
 	}
-	s.unchecked.Store(0)
 	return nil
 }
 
@@ -52,7 +61,7 @@ func folderBytes(dir string) (n int64) {
 
 // Tend does the store's upkeep: it signs the log, and keeps to the quota. Call it about once a second.
 func (s *Store) Tend() error {
-	quota, crowded := s.payloads.limit(), false
+	quota, crowded, unsettled := s.payloads.limit(), false, s.use(s.settle)
 	if version := s.version.Load() + 1; s.space.measured.Swap(version) != version {
 		u := s.Usage()
 		// Badger grows between two looks, and writes new tables before it drops the old.
@@ -60,7 +69,7 @@ func (s *Store) Tend() error {
 		crowded = quota > 0 && u.Log > quota/4 && u.Records > s.archive.end.Load()+batchSegments*segmentRecords
 	}
 	s.payloads.sweep()
-	if err := s.space.check(); err != nil {
+	if err := cmp.Or(s.space.check(), unsettled); err != nil {
 		return err
 	}
 	_, err := s.Checkpoint()

@@ -6,7 +6,7 @@
 //	format     the store's format version
 //	key        the seed of the host's Ed25519 key
 //	head       the last signed checkpoint, outside Badger so that a lost tail shows
-//	db/        Badger: records, their indexes, and state
+//	db/        Badger: records, their indexes, and state; and JOURNAL, the commits on their way there
 //	payloads/  payload bytes, in append-only segments that expire whole
 //	modules/   guest modules, by digest
 //	archive/   old records, moved out of Badger
@@ -39,7 +39,7 @@ import (
 )
 
 // Format is the version of the state folder's layout that this code uses.
-const Format = 1
+const Format = 2
 
 // Store is one state folder. Only one process can have it open.
 type Store struct {
@@ -51,7 +51,8 @@ type Store struct {
 	payloads payloads
 	space    space
 	archive  archive
-	version  atomic.Uint64 // of the last commit, at which readers read
+	journal  journal
+	version  atomic.Uint64 // of Badger's last commit, at which readers read
 	discard  atomic.Uint64 // Badger may drop what a read at an earlier version needs
 	damage   atomic.Pointer[error]
 	checking sync.WaitGroup
@@ -62,6 +63,11 @@ type Store struct {
 	hot  *lru.LRU[string, hotEntry]
 	lost string
 	cut  uint64 // the last record when lost was set
+
+	scratch [8 << 10]byte // where a Tx's changes start out
+
+	syncing      sync.Mutex
+	owed, synced atomic.Uint64 // counts of durable transactions
 
 	signing sync.Mutex
 	signed  Checkpoint
@@ -76,10 +82,10 @@ func Open(dir string, log zerolog.Logger) (_ *Store, err error) {
 			return nil, err
 		}
 	}
-	for _, step := range []func() error{s.loadKey, s.openPayloads, s.openArchive, s.loadTip} {
+	for _, step := range []func() error{s.loadKey, s.openPayloads, s.openArchive, s.openJournal, s.loadTip} {
 		if err := step(); err != nil {
 			s.checking.Wait()
-			return nil, errors.Join(err, s.db.Close())
+			return nil, errors.Join(err, s.closeJournal(), s.db.Close())
 		}
 	}
 	return s, nil
@@ -100,7 +106,7 @@ func (s *Store) Close() error {
 	if s.damage.Swap(&errClosed) == &errClosed {
 		return nil
 	}
-	return errors.Join(err, s.payloads.close(), s.closeBadger())
+	return errors.Join(err, s.payloads.close(), s.closeJournal(), s.closeBadger())
 }
 
 // Key returns the host's signing key.
@@ -155,6 +161,8 @@ func (s *Store) checkFormat() error {
 	}
 	if found, err := strconv.Atoi(strings.TrimSpace(string(data))); err != nil {
 		return fmt.Errorf("%s is damaged; restore it from a backup", s.path("format"))
+	} else if found == 1 { // it lacks only the journal, which the release that wrote it would pass over
+		return writeError(writeFile(s.path("format"), fmt.Appendln(nil, Format)))
 	} else if found != Format {
 		return fmt.Errorf("the store in %s has format %d, and this quarantine reads format %d; upgrade quarantine", s.dir, found, Format)
 	}

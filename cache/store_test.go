@@ -197,7 +197,7 @@ func TestOpenRefusesWhatItCannotTrust(t *testing.T) {
 		t.Errorf("a second Open got %v", err)
 	}
 	must(t, s.Close())
-	for _, c := range [][3]string{{"format", "2\n", "upgrade"}, {"format", "", "damaged"}, {"key", "short", "damaged"}, {"db/MANIFEST", "not a manifest", "damaged"}} {
+	for _, c := range [][3]string{{"format", "3\n", "upgrade"}, {"format", "", "damaged"}, {"key", "short", "damaged"}, {"db/MANIFEST", "not a manifest", "damaged"}} {
 		dir := snapshot(t, s)
 		must(t, os.WriteFile(filepath.Join(dir, c[0]), []byte(c[1]), 0o600))
 		_, err := Open(dir, zerolog.Nop())

@@ -31,13 +31,7 @@ func (t Table[T]) Get(tx *Tx, key string) (value T, found bool) {
 	if e, ok := s.hot.Get(key); ok {
 		return e.value.(T), e.found
 	}
-	var data []byte
-	var err error
-	if tx.txn != nil {
-		data, err = s.getIn(tx.txn, []byte(key))
-	} else {
-		data, err = s.get([]byte(key))
-	}
+	data, err := tx.get([]byte(key))
 	if value, found, err = t.decode(s, data, err); err != nil {
 		tx.fail(err)
 	} else if t.Hot {
@@ -82,9 +76,7 @@ func (t Table[T]) PutFor(tx *Tx, key string, value T, ttl time.Duration) {
 func (t Table[T]) Delete(tx *Tx, key string) {
 	key = t.key(key)
 	tx.store.hot.Remove(key)
-	if tx.writer().Delete([]byte(key)) != nil {
-		tx.fail(errWrite)
-	}
+	tx.change(change{key: []byte(key), deletes: true})
 }
 
 // Each calls f on every stored value, in the order of their keys.

@@ -19,6 +19,7 @@ const (
 	addressKey    = "u" // context, 0, seq: ids of web addresses
 	payloadKey    = "p" // digest: where a payload is
 	tableKey      = "t" // table, '/', key: JSON
+	versionKey    = "v" // nothing; each commit sets it, so that no compaction can lower Badger's last version
 )
 
 func withSeq(prefix string, seq uint64) []byte {
@@ -30,30 +31,50 @@ func seqOf(key []byte) uint64 { return binary.BigEndian.Uint64(key[len(key)-8:])
 // Tx is a set of changes that are stored together or not at all. Its first
 // error sticks and is returned by Update, so its methods return none.
 type Tx struct {
-	store *Store
-	txn   *badger.Txn
-	tip   Checkpoint
-	size  int
-	err   error
-	undo  []func()
+	store   *Store
+	tip     Checkpoint
+	changes changes
+	count   int64
+	durable bool
+	err     error
+	undo    []func()
 }
 
 // OnFailure has f called, before any other Update, if tx is not stored.
 func (tx *Tx) OnFailure(f func()) { tx.undo = append(tx.undo, f) }
 
+// Durable has tx survive a power loss too, which takes a wait for the disk.
+// It is for the rare change whose loss would let something through.
+func (tx *Tx) Durable() { tx.durable = true }
+
 // Update runs f with the store to itself, and stores what f wrote unless f
 // fails. When Update returns nil, the changes survive a kill of this process.
-func (s *Store) Update(f func(tx *Tx) error) (err error) {
+func (s *Store) Update(f func(tx *Tx) error) error {
+	owed, err := s.update(f)
+	if err != nil || owed <= s.synced.Load() {
+		return err
+	}
+	s.syncing.Lock()
+	defer s.syncing.Unlock()
+	if owed <= s.synced.Load() { // one wait for the disk serves all who queued behind the last
+		return nil
+	}
+	owed = s.owed.Load()
+	if err = s.use(s.syncBadger); err == nil {
+		s.synced.Store(owed)
+	}
+	return err
+}
+
+// update returns how many durable transactions must be on disk first, since what f wrote may rest on any of them.
+func (s *Store) update(f func(tx *Tx) error) (owed uint64, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := s.usable(); err != nil {
-		return err
+		return 0, err
 	}
-	tx, stored := &Tx{store: s, tip: s.tip}, false
+	tx, stored := &Tx{store: s, tip: s.tip, changes: s.scratch[:0]}, false
 	defer func() { // also after a panic, which net/http survives
-		if tx.txn != nil {
-			tx.txn.Discard()
-		}
 		if !stored {
 			tx.rollBack()
 		}
@@ -62,28 +83,30 @@ func (s *Store) Update(f func(tx *Tx) error) (err error) {
 	if tx.err != nil {
 		err = tx.err
 	}
-	if err == nil && tx.txn != nil {
+	if err == nil && tx.count > 0 {
 		err = tx.commit()
+		owed = s.owed.Load()
 	}
 	stored = err == nil
-	return err
+	return owed, err
 }
 
 func (tx *Tx) commit() error {
 	s := tx.store
-	if err := s.space.take(tx.size); err != nil {
+	if err := s.space.take(len(tx.changes)); err != nil {
 		return err
 	}
-	if tx.txn.CommitAt(s.version.Load()+1, nil) != nil {
-		return errWrite
+	if err := s.record(tx.changes); err != nil {
+		return err
 	}
-	s.version.Add(1)
-	s.tip = tx.tip
+	if s.tip = tx.tip; tx.durable {
+		s.owed.Add(1)
+	}
 	return nil
 }
 
 func (tx *Tx) rollBack() {
-	if tx.txn != nil {
+	if tx.count > 0 {
 		tx.store.hot.Purge() // it holds what tx wrote
 	}
 	for _, undo := range tx.undo {
@@ -103,32 +126,52 @@ func (tx *Tx) fail(err error) {
 	}
 }
 
-func (tx *Tx) writer() *badger.Txn {
-	if tx.txn == nil {
-		tx.txn = tx.store.db.NewTransactionAt(tx.store.version.Load(), true)
+func (tx *Tx) change(c change) {
+	if tx.count++; tx.count > tx.store.db.MaxBatchCount() {
+		tx.fail(errTooLarge)
+		return
 	}
-	return tx.txn
+	tx.changes = tx.changes.with(c)
 }
 
 func (tx *Tx) set(key, value []byte, ttl time.Duration) {
-	entry := badger.NewEntry(key, value)
+	c := change{key: key, value: value}
 	if ttl > 0 {
-		entry = entry.WithTTL(ttl + time.Second) // Badger rounds down
+		c.expires = uint64(time.Now().Add(ttl).Unix()) + 1 // it is rounded down
 	}
-	tx.size += len(key) + len(value)
-	if tx.writer().SetEntry(entry) != nil {
-		tx.fail(errTooLarge)
+	tx.change(c)
+}
+
+// get returns the value at key as tx has left it, or nil.
+func (tx *Tx) get(key []byte) ([]byte, error) {
+	if value, changed := tx.changes.last(key); changed {
+		return value, nil
 	}
+	return tx.store.get(key)
 }
 
 // view calls read on the store as it stands. read must not use the store in any
 // other way, and may be called again, if Badger could have dropped the versions that it saw.
 func (s *Store) view(read func(*badger.Txn) error) error {
+	return s.use(func() error {
+		if err := s.settle(); err != nil {
+			return err
+		}
+		return s.viewBadger(read)
+	})
+}
+
+// use runs f unless the store is damaged or closed, and keeps it open meanwhile.
+func (s *Store) use(f func() error) error {
 	s.using.RLock()
 	defer s.using.RUnlock()
 	if err := s.usable(); err != nil {
 		return err
 	}
+	return f()
+}
+
+func (s *Store) viewBadger(read func(*badger.Txn) error) error {
 	for {
 		txn := s.db.NewTransactionAt(s.version.Load(), false)
 		err := read(txn)
@@ -141,26 +184,23 @@ func (s *Store) view(read func(*badger.Txn) error) error {
 
 // get returns nil for a key that is not there.
 func (s *Store) get(key []byte) (value []byte, err error) {
-	err = s.view(func(txn *badger.Txn) (err error) {
-		value, err = s.getIn(txn, key)
-		return err
+	err = s.use(func() error {
+		var changed bool
+		if value, changed = s.journal.pendingAt(key); changed {
+			return nil
+		}
+		return s.viewBadger(func(txn *badger.Txn) error {
+			item, err := txn.Get(key)
+			if value = nil; err == nil {
+				value, err = item.ValueCopy([]byte{})
+			}
+			if err != nil && !errors.Is(err, badger.ErrKeyNotFound) {
+				return s.damaged()
+			}
+			return nil
+		})
 	})
 	return value, err
-}
-
-func (s *Store) getIn(txn *badger.Txn, key []byte) ([]byte, error) {
-	item, err := txn.Get(key)
-	if errors.Is(err, badger.ErrKeyNotFound) {
-		return nil, nil
-	}
-	var value []byte
-	if err == nil {
-		value, err = item.ValueCopy([]byte{})
-	}
-	if err != nil {
-		return nil, s.damaged()
-	}
-	return value, nil
 }
 
 // Stop ends a scan early, with no error.

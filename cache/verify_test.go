@@ -20,10 +20,7 @@ func overwrite(t testing.TB, s *Store, key, value []byte) []byte {
 	old, err := s.get(key)
 	must(t, err)
 	must(t, s.Update(func(tx *Tx) error {
-		if value == nil {
-			return tx.writer().Delete(key)
-		}
-		tx.set(key, value, 0)
+		tx.change(change{key: key, value: value, deletes: value == nil})
 		return nil
 	}))
 	return old

@@ -129,11 +129,13 @@ func (s *standing) mark(tx *cache.Tx, m clearance.Marks) {
 	s.Context, _ = contexts.Get(tx, s.Name)
 	if s.Marks, changed = s.Join(m); changed {
 		contexts.Put(tx, s.Name, s.Context)
+		tx.Durable()
 	}
 	if s.client != "" {
 		client, _ := contexts.Get(tx, s.client)
 		if client.Members, changed = client.Members.Join(s.Shared()); changed {
 			contexts.Put(tx, s.client, client)
+			tx.Durable()
 		}
 	}
 	// A request with no id may be any conversation's. This is not stored, or a ping would pass one's marks to all the others.

@@ -13,6 +13,7 @@ func demote(tx *cache.Tx, server, call string) bool {
 		return false
 	}
 	demotions.Put(tx, server, clearance.Cause{Call: call, Note: "it took a handle, or a write from a tainted context"})
+	tx.Durable()
 	logEvent(tx, "", server, clearance.Event{Kind: clearance.Demoted, Subject: call})
 	return true
 }

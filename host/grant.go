@@ -41,6 +41,7 @@ func (h *Host) Withdraw(_ context.Context, id string) error {
 
 func (g StandingGrant) withdraw(tx *cache.Tx) {
 	grants.Delete(tx, g.ID)
+	tx.Durable()
 	logEvent(tx, g.Context, g.Server, clearance.Event{Kind: clearance.Withdrawn, Subject: g.ID})
 }
 

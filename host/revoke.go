@@ -81,6 +81,7 @@ func (h *Host) Revoke(ctx context.Context, r Revocation) (Revoked, error) {
 	var event uint64
 	err := h.update(func(tx *cache.Tx, p *clearance.Policy) error {
 		revocations.Put(tx, anyRevocation, tx.Last())
+		tx.Durable()
 		event = logEvent(tx, "", r.Server, clearance.Event{Kind: clearance.Revoked, Subject: subject})
 		if r.Server == "" {
 			revocations.Put(tx, subject, event)
@@ -148,7 +149,7 @@ func (h *Host) storeSpread(s *spread, cause clearance.Cause) error {
 		})
 	}
 	for _, call := range s.fresh {
-		changes = append(changes, func(tx *cache.Tx) { revocations.Put(tx, call, s.until) })
+		changes = append(changes, func(tx *cache.Tx) { revocations.Put(tx, call, s.until); tx.Durable() })
 	}
 	s.fresh, s.grown = nil, false
 	for some := range slices.Chunk(changes, 250) {

@@ -1,0 +1,220 @@
+package cache
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"io/fs"
+	"iter"
+	"os"
+	"sync"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/ristretto/v2/z"
+)
+
+// journalBytes is small enough that Badger takes any full journal as one transaction, and any key in it.
+const journalBytes = 64_000
+
+// A journal holds the latest commits until Badger takes them all at once. A commit
+// there passes through two other goroutines, which costs more than judging a small result.
+//
+// The file is a run of entries, each a CRC-32C of the rest, the length of its changes (both
+// 4 bytes), its version (8 bytes) and the changes. Whatever follows the run is left over.
+type journal struct {
+	mu      sync.Mutex
+	file    *z.MmapFile
+	end     int     // of the last entry
+	pending changes // of every entry
+	version uint64  // of the last commit
+}
+
+const entryHead = 16
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// changes is a run of writes. Each is three varints, then a key and a value: the key's length,
+// the value's length plus one (zero deletes), and the Unix time at which it expires (zero for never).
+type changes []byte
+
+type change struct {
+	key, value []byte
+	expires    uint64
+	deletes    bool
+}
+
+func (cs changes) with(c change) changes {
+	size := uint64(len(c.value)) + 1
+	if c.deletes {
+		size = 0
+	}
+	cs = binary.AppendUvarint(binary.AppendUvarint(binary.AppendUvarint(cs, uint64(len(c.key))), size), c.expires)
+	return append(append(cs, c.key...), c.value...)
+}
+
+func (cs changes) all() iter.Seq[change] {
+	return func(yield func(change) bool) {
+		number := func() uint64 {
+			n, size := binary.Uvarint(cs)
+			cs = cs[max(size, 0):]
+			return n
+		}
+		for len(cs) > 0 {
+			key, value, c := number(), number(), change{expires: number()}
+			if key == 0 || key > uint64(len(cs)) || value > uint64(len(cs))-key+1 {
+				return
+			}
+			if c.key, cs, c.deletes = cs[:key:key], cs[key:], value == 0; !c.deletes {
+				c.value, cs = cs[:value-1:value-1], cs[value-1:]
+			}
+			if !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+// last returns a copy of what cs leaves at key, and whether cs changes it at all.
+func (cs changes) last(key []byte) (value []byte, changed bool) {
+	for c := range cs.all() {
+		if bytes.Equal(c.key, key) {
+			value, changed = c.value, true
+		}
+	}
+	return bytes.Clone(value), changed
+}
+
+// recover takes in the entries of a journal's file that go on from j.version. A torn one was never acknowledged.
+func (j *journal) recover(file []byte) {
+	le := binary.LittleEndian
+	for len(file) >= entryHead {
+		end := entryHead + uint64(le.Uint32(file[4:]))
+		if end > uint64(len(file)) || crc32.Checksum(file[4:end], castagnoli) != le.Uint32(file) {
+			return
+		}
+		if le.Uint64(file[8:]) == j.version+1 {
+			j.pending = append(j.pending, file[entryHead:end]...)
+			j.version++
+		}
+		file = file[end:]
+	}
+}
+
+// openJournal gives Badger what a killed process left in the journal.
+func (s *Store) openJournal() error {
+	j, path := &s.journal, s.path("db", "JOURNAL")
+	left, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return writeError(err)
+	}
+	j.version = s.version.Load()
+	j.recover(left)
+	if err := s.settle(); err != nil {
+		return err
+	}
+	// Zeros claim the disk's space now, and wipe entries that a power loss cut off from Badger, which must never seem to follow.
+	if err = os.WriteFile(path, make([]byte, journalBytes), 0o600); err == nil {
+		j.file, err = z.OpenMmapFile(path, os.O_RDWR, 0)
+	}
+	return writeError(err)
+}
+
+// record stores a transaction's changes.
+func (s *Store) record(cs changes) error {
+	j, size, le := &s.journal, entryHead+len(cs), binary.LittleEndian
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.end+size > journalBytes {
+		if err := s.drain(); err != nil {
+			return err
+		}
+	}
+	if size > journalBytes {
+		return s.toBadger(cs, j.version+1)
+	}
+	j.version++
+	entry := j.file.Data[j.end:][:size]
+	le.PutUint32(entry[4:], uint32(len(cs)))
+	le.PutUint64(entry[8:], j.version)
+	copy(entry[entryHead:], cs)
+	le.PutUint32(entry, crc32.Checksum(entry[4:], castagnoli))
+	j.end, j.pending = j.end+size, append(j.pending, cs...)
+	return nil
+}
+
+// Rest makes room in the journal, so that no Update has to. Call it when nobody is waiting.
+func (s *Store) Rest() {
+	_ = s.use(func() error { // the next Update reports a failure
+		s.journal.mu.Lock()
+		defer s.journal.mu.Unlock()
+		if s.journal.end < journalBytes*3/4 {
+			return nil
+		}
+		return s.drain()
+	})
+}
+
+// settle brings Badger up to date, for a reader that goes through it.
+func (s *Store) settle() error {
+	s.journal.mu.Lock()
+	defer s.journal.mu.Unlock()
+	return s.drain()
+}
+
+// drain is settle for a caller that holds the journal's lock.
+func (s *Store) drain() error {
+	j := &s.journal
+	if len(j.pending) == 0 {
+		return nil
+	}
+	err := s.toBadger(j.pending, j.version)
+	if err == nil {
+		j.end, j.pending = 0, j.pending[:0]
+	}
+	return err
+}
+
+// toBadger commits cs as this version. The caller holds the journal's lock.
+func (s *Store) toBadger(cs changes, version uint64) error {
+	if err := s.space.above(lastFloor); err != nil {
+		return err
+	}
+	txn := s.db.NewTransactionAt(s.version.Load(), true)
+	defer txn.Discard()
+	put := func(c change) error {
+		if c.deletes {
+			return txn.Delete(c.key)
+		}
+		return txn.SetEntry(&badger.Entry{Key: c.key, Value: c.value, ExpiresAt: c.expires})
+	}
+	_ = put(change{key: []byte(versionKey)}) // the first always fits
+	for c := range cs.all() {
+		if put(c) != nil {
+			return errTooLarge
+		}
+	}
+	if txn.CommitAt(version, nil) != nil {
+		return errWrite
+	}
+	s.journal.version = version
+	s.version.Store(version)
+	return nil
+}
+
+// pendingAt returns what the journal leaves at key, and whether it changes it at all.
+func (j *journal) pendingAt(key []byte) ([]byte, bool) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.pending.last(key)
+}
+
+// closeJournal leaves the file only if Badger could not take what it holds.
+func (s *Store) closeJournal() error {
+	if s.journal.file == nil {
+		return nil
+	} else if err := s.settle(); err != nil {
+		return errors.Join(err, s.journal.file.Close(-1))
+	}
+	return writeError(s.journal.file.Delete())
+}

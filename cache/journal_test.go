@@ -1,0 +1,128 @@
+package cache
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+)
+
+var cold = Table[string]{Name: "cold"}
+
+func put(t testing.TB, s *Store, key, value string) {
+	t.Helper()
+	must(t, s.Update(func(tx *Tx) error { cold.Put(tx, key, value); return nil }))
+}
+
+func wantValues(t testing.TB, s *Store, want string) {
+	t.Helper()
+	if all, err := cold.All(s); err != nil || strings.Join(all, " ") != want {
+		t.Fatalf("got %q, %v; want %q", all, err, want)
+	}
+}
+
+func TestReadersSeeWhatOnlyTheJournalHolds(t *testing.T) {
+	s := open(t, t.TempDir())
+	put(t, s, "a", "old")
+	put(t, s, "b", "gone")
+	must(t, s.settle())
+	put(t, s, "a", "new")
+	must(t, s.Update(func(tx *Tx) error { cold.Delete(tx, "b"); return nil }))
+	a, _, _ := cold.Load(s, "a")
+	if _, found, err := cold.Load(s, "b"); a != "new" || found || err != nil || len(s.journal.pending) == 0 {
+		t.Fatalf("got %q, %v, %v", a, found, err)
+	}
+	wantValues(t, open(t, snapshot(t, s)), "new")
+	wantValues(t, s, "new")
+}
+
+func TestAKillKeepsEveryCommitOfAnySize(t *testing.T) {
+	s := open(t, t.TempDir())
+	var want []string
+	for i, size := range []int{1, 30_000, 30_000, 30_000, 1, journalBytes, 1, 200_000, 1} {
+		want = append(want, fmt.Sprint(i, strings.Repeat("x", size)))
+		put(t, s, fmt.Sprint(i), want[i])
+		wantValues(t, open(t, snapshot(t, s)), strings.Join(want, " "))
+	}
+}
+
+func TestATornEntryEndsTheJournal(t *testing.T) {
+	s := open(t, t.TempDir())
+	put(t, s, "a", "first")
+	from := s.journal.end
+	put(t, s, "b", "second")
+	for at := from; at < s.journal.end; at++ {
+		var j journal
+		file := bytes.Clone(s.journal.file.Data)
+		file[at] ^= 1
+		j.version = s.version.Load()
+		if j.recover(file); !bytes.Equal(j.pending, s.journal.pending[:from-entryHead]) {
+			t.Fatalf("with byte %d changed, it recovered %q", at, j.pending)
+		}
+	}
+}
+
+func TestLeftOverEntriesAreNeverApplied(t *testing.T) {
+	s := open(t, t.TempDir())
+	beforeAll := snapshot(t, s)
+	put(t, s, "a", "one")
+	put(t, s, "a", "two")
+	must(t, s.settle())
+	put(t, s, "a", "six") // in the place of the first, so that the second follows it
+	wantValues(t, open(t, snapshot(t, s)), "six")
+
+	// A power loss can keep the journal and lose what Badger took before it.
+	must(t, os.WriteFile(filepath.Join(beforeAll, "db", "JOURNAL"), s.journal.file.Data, 0o600))
+	wantValues(t, open(t, beforeAll), "")
+}
+
+func TestADurableCommitIsSyncedBeforeItReturns(t *testing.T) {
+	s := open(t, t.TempDir())
+	put(t, s, "a", "usual")
+	if s.synced.Load() != 0 || len(s.journal.pending) == 0 {
+		t.Fatal("an ordinary commit waited for the disk")
+	}
+	must(t, s.Update(func(tx *Tx) error { cold.Put(tx, "b", "durable"); tx.Durable(); return nil }))
+	dir := snapshot(t, s)
+	must(t, os.Remove(filepath.Join(dir, "db", "JOURNAL"))) // which is never synced
+	if wantValues(t, open(t, dir), "usual durable"); s.synced.Load() != 1 {
+		t.Error("it did not wait for the disk")
+	}
+}
+
+func FuzzJournal(f *testing.F) {
+	s := open(f, f.TempDir())
+	put(f, s, "a", "first")
+	must(f, s.Update(func(tx *Tx) error { cold.Delete(tx, "a"); return nil }))
+	f.Add(bytes.Clone(s.journal.file.Data[:s.journal.end]))
+	f.Add(bytes.Clone(s.journal.pending))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		new(journal).recover(data)
+		var once, twice changes
+		for c := range changes(data).all() {
+			once = once.with(c)
+		}
+		for c := range once.all() {
+			twice = twice.with(c)
+		}
+		if !bytes.Equal(once, twice) || len(once) > len(data) {
+			t.Fatalf("%q was written as %q, and then as %q", data, once, twice)
+		}
+	})
+}
+
+func TestTheJournalOfFormat2StaysReadable(t *testing.T) {
+	entry := []byte("\x0f\x00\x00\x00" + "\x08\x00\x00\x00\x00\x00\x00\x00" + "\x01\x03\x05k\"\"" + "\x06\x00\x00" + "tcold/")
+	j := journal{version: 7}
+	j.recover(append(binary.LittleEndian.AppendUint32(nil, crc32.Checksum(entry, crc32.MakeTable(crc32.Castagnoli))), entry...))
+	want := []change{{key: []byte("k"), value: []byte(`""`), expires: 5}, {key: []byte("tcold/"), deletes: true}}
+	if got := slices.Collect(j.pending.all()); !reflect.DeepEqual(got, want) || j.version != 8 {
+		t.Fatalf("got %v at version %d", got, j.version)
+	}
+}
