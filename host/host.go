@@ -105,6 +105,13 @@ func (h *Host) Close() (err error) {
 	return err
 }
 
+// Rest does work that the next call would otherwise wait for. It is never
+// needed; an interface calls it once a reply is on its way.
+func (h *Host) Rest() {
+	h.guests.sandbox.Rest()
+	h.store.Rest()
+}
+
 // Key returns the public key that verifies this host's log and labels.
 func (h *Host) Key() clearance.PublicKey { return h.store.PublicKey() }
 

@@ -42,10 +42,16 @@ func (h *Host) Receive(ctx context.Context, in Incoming) (_ Delivery, err error)
 		caller, envelope.Retry = in.Call.Caller, cmp.Or(in.Call.Envelope.Retry, in.Call.Envelope.Call)
 		envelope.Parents = in.Call.Envelope.Parents
 	}
-	if in.Reply {
-		envelope = in.Call.Envelope
+	var policy *clearance.Policy
+	if in.Reply { // its request has looked at the file, and so does the upkeep of each second
+		envelope, policy = in.Call.Envelope, h.policies.last()
 	}
-	a, err := h.admit(ctx, caller, envelope)
+	if policy == nil {
+		if policy, err = h.Policy(); err != nil {
+			return Delivery{}, err
+		}
+	}
+	a, err := h.admitUnder(ctx, policy, caller, envelope)
 	if err != nil {
 		return Delivery{}, err
 	}

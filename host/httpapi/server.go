@@ -165,6 +165,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	s.routes.ServeHTTP(w, r)
+	_ = s.guard.do(func(h *host.Host) error { h.Rest(); return nil })
 }
 
 func (s *server) noRoute(w http.ResponseWriter, r *http.Request) error {

@@ -3,6 +3,7 @@ package relay
 import (
 	"cmp"
 	"context"
+	"sync"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
@@ -77,7 +78,9 @@ func (r *Relay) judgeReply(c *call, m upstream.Message) (delivered <-chan struct
 	for _, a := range m.Attempts {
 		in.Attempts = append(in.Attempts, clearance.Attempt(a))
 	}
-	r.work.Go(func() {
+	r.work.Add(1)
+	hand(func() {
+		defer r.work.Done()
 		defer close(done)
 		d, err := r.receive(in)
 		if err != nil {
@@ -86,6 +89,27 @@ func (r *Relay) judgeReply(c *call, m upstream.Message) (delivered <-chan struct
 		r.reply(c, d.Data)
 	})
 	return done
+}
+
+var (
+	spare   = make(chan func())
+	standBy sync.Once
+)
+
+// hand is the go statement, but one goroutine stays on for the next f, with the stack that judging a reply has grown.
+func hand(f func()) {
+	standBy.Do(func() {
+		go func() {
+			for f := range spare {
+				f()
+			}
+		}()
+	})
+	select {
+	case spare <- f:
+	default:
+		go f()
+	}
 }
 
 func (r *Relay) receive(in host.Incoming) (host.Delivery, error) {

@@ -21,6 +21,7 @@ type instance struct {
 	memory *memory.Linear
 	// resyncing is set while wazero is to be told the memory's size, not to change it.
 	resyncing bool
+	stale     bool // it has served a call since it was last restored
 
 	counter      api.MutableGlobal
 	globals      []api.MutableGlobal
@@ -115,6 +116,7 @@ func (in *instance) restore() error {
 		}
 	}
 	in.restoreState()
+	in.stale = false
 	return nil
 }
 

@@ -15,7 +15,7 @@ const (
 	idleTime = time.Second
 )
 
-// A pool holds clean instances of one module.
+// A pool holds instances of one module, and hands out only clean ones.
 type pool struct {
 	create func() (*instance, error)
 	busy   chan struct{} // a place for each instance in use or being restored
@@ -67,15 +67,12 @@ func (p *pool) get(ctx context.Context) (*instance, error) {
 	if err := p.enter(ctx, p.busy); err != nil {
 		return nil, err
 	}
-	p.mu.Lock()
-	if last := len(p.idle) - 1; last >= 0 {
-		in := p.idle[last]
-		p.idle[last] = nil
-		p.idle, p.unused = p.idle[:last], min(p.unused, last)
-		p.mu.Unlock()
-		return in, nil
+	if in := p.pop(false); in != nil {
+		if !in.stale || in.restore() == nil {
+			return in, nil
+		}
+		in.close()
 	}
-	p.mu.Unlock()
 	in, err := p.create()
 	if err != nil {
 		<-p.busy
@@ -83,18 +80,53 @@ func (p *pool) get(ctx context.Context) (*instance, error) {
 	return in, err
 }
 
-// put takes back a used instance. The caller waits for its restoring only if
-// that is quicker than handing it over.
+// pop takes the idle instance that was used last, if there is one.
+func (p *pool) pop(onlyStale bool) *instance {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	last := len(p.idle) - 1
+	if last < 0 || onlyStale && !p.idle[last].stale {
+		return nil
+	}
+	in := p.idle[last]
+	p.idle[last] = nil
+	p.idle, p.unused = p.idle[:last], min(p.unused, last)
+	return in
+}
+
+// put takes back a used instance. If restoring it is quicker than waking a
+// goroutine, that is left to rest, or failing that to the next get.
 func (p *pool) put(in *instance) {
-	if in.memory.QuickReset() {
-		p.recycle(in)
+	if in.stale = true; in.memory.QuickReset() {
+		p.shelve(in)
 	} else {
 		go p.recycle(in)
 	}
 }
 
+func (p *pool) rest() {
+	select {
+	case p.busy <- struct{}{}:
+	default: // it is closed, or far too busy
+		return
+	}
+	if in := p.pop(true); in != nil {
+		p.recycle(in)
+	} else {
+		<-p.busy
+	}
+}
+
 func (p *pool) recycle(in *instance) {
-	if in.restore() != nil || !p.keep(in) {
+	if in.restore() == nil {
+		p.shelve(in)
+	} else {
+		p.discard(in)
+	}
+}
+
+func (p *pool) shelve(in *instance) {
+	if !p.keep(in) {
 		in.close()
 	}
 	<-p.busy

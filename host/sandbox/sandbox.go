@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"sync"
 )
 
@@ -29,7 +30,8 @@ type Sandbox struct {
 	turns chan struct{}
 
 	mu      sync.Mutex
-	modules map[*Module]struct{} // nil once closed
+	modules []*Module // never changed in place
+	closed  bool
 }
 
 // New returns a sandbox that keeps compiled code in cacheDir, or nowhere if
@@ -37,9 +39,8 @@ type Sandbox struct {
 // write there. A cache that is damaged or cannot be written only costs time.
 func New(cacheDir string) (*Sandbox, error) {
 	s := &Sandbox{
-		cache:   cache(cacheDir),
-		turns:   make(chan struct{}, max(1, runtime.GOMAXPROCS(0)-1)),
-		modules: map[*Module]struct{}{},
+		cache: cache(cacheDir),
+		turns: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)-1)),
 	}
 	s.cache.prune()
 	return s, nil
@@ -59,9 +60,9 @@ func (s *Sandbox) Load(wasm []byte) (*Module, error) {
 		return nil, fmt.Errorf("module refused: %w", err)
 	}
 	s.mu.Lock()
-	open := s.modules != nil
+	open := !s.closed
 	if open {
-		s.modules[m] = struct{}{}
+		s.modules = append(slices.Clip(s.modules), m)
 	}
 	s.mu.Unlock()
 	if !open {
@@ -70,13 +71,23 @@ func (s *Sandbox) Load(wasm []byte) (*Module, error) {
 	return m, nil
 }
 
+// Rest restores the instances that calls have left, so that the next calls need not. Call it when nobody is waiting.
+func (s *Sandbox) Rest() {
+	s.mu.Lock()
+	modules := s.modules
+	s.mu.Unlock()
+	for _, m := range modules {
+		m.pool.rest()
+	}
+}
+
 // Close closes every module.
 func (s *Sandbox) Close() (err error) {
 	s.mu.Lock()
 	modules := s.modules
-	s.modules = nil
+	s.modules, s.closed = nil, true
 	s.mu.Unlock()
-	for m := range modules {
+	for _, m := range modules {
 		err = errors.Join(err, m.Close())
 	}
 	return err
@@ -85,7 +96,7 @@ func (s *Sandbox) Close() (err error) {
 func (s *Sandbox) forget(m *Module) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.modules, m)
+	s.modules = slices.DeleteFunc(slices.Clone(s.modules), func(other *Module) bool { return other == m })
 }
 
 // releaseGarbage follows work that leaves tens of megabytes of garbage, on

@@ -194,6 +194,7 @@ func (s *Server) converse(ctx context.Context, l *link) {
 		if handler(ctx, s, l, h) != nil {
 			return
 		}
+		s.host.Rest()
 	}
 }
 
