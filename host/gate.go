@@ -41,6 +41,7 @@ type passage struct {
 	refusal    string    // why it cannot be sent at all
 	labelled   bool      // its server signs labels, which must answer a nonce
 	repeatable bool
+	piped      bool
 	relist     bool // the server's tool listing has changed
 	heldBack   bool // some of its definitions wait for approval
 }
@@ -59,6 +60,7 @@ func (h *Host) gate(q proposal) (passage, error) {
 		p.Envelope.Arguments = clearance.Sum(q.arguments.Raw())
 		p.Case = policy.Servers[q.server].Tools[q.tool].Choose(q.arguments)
 	}
+	p.piped = len(policy.Servers[q.server].Tools[q.tool].Case(p.Case).Pipeline) > 0
 	sent, handles, err := h.substitute(policy, q, &p)
 	if errors.Is(err, ErrInvalid) {
 		p.refusal = err.Error()

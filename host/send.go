@@ -57,6 +57,7 @@ type Dispatch struct {
 	Data       []byte // the reply; or, with Forward, the request if it is not the client's own bytes
 	Call       Call
 	Repeatable bool
+	Piped      bool // its result goes through guests of the policy's choosing, which may take long
 	Question   *Question
 	Relist     bool   // tell the client that the tool list has changed
 	HeldBack   bool   // it calls a tool of a server whose definitions wait for approval
@@ -92,7 +93,7 @@ func (h *Host) Send(ctx context.Context, o Outgoing) (_ Dispatch, err error) {
 		return Dispatch{}, err
 	}
 	call.Lineage = p.Lineage
-	d := Dispatch{Call: call, Repeatable: p.repeatable, Relist: p.relist, HeldBack: p.heldBack, Warning: h.Warning()}
+	d := Dispatch{Call: call, Repeatable: p.repeatable, Piped: p.piped, Relist: p.relist, HeldBack: p.heldBack, Warning: h.Warning()}
 	switch {
 	case p.question != nil && r.Modern():
 		d.Data = h.askInResult(call.ID, r, p.question)

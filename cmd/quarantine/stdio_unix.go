@@ -6,9 +6,9 @@ import (
 	"context"
 	"io/fs"
 	"os"
-	"runtime"
-	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // pollable returns f on Go's poller if it is a pipe or a socket, so that waiting
@@ -19,15 +19,15 @@ func pollable(f *os.File) (_ *os.File, restore func()) {
 		return f, func() {}
 	}
 	// The mode is shared with every copy of the descriptor, and the server inherits our stderr.
-	if stderr, err := os.Stderr.Stat(); err == nil && os.SameFile(info, stderr) || syscall.SetNonblock(int(f.Fd()), true) != nil {
+	if stderr, err := os.Stderr.Stat(); err == nil && os.SameFile(info, stderr) {
 		return f, func() {}
 	}
 	fd := f.Fd()
-	polled := os.NewFile(fd, f.Name())
-	return polled, func() {
-		_ = syscall.SetNonblock(int(fd), false)
-		runtime.KeepAlive(polled) // collecting it would close the descriptor
+	own, err := unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 3) // the relay may close it
+	if err != nil || unix.SetNonblock(own, true) != nil {
+		return f, func() {}
 	}
+	return os.NewFile(uintptr(own), f.Name()), func() { _ = unix.SetNonblock(int(fd), false) }
 }
 
 // parent is read before anything is started, since the client may be killed at any moment.

@@ -95,16 +95,12 @@ func (r *Relay) notify(e envelope, data []byte) {
 	r.toServer(data)
 }
 
-func (r *Relay) request(c *call, e envelope, data []byte) {
-	if c.batch != nil {
-		c.batch.expect()
-	}
-	// Only a few members matter here, so the arguments are skipped in one pass.
-	var tool string
-	for name, value := range e.params.ForEach {
+// describe notes what a request's params say of c, and reports whether it may call one of the host's own tools.
+func (c *call) describe(e envelope) (own bool) {
+	for name, value := range e.params.ForEach { // one pass, which skips the arguments
 		switch name.Str {
 		case "name":
-			tool = value.Str
+			own = e.method == wire.CallTool && strings.HasPrefix(value.Str, wire.OwnPrefix)
 		case "uri":
 			c.uri = strings.Clone(value.Str)
 		case "task":
@@ -113,6 +109,14 @@ func (r *Relay) request(c *call, e envelope, data []byte) {
 			c.token = idKey(value.Get("progressToken").Raw)
 		}
 	}
+	return own
+}
+
+func (r *Relay) request(c *call, e envelope, data []byte) {
+	if c.batch != nil {
+		c.batch.expect()
+	}
+	own := c.describe(e)
 	r.mu.Lock()
 	if e.method == wire.Initialize {
 		request, _ := wire.ParseRequest(data)
@@ -126,16 +130,16 @@ func (r *Relay) request(c *call, e envelope, data []byte) {
 		refusal = "its id belongs to a request that is still in progress"
 	default:
 		r.calls[idKey(c.id)] = c
-		r.work.Add(1)
+		r.begin()
 	}
 	r.mu.Unlock()
 	if refusal != "" {
 		r.reply(c, failure(c.id, mcp.INVALID_REQUEST, "The request was not sent: "+refusal+"."))
 		return
 	}
-	defer r.work.Done()
+	defer r.finish()
 	out := host.Outgoing{Peer: peer, Data: data}
-	if e.method == wire.CallTool && strings.HasPrefix(tool, wire.OwnPrefix) { // it may run a guest, or fetch
+	if own { // it may run a guest, or fetch
 		r.aside(c, func(ctx context.Context) { r.dispatch(ctx, c, out) })
 	} else {
 		r.dispatch(context.Background(), c, out)
@@ -151,14 +155,24 @@ func (r *Relay) aside(c *call, f func(context.Context)) {
 		cancel()
 	}
 	r.mu.Unlock()
-	r.work.Go(func() {
+	r.begin()
+	go func() {
+		defer r.finish()
 		defer cancel()
 		f(ctx)
-	})
+	}()
+}
+
+func (r *Relay) decide(ctx context.Context, c *call, out host.Outgoing) (host.Dispatch, error) {
+	if d := c.decided; d != nil {
+		c.decided = nil
+		return *d, nil
+	}
+	return r.Guard.Send(ctx, out)
 }
 
 func (r *Relay) dispatch(ctx context.Context, c *call, out host.Outgoing) {
-	d, err := r.Guard.Send(ctx, out)
+	d, err := r.decide(ctx, c, out)
 	if errors.Is(err, host.ErrInvalid) {
 		r.answer(c, failure(c.id, mcp.INVALID_REQUEST, err.Error()))
 		return
@@ -220,7 +234,7 @@ func (r *Relay) forward(c *call, d host.Dispatch, data []byte) {
 		}
 	}
 	r.mu.Unlock()
-	if wanted && err == nil {
+	if wanted && err == nil && !c.sent {
 		err = r.conn.Send(data, d.Repeatable)
 	}
 	if err != nil {

@@ -78,9 +78,9 @@ func (r *Relay) judgeReply(c *call, m upstream.Message) (delivered <-chan struct
 	for _, a := range m.Attempts {
 		in.Attempts = append(in.Attempts, clearance.Attempt(a))
 	}
-	r.work.Add(1)
+	r.begin()
 	hand(func() {
-		defer r.work.Done()
+		defer r.finish()
 		defer close(done)
 		d, err := r.receive(in)
 		if err != nil {

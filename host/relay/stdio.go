@@ -26,22 +26,23 @@ var errStalled = errors.New("the client closed its input and stopped reading, so
 func Stdio(ctx context.Context, c Config, in io.Reader, out io.Writer) error {
 	ctx, hangUp := context.WithCancelCause(ctx)
 	defer hangUp(nil)
-	w := &lineWriter{out: out}
-	c.Deliver = func(m Message) {
-		if w.write(m.Data) != nil {
-			hangUp(nil)
-		}
-	}
+	w := &lineWriter{out: out, failed: func() { hangUp(nil) }}
+	c.Deliver = func(m Message) { w.write(m.Data) }
 	r, err := New(c)
 	if err != nil {
 		return err
 	}
+	lending, stopLending := context.WithCancel(ctx)
+	defer stopLending()
+	in = lend(lending, r, in, w)
 	messages := make(chan upstream.Message, readAhead)
 	go func() {
 		reader := upstream.NewReader(in)
 		for m, err := reader.Next(); err == nil; m, err = reader.Next() {
+			r.busy.Add(1)
 			messages <- m
 		}
+		stopLending()
 		close(messages)
 		if w.stalls(ctx) {
 			hangUp(errStalled)
@@ -54,6 +55,7 @@ func Stdio(ctx context.Context, c Config, in io.Reader, out io.Writer) error {
 			} else {
 				r.Handle(m.Data)
 			}
+			r.lessBusy()
 		}
 		_ = r.Close() // its outcome is r.Err
 	}()
@@ -73,23 +75,30 @@ func Stdio(ctx context.Context, c Config, in io.Reader, out io.Writer) error {
 
 // lineWriter writes whole lines to the client.
 type lineWriter struct {
-	mu    sync.Mutex
-	out   io.Writer
-	grown bool
-	steps atomic.Uint64 // odd during a write
+	mu     sync.Mutex
+	out    io.Writer
+	failed func()
+	grown  bool
+	steps  atomic.Uint64 // odd during a write
 }
 
-func (w *lineWriter) write(line []byte) error {
+func (w *lineWriter) write(line []byte) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.put(append(line, '\n'))
+}
+
+// put is for a caller that holds w.mu.
+func (w *lineWriter) put(line []byte) {
 	if file, ok := w.out.(*os.File); ok && !w.grown && len(line) > 64<<10 {
 		w.grown = true
 		upstream.GrowPipe(file)
 	}
 	w.steps.Add(1)
 	defer w.steps.Add(1)
-	_, err := w.out.Write(append(line, '\n'))
-	return err
+	if _, err := w.out.Write(line); err != nil {
+		w.failed()
+	}
 }
 
 // stalls waits until one write has taken stallLimit, or ctx ends.

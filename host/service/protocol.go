@@ -59,6 +59,8 @@ func blobOf(v any) *[]byte {
 		return &v.Content
 	case *host.Admitted:
 		return (*[]byte)(&v.Result)
+	case interface{ Blob() *[]byte }:
+		return v.Blob()
 	}
 	return nil
 }

@@ -194,8 +194,13 @@ func (s *Server) converse(ctx context.Context, l *link) {
 		if handler(ctx, s, l, h) != nil {
 			return
 		}
-		s.host.Rest()
+		s.served()
 	}
+}
+
+func (s *Server) served() {
+	s.Touch()
+	s.host.Rest()
 }
 
 func (s *Server) track(l *link, g *Guarded) {

@@ -1,0 +1,283 @@
+package e2e
+
+import (
+	"bufio"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"quarantine.example/quarantine/host/hosttest"
+)
+
+// A laneScene is wrap between a client and a server that each do only what the test says.
+type laneScene struct {
+	*hosttest.Client
+	t       *testing.T
+	machine *hosttest.Machine
+	wrap    *os.Process
+	exited  chan struct{}
+	stdin   *os.File
+	seen    chan hosttest.Request
+	deaf    *sync.RWMutex // while it is held, the client does not read
+}
+
+// eachLane runs f on pipes, and on the sockets that Node gives a child.
+func eachLane(t *testing.T, policy string, f func(laneScene)) {
+	t.Parallel()
+	for name, connect := range map[string]func(*[2]int) error{
+		"pipes": func(ends *[2]int) error { return syscall.Pipe2(ends[:], syscall.O_CLOEXEC) },
+		"sockets": func(ends *[2]int) (err error) {
+			*ends, err = syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+			return err
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f(newLaneScene(t, policy, func() (r, w *os.File) {
+				var ends [2]int
+				hosttest.Must(t, connect(&ends))
+				return os.NewFile(uintptr(ends[0]), ""), os.NewFile(uintptr(ends[1]), "")
+			}))
+		})
+	}
+}
+
+func newLaneScene(t *testing.T, policy string, pipe func() (r, w *os.File)) laneScene {
+	s := laneScene{t: t, machine: hosttest.NewMachine(t, policy), exited: make(chan struct{}), seen: make(chan hosttest.Request, 64), deaf: new(sync.RWMutex)}
+	server := hosttest.Tools(wrapTools, func(r hosttest.Request) {
+		if r.Arguments().Get("probe").Exists() {
+			wrapEcho(r)
+		} else {
+			s.seen <- r
+		}
+	})
+	cmd := s.machine.Command(append([]string{"wrap", "--name", "s", "--context", "c", "--"}, server.Command(t)...)...)
+	inR, inW := pipe()
+	outR, outW := pipe()
+	cmd.Stdin, cmd.Stdout = inR, outW
+	hosttest.Must(t, cmd.Start())
+	_, _ = inR.Close(), outW.Close()
+	s.wrap, s.stdin = cmd.Process, inW
+	s.Client = hosttest.NewClient(t, func(line []byte) { _, _ = inW.Write(append(line, '\n')) })
+	go func() {
+		defer close(s.exited)
+		in := bufio.NewReader(outR)
+		for line, err := in.ReadBytes('\n'); err == nil; line, err = in.ReadBytes('\n') {
+			s.deaf.RLock()
+			s.Receive(line[:len(line)-1])
+			s.deaf.RUnlock()
+		}
+		_, _ = outR.Close(), cmd.Wait()
+	}()
+	t.Cleanup(func() {
+		_, _ = inW.Close(), s.wrap.Signal(syscall.SIGCONT)
+		wrapWait(t, "wrap to exit, and the service to let go of its output", s.exited)
+	})
+	s.Initialize("{}")
+	return s
+}
+
+// frozen reports whether f ends soon with wrap stopped, which only the lane's work can.
+func (s laneScene) frozen(patience time.Duration, f func()) bool {
+	hosttest.Must(s.t, s.wrap.Signal(syscall.SIGSTOP))
+	for state := []byte(nil); !strings.Contains(string(state), ") T "); time.Sleep(time.Millisecond) {
+		state, _ = os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.wrap.Pid))
+	}
+	done := make(chan struct{})
+	go func() { f(); close(done) }()
+	defer func() { _ = s.wrap.Signal(syscall.SIGCONT); <-done }()
+	select {
+	case <-done:
+		return true
+	case <-time.After(patience):
+		return false
+	}
+}
+
+// lent returns once the lane has the pipes.
+func (s laneScene) lent() {
+	s.t.Helper()
+	for tries := 1; !s.frozen(time.Duration(tries)*20*time.Millisecond, func() { s.Call("read", `{"probe":1}`) }); tries++ {
+		if time.Sleep(5 * time.Millisecond); tries == 60 {
+			s.t.Fatal("no call took the lane")
+		}
+	}
+}
+
+// call starts a call in the lane, and returns once the server has it.
+func (s laneScene) call(params string) (hosttest.Request, func() hosttest.Reply) {
+	s.lent()
+	_, wait := s.Start("tools/call", `{"name":"read"`+params+`}`)
+	return <-s.seen, wait
+}
+
+func (s laneScene) want(what, text string, reply hosttest.Reply) {
+	s.t.Helper()
+	if got, framed := hosttest.Unframe(reply.Text()); got != text || !framed {
+		s.t.Errorf("%s: got %.300s", what, reply)
+	}
+}
+
+func TestTheLaneGuardsACallAsTheRelayDoes(t *testing.T) {
+	eachLane(t, "", func(s laneScene) {
+		s.lent()
+		var reply hosttest.Reply
+		if !s.frozen(hosttest.Patience, func() {
+			_, wait := s.Start("tools/call", `{"name":"read","_meta":{"progressToken":7}}`)
+			(<-s.seen).Reply(`{"content":[{"type":"text","text":"a\u001b[2Jb"}],"aside":"SECRET"}`)
+			reply = wait()
+		}) {
+			s.t.Fatal("it did not take the lane")
+		}
+		if line := reply.String(); reply.Clearance("verdict") != "framed" || strings.Contains(line, "SECRET") || strings.Contains(line, `\u001b`) {
+			s.t.Errorf("got %s", line)
+		}
+		if shown := s.machine.Run("", "show", reply.Clearance("call")); !strings.Contains(shown, "normalize") {
+			s.t.Errorf("its record is %s", shown)
+		}
+		if held := s.Call("write", "{}"); !strings.Contains(held.Text(), "Held, not run") || len(s.seen) > 0 {
+			s.t.Errorf("a write from a tainted context got %s", held)
+		}
+		if log := s.machine.Run("", "log"); strings.Count(log, "s/write") != 1 {
+			s.t.Errorf("the gate did not decide just once:\n%s", log)
+		}
+		s.lent()
+		if read := s.Call("quarantine_read", `{"handle":"`+hosttest.Handles(reply.Text())[0]+`"}`); read.Failed() {
+			s.t.Errorf("the host's own tool gave %s", read)
+		}
+	})
+}
+
+func TestTheRelayTakesUpWhateverTheLaneLeaves(t *testing.T) {
+	eachLane(t, "page_bytes = 0", func(s laneScene) {
+		result := func(r hosttest.Request, text string) string {
+			return `{"jsonrpc":"2.0","id":` + r.ID() + `,"result":` + hosttest.TextResult(text) + `}`
+		}
+		const progress = `{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":"p","progress":1}}`
+		for name, before := range map[string]func(r hosttest.Request) string{
+			"a line of log":     func(hosttest.Request) string { return "starting\n" },
+			"a byte order mark": func(hosttest.Request) string { return "\ufeff" },
+			"another id": func(r hosttest.Request) string {
+				r.Send(`{"jsonrpc":"2.0","id":"x","result":{}}`)
+				time.Sleep(50 * time.Millisecond) // so that it is read by itself
+				return ""
+			},
+			"a stop": func(hosttest.Request) string { s.machine.Run("", "stop"); return "" },
+			"a kill": func(hosttest.Request) string { hosttest.Must(s.t, s.machine.Service().Kill()); return "" },
+			"progress": func(r hosttest.Request) string {
+				for r.Send(progress); !strings.Contains(s.Received()[len(s.Received())-1], `"progress":1`); {
+					time.Sleep(time.Millisecond)
+				}
+				return ""
+			},
+			"another call": func(hosttest.Request) string {
+				s.want("the other call", `{"probe":2}`, s.Call("read", `{"probe":2}`))
+				return ""
+			},
+		} {
+			r, wait := s.call(`,"_meta":{"progressToken":"p"}`)
+			r.Send(before(r) + result(r, name))
+			s.want(name, name, wait())
+		}
+		for _, size := range []int{5_000, 48_000, 49_152, 300_000} {
+			text := strings.Repeat("x", size)
+			r, wait := s.call(`,"arguments":{"text":"` + text + `"}`)
+			r.Send(result(r, r.Arguments().Get("text").Str()) + "\r"[:size%3%2])
+			s.want(fmt.Sprint(size, " bytes"), text, wait())
+		}
+		r, wait := s.call("")
+		if r.Send(result(r, strings.Repeat("x\u202e", 11_000))); len(wait().String()) < 70_000 { // too much for the shared pipe
+			s.t.Error("a reply that grew was cut")
+		}
+
+		r, _ = s.call("")
+		s.Send(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":` + r.ID() + `}}`)
+		if (<-s.seen).Method() != "notifications/cancelled" {
+			s.t.Error("the server did not hear of a cancellation")
+		}
+		r.Reply(hosttest.TextResult("UNWANTED"))
+
+		id, _ := s.Start("subscriptions/listen", "{}")
+		<-s.seen
+		s.lent()
+		s.Send(`{"jsonrpc":"2.0","id":` + id + `,"method":"tools/call","params":{"name":"read"}}`)
+		time.Sleep(50 * time.Millisecond)
+		s.Call("read", `{"probe":3}`)
+		if all := strings.Join(s.Received(), "\n"); strings.Contains(all, "UNWANTED") || !strings.Contains(all, "still in progress") || len(s.seen) > 0 {
+			s.t.Error("a cancelled call was answered, or an id in use was taken")
+		}
+
+		r, wait = s.call("")
+		if r.Die(); !strings.Contains(wait().Text(), "may have run") {
+			s.t.Error("the server's end was not reported")
+		}
+		wrapWait(s.t, "wrap to exit", s.exited)
+	})
+}
+
+func TestTheLaneWaitsForNoClient(t *testing.T) {
+	eachLane(t, "", func(s laneScene) {
+		s.lent()
+		s.deaf.Lock()
+		var waits []func() hosttest.Reply
+		text := strings.Repeat("lorem ", 5_000)
+		for range 16 {
+			_, wait := s.Start("tools/call", `{"name":"read"}`)
+			(<-s.seen).Reply(hosttest.TextResult(text))
+			waits = append(waits, wait)
+			time.Sleep(10 * time.Millisecond) // so that each finds the lane
+		}
+		s.machine.Run("", "stop")
+		s.deaf.Unlock()
+		for _, wait := range waits {
+			s.want("a reply that waited", text, wait())
+		}
+	})
+}
+
+func TestTheLaneLosesAndRepeatsNothingWhenKilled(t *testing.T) {
+	eachLane(t, "page_bytes = 0", func(s laneScene) { laneKills(s, 8) })
+}
+
+func laneKills(s laneScene, kills int) {
+	s.lent()
+	var over atomic.Bool
+	var answered atomic.Int64
+	var killer sync.WaitGroup
+	defer killer.Wait()
+	killer.Go(func() {
+		defer over.Store(true)
+		for random := rand.New(rand.NewPCG(2, 7)); kills > 0 && !s.t.Failed(); kills-- {
+			for due := answered.Load() + 10; answered.Load() < due && !s.t.Failed(); { // or one call could meet every kill
+				time.Sleep(time.Millisecond)
+			}
+			victim := s.machine.Service()
+			time.Sleep(time.Duration(random.IntN(10_000)) * time.Microsecond)
+			_ = victim.Kill()
+		}
+	})
+	before, calls := len(s.Received()), 0
+	for random := rand.New(rand.NewPCG(2, 8)); !over.Load(); calls++ {
+		text := fmt.Sprint(calls, strings.Repeat("x", 1<<random.IntN(13)))
+		id, wait := s.Start("tools/call", `{"name":"read","arguments":{"text":"`+text+`"}}`)
+		r := <-s.seen
+		if r.ID() != id {
+			s.t.Fatalf("the server got request %q in the place of %s", r.ID(), id)
+		}
+		r.Reply(hosttest.TextResult(r.Arguments().Get("text").Str()))
+		s.want("request "+id, text, wait())
+		answered.Add(1)
+	}
+	s.Call("read", `{"probe":1}`)
+	if lines := s.Received()[before:]; len(lines) != calls+1 || len(s.seen) > 0 || slices.Contains(lines, "") {
+		s.t.Errorf("%d calls got %d lines", calls+1, len(lines))
+	}
+	s.machine.Run("", "verify")
+}
