@@ -222,7 +222,7 @@ func (r *Relay) forward(c *call, d host.Dispatch, data []byte) {
 	r.mu.Lock()
 	wanted, err := r.calls[idKey(c.id)] == c, r.ended
 	if wanted && err == nil {
-		c.Call, c.forwarded = d.Call, true
+		c.Call, c.forwarded, c.piped = d.Call, true, d.Piped
 		if c.token != "" {
 			r.progress[c.token] = c
 		}

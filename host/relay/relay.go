@@ -75,6 +75,7 @@ type call struct {
 	batch     *batch // that it came in, if any
 	host.Call
 	forwarded bool
+	piped     bool
 	decided   *host.Dispatch     // what the host said of it in a lane
 	sent      bool               // the lane passed it on
 	abandon   context.CancelFunc // set while it is in the host's or the person's hands
@@ -212,7 +213,7 @@ func (r *Relay) end(cause error) {
 	r.ended = cmp.Or(cause, upstream.ErrClosed)
 	for _, c := range r.calls {
 		if c.forwarded {
-			r.judgeReply(c, upstream.Message{Fault: r.ended})
+			go r.judgeReply(c, upstream.Message{Fault: r.ended})()
 		}
 	}
 	r.mu.Unlock()

@@ -3,7 +3,6 @@ package relay
 import (
 	"cmp"
 	"context"
-	"sync"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
@@ -58,19 +57,25 @@ func (r *Relay) takeReply(id string, m upstream.Message) bool {
 		r.mu.Unlock()
 		return false
 	}
-	delivered := r.judgeReply(c, m)
+	deliver := r.judgeReply(c, m)
 	r.blame()
+	// A relay that lends its pipes must find their reader idle afterwards.
+	brief := len(r.calls) == 0 && len(m.Data) <= briefBytes && !c.piped && r.whenIdle.Load() == nil
 	r.mu.Unlock()
-	if c.task || c.method == wire.Initialize { // what follows makes sense only after it
-		<-delivered
+	if brief || c.task || c.method == wire.Initialize { // what follows the last two makes sense only after them
+		deliver()
+	} else {
+		go deliver()
 	}
 	return true
 }
 
-// judgeReply settles c, and delivers what the host makes of m. The caller holds r.mu.
-func (r *Relay) judgeReply(c *call, m upstream.Message) (delivered <-chan struct{}) {
+// briefBytes bounds a message that is judged while others wait, which then takes well under a millisecond.
+const briefBytes = 48 << 10
+
+// judgeReply settles c, and returns what delivers the host's word on m. The caller holds r.mu, and calls that without it.
+func (r *Relay) judgeReply(c *call, m upstream.Message) (deliver func()) {
 	r.settle(c)
-	done := make(chan struct{})
 	in := host.Incoming{Peer: r.Peer, Call: c.Call, Reply: true, Data: m.Data}
 	if m.Fault != nil {
 		in.Fault = m.Fault.Error()
@@ -79,36 +84,13 @@ func (r *Relay) judgeReply(c *call, m upstream.Message) (delivered <-chan struct
 		in.Attempts = append(in.Attempts, clearance.Attempt(a))
 	}
 	r.begin()
-	hand(func() {
+	return func() {
 		defer r.finish()
-		defer close(done)
 		d, err := r.receive(in)
 		if err != nil {
 			d.Data = failure(c.id, mcp.INTERNAL_ERROR, "The result is withheld, because it could not be recorded: "+err.Error()+". The call may have run; check before repeating it.")
 		}
 		r.reply(c, d.Data)
-	})
-	return done
-}
-
-var (
-	spare   = make(chan func())
-	standBy sync.Once
-)
-
-// hand is the go statement, but one goroutine stays on for the next f, with the stack that judging a reply has grown.
-func hand(f func()) {
-	standBy.Do(func() {
-		go func() {
-			for f := range spare {
-				f()
-			}
-		}()
-	})
-	select {
-	case spare <- f:
-	default:
-		go f()
 	}
 }
 

@@ -141,7 +141,7 @@ func (r *Relay) blame() {
 			return len(s.calls) == 0
 		}
 		for _, c := range s.calls {
-			r.judgeReply(c, upstream.Message{Fault: s.cause})
+			go r.judgeReply(c, upstream.Message{Fault: s.cause})()
 		}
 		return true
 	})
