@@ -3,7 +3,6 @@ package httpapi
 import (
 	"context"
 	"net"
-	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -14,13 +13,7 @@ import (
 	"quarantine.example/quarantine/host/httpapi/webtest"
 )
 
-func TestMain(m *testing.M) {
-	if len(os.Args) == 2 && peers[os.Args[1]] != nil {
-		peers[os.Args[1]]()
-		return
-	}
-	hosttest.Main(m)
-}
+func TestMain(m *testing.M) { hosttest.Main(m) }
 
 // patient is limits that no test reaches by accident.
 var patient = limits{stall: time.Minute, keepAlive: time.Minute, idle: time.Hour, sessions: 64}

@@ -5,11 +5,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"quarantine.example/quarantine/host/hosttest"
+	"quarantine.example/quarantine/host/httpapi/webtest"
 )
 
 // megabytes reads one of a process's memory figures, such as VmRSS.
@@ -29,8 +32,7 @@ func BenchmarkIdleMemory(b *testing.B) {
 	method, params := shape{}.request()
 	for b.Loop() {
 		for range 100 {
-			p.send(b, method, params)
-			p.receive(b)
+			p.call(b, method, params)
 		}
 		time.Sleep(7 * time.Second)
 	}
@@ -57,7 +59,7 @@ func BenchmarkLarge(b *testing.B) {
 			p.send(b, method, params)
 			message := float64(p.receive(b)) / 1e6
 			wrap, service := megabytes(b, pids[0], "VmHWM")-before[0], megabytes(b, pids[1], "VmHWM")-before[1]
-			took := medians(b, 1, func() { p.send(b, method, params); p.receive(b) })
+			took := medians(b, 1, func() { p.call(b, method, params) })
 			b.ReportMetric(took[0]/1e3/message, "ms/MB")
 			b.ReportMetric(wrap/message, "wrap-x-message")
 			b.ReportMetric(service/message, "service-x-message")
@@ -88,8 +90,7 @@ func BenchmarkStart(b *testing.B) {
 				for sign, cmd := range map[time.Duration]*exec.Cmd{1: wrapCommand(m, server), -1: command(server)} {
 					started := time.Now()
 					p := connect(b, cmd)
-					p.send(b, method, params)
-					p.receive(b)
+					p.call(b, method, params)
 					added += sign * time.Since(started)
 					p.close()
 				}
@@ -98,4 +99,35 @@ func BenchmarkStart(b *testing.B) {
 			b.ReportMetric(added.Seconds()*1e3/float64(b.N), "added-ms")
 		})
 	}
+}
+
+// BenchmarkAdmitFrom32Clients wants 3,000 results of 1 KB a second, with the service under 300 MB.
+func BenchmarkAdmitFrom32Clients(b *testing.B) {
+	s := webtest.Serve(b, "")
+	admitFrom32Clients(b, s, time.Second)
+	var took []time.Duration
+	for b.Loop() {
+		took = admitFrom32Clients(b, s, 10*time.Second) // long enough for the store to flush and compact
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(len(took))/10, "results/s")
+	b.ReportMetric(took[len(took)*99/100].Seconds()*1e3, "p99-ms")
+	b.ReportMetric(megabytes(b, s.Process.Pid, "VmHWM"), "peak-MB")
+}
+
+// admitFrom32Clients posts results of 1 KB for a while, and returns how long each took, in order.
+func admitFrom32Clients(b *testing.B, s *webtest.Service, length time.Duration) []time.Duration {
+	var took [32][]time.Duration
+	var clients sync.WaitGroup
+	for n := range took {
+		clients.Go(func() {
+			buffer, body := make([]byte, 0, 4<<10), fmt.Sprintf(`{"context":"agent%d","text":%s}`, n, hosttest.Quote(records(1000, "")))
+			for began, end := time.Now(), time.Now().Add(length); began.Before(end); began = time.Now() {
+				post(b, s.Client, "/v1/admit", strings.Replace(body, stamp, fmt.Sprint(n, began.UnixNano()), 1), buffer)
+				took[n] = append(took[n], time.Since(began))
+			}
+		})
+	}
+	clients.Wait()
+	return slices.Sorted(slices.Values(slices.Concat(took[:]...)))
 }

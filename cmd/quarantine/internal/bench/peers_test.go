@@ -5,33 +5,27 @@ package bench
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"strconv"
 	"testing"
 
-	"github.com/mark3labs/mcp-go/client"
-	"github.com/mark3labs/mcp-go/mcp"
-	"github.com/mark3labs/mcp-go/server"
-
 	"quarantine.example/quarantine/host/hosttest"
+	"quarantine.example/quarantine/host/httpapi/webtest"
 )
 
-const (
-	serverRole = "-bench.server"
-	relayRole  = "-bench.relay"
-)
+const serverRole = "-bench.server"
 
 func TestMain(m *testing.M) {
 	switch {
 	case len(os.Args) == 4 && os.Args[1] == serverRole:
 		size, _ := strconv.Atoi(os.Args[3])
 		serve(shapes[os.Args[2]](size))
-	case len(os.Args) > 2 && os.Args[1] == relayRole:
-		if err := plainRelay(os.Args[2:]); err != nil {
+	case len(os.Args) > 2 && relays[os.Args[1]] != nil:
+		if err := relays[os.Args[1]](os.Args[2:]); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			os.Exit(1)
 		}
@@ -88,28 +82,6 @@ func serve(s shape) {
 	}
 }
 
-// plainRelay is the baseline: mcp-go's typed client into its typed server, with no checks.
-func plainRelay(command []string) error {
-	ctx := context.Background()
-	upstream, err := client.NewStdioMCPClient(command[0], nil, command[1:]...)
-	if err != nil {
-		return err
-	}
-	defer upstream.Close()
-	if _, err := upstream.Initialize(ctx, mcp.InitializeRequest{Params: mcp.InitializeParams{ProtocolVersion: "2025-11-25"}}); err != nil {
-		return err
-	}
-	hooks := &server.Hooks{}
-	hooks.AddAfterListTools(func(ctx context.Context, _ any, r *mcp.ListToolsRequest, result *mcp.ListToolsResult) {
-		if listed, err := upstream.ListTools(ctx, *r); err == nil {
-			*result = *listed
-		}
-	})
-	s := server.NewMCPServer("relay", "1", server.WithHooks(hooks))
-	s.AddTool(mcp.NewTool("get"), upstream.CallTool)
-	return server.ServeStdio(s)
-}
-
 // A peer is a client that costs next to nothing: it writes a line and finds the end of the next.
 type peer struct {
 	cmd  *exec.Cmd
@@ -145,8 +117,7 @@ func start(b testing.TB, cmd *exec.Cmd) *peer {
 	hosttest.Must(b, cmd.Start())
 	p := &peer{cmd: cmd, in: in, out: bufio.NewReaderSize(out, 256<<10)}
 	b.Cleanup(p.close)
-	p.send(b, "initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`)
-	p.receive(b)
+	p.call(b, "initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`)
 	return p
 }
 
@@ -155,8 +126,7 @@ func connect(b testing.TB, cmd *exec.Cmd) *peer {
 	p := start(b, cmd)
 	_, err := io.WriteString(p.in, `{"jsonrpc":"2.0","method":"notifications/initialized"}`+"\n")
 	hosttest.Must(b, err)
-	p.send(b, "tools/list", "{}")
-	p.receive(b)
+	p.call(b, "tools/list", "{}")
 	return p
 }
 
@@ -173,11 +143,31 @@ func (p *peer) send(b testing.TB, method, params string) {
 	hosttest.Must(b, err)
 }
 
+func (p *peer) call(b testing.TB, method, params string) int {
+	p.send(b, method, params)
+	return p.receive(b)
+}
+
+// post reads a reply to its last byte, into buffer, and does not parse it.
+func post(b testing.TB, c webtest.Client, path, body string, buffer []byte) []byte {
+	s := c.Open(http.MethodPost, path, body)
+	defer s.Close()
+	reply := s.ReadAll(buffer)
+	if s.Status != http.StatusOK || failed(reply) {
+		b.Errorf("got %d %.400s", s.Status, reply)
+	}
+	return reply
+}
+
+func failed(reply []byte) bool {
+	return bytes.Contains(reply[:min(len(reply), 60)], []byte(`"error":`)) || len(reply) < 1000 && bytes.Contains(reply, []byte(`"isError":true`))
+}
+
 // receive returns the length of the next reply, which must be a result that is not an error.
 func (p *peer) receive(b testing.TB) (n int) {
 	for {
 		part, err := p.out.ReadSlice('\n')
-		if n == 0 && !bytes.Contains(part[:min(len(part), 60)], []byte(`"result":`)) || len(part) < 1000 && bytes.Contains(part, []byte(`"isError":true`)) {
+		if n == 0 && failed(part) {
 			b.Fatalf("the call failed: %.400s (%v)", part, err)
 		}
 		if n += len(part); err != bufio.ErrBufferFull { //nolint:errorlint // ReadSlice returns it bare
