@@ -52,6 +52,11 @@ func TestThousandsOfOutlinesAreRecorded(t *testing.T) {
 	a.expectNothingPlanted()
 }
 
+func TestAnOutlineWithTooManyFieldsSaysSo(t *testing.T) {
+	a := newBed(t, echoContract, map[string][]byte{"echo": sandboxtest.Echo()}).agent("c", clearance.Sealed)
+	a.expect(a.text("list", "["+strings.Repeat(`{"n":1},`, 5000)+`{"n":1}]`), clearance.Quarantined, "over 5000 fields", "qh_")
+}
+
 func TestOutlinesShareOnePage(t *testing.T) {
 	a := newBed(t, "page_bytes = 2000"+echoContract, map[string][]byte{"echo": sandboxtest.Echo()}).agent("c", clearance.Frame)
 	reply := a.get("list", textBlocks(40, func(i int) string { return fmt.Sprintf(`{"n":%d,"body":"%s"}`, i, strings.Repeat("x", 500)) }))

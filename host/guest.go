@@ -108,7 +108,7 @@ func guestNames(p *clearance.Policy) []string {
 func (s *guestSet) fromFile(name, path string) (*guest, error) {
 	stamp, err := os.Stat(path)
 	if err != nil {
-		return nil, fmt.Errorf("guest %s: %w", name, err)
+		return nil, fmt.Errorf("guest %s: %w; build the module, or correct its path", name, err)
 	}
 	if stamp.Size() > sandbox.MaxModule {
 		return nil, fmt.Errorf("guest %s: the module is too large: %d bytes, over the limit of %d", name, stamp.Size(), sandbox.MaxModule)

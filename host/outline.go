@@ -26,12 +26,19 @@ func (a *admission) outlineEach(cs []*content, contract clearance.Contract) (res
 	}
 	long := a.pageBytes > 0 && size > a.pageBytes // a client would cut it inside one of its frames
 	var last *wire.Part                           // that holds a handle
+	var crowded *wire.Part                        // the last with no room for its fields
 	for i, c := range cs {
-		if o := outlines[i]; o == nil || long && frames[i] > 0 || len(a.result.Blocks)+len(o.Fields) > wire.MaxParts {
+		switch o := outlines[i]; {
+		case o == nil || long && frames[i] > 0:
 			rest = append(rest, c)
-		} else if a.outline(c, *o) {
+		case len(a.result.Blocks)+len(o.Fields) > wire.MaxParts:
+			rest, crowded = append(rest, c), c.part
+		case a.outline(c, *o):
 			last = c.part
 		}
+	}
+	if crowded != nil {
+		crowded.Notice = append(crowded.Notice, a.framer.Say("This result has over %d fields, too many for its contract to clear one by one; ask for less at a time.", wire.MaxParts))
 	}
 	if last != nil {
 		last.Notice = append(last.Notice, a.framer.Handles())

@@ -49,9 +49,10 @@ func newWrapCommand() *cobra.Command {
 			}
 			dial := upstream.Command(args, nil, serverLog())
 			if remote.URL != "" {
+				_, badAddress := remote.Address()
 				header, err := parseHeaders(headers, envHeaders)
-				if err != nil {
-					return err
+				if err := cmp.Or(badAddress, err); err != nil {
+					return exitError{err, exitUsage}
 				}
 				remote.Header, remote.TokenDir, remote.Log = header, filepath.Join(c.Home, "oauth"), terminalLog()
 				dial = upstream.HTTP(remote)

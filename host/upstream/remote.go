@@ -63,13 +63,22 @@ type remote struct {
 	mirror Mirror
 }
 
-func newRemote(o HTTPOptions) (*remote, error) {
+// Address returns the server's URL, or what is wrong with it or with the transport.
+func (o HTTPOptions) Address() (*url.URL, error) {
 	u, err := url.Parse(strings.TrimSpace(o.URL))
 	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("the server's URL is not valid; give one such as https://example.com/mcp")
 	}
 	if o.Transport != "" && o.Transport != "sse" {
 		return nil, fmt.Errorf(`unknown transport %q; use "sse", or leave it out for Streamable HTTP`, o.Transport)
+	}
+	return u, nil
+}
+
+func newRemote(o HTTPOptions) (*remote, error) {
+	u, err := o.Address()
+	if err != nil {
+		return nil, err
 	}
 	header := http.Header{"User-Agent": {"quarantine"}}
 	for name, values := range o.Header {
