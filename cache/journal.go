@@ -14,8 +14,11 @@ import (
 	"github.com/dgraph-io/ristretto/v2/z"
 )
 
-// journalBytes is small enough that Badger takes any full journal as one transaction, and any key in it.
-const journalBytes = 64_000
+// These are small enough that Badger takes any full journal as one transaction, and any key in it.
+const (
+	journalBytes   = 64_000
+	journalChanges = 4000
+)
 
 // A journal holds the latest commits until Badger takes them all at once. A commit
 // there passes through two other goroutines, which costs more than judging a small result.
@@ -27,6 +30,7 @@ type journal struct {
 	file    *z.MmapFile
 	end     int     // of the last entry
 	pending changes // of every entry
+	count   int64   // of those
 	version uint64  // of the last commit
 }
 
@@ -110,27 +114,29 @@ func (s *Store) openJournal() error {
 	}
 	j.version = s.version.Load()
 	j.recover(left)
-	if err := s.settle(); err != nil {
-		return err
+	if left != nil { // the kill may also have come before a sync that was owed
+		if err := s.syncBadger(); err != nil {
+			return err
+		}
 	}
 	// Zeros claim the disk's space now, and wipe entries that a power loss cut off from Badger, which must never seem to follow.
-	if err = os.WriteFile(path, make([]byte, journalBytes), 0o600); err == nil {
+	if err = writeFile(path, make([]byte, journalBytes)); err == nil {
 		j.file, err = z.OpenMmapFile(path, os.O_RDWR, 0)
 	}
 	return writeError(err)
 }
 
 // record stores a transaction's changes.
-func (s *Store) record(cs changes) error {
+func (s *Store) record(cs changes, count int64) error {
 	j, size, le := &s.journal, entryHead+len(cs), binary.LittleEndian
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.end+size > journalBytes {
+	if j.end+size > journalBytes || j.count+count > journalChanges {
 		if err := s.drain(); err != nil {
 			return err
 		}
 	}
-	if size > journalBytes {
+	if size > journalBytes || count > journalChanges {
 		return s.toBadger(cs, j.version+1)
 	}
 	j.version++
@@ -139,7 +145,7 @@ func (s *Store) record(cs changes) error {
 	le.PutUint64(entry[8:], j.version)
 	copy(entry[entryHead:], cs)
 	le.PutUint32(entry, crc32.Checksum(entry[4:], castagnoli))
-	j.end, j.pending = j.end+size, append(j.pending, cs...)
+	j.end, j.count, j.pending = j.end+size, j.count+count, append(j.pending, cs...)
 	return nil
 }
 
@@ -170,7 +176,7 @@ func (s *Store) drain() error {
 	}
 	err := s.toBadger(j.pending, j.version)
 	if err == nil {
-		j.end, j.pending = 0, j.pending[:0]
+		j.end, j.count, j.pending = 0, 0, j.pending[:0]
 	}
 	return err
 }

@@ -52,6 +52,19 @@ func TestAKillKeepsEveryCommitOfAnySize(t *testing.T) {
 	}
 }
 
+func TestTheJournalNeverHoldsMoreThanBadgerTakes(t *testing.T) {
+	s := open(t, t.TempDir())
+	for i := range 3 {
+		must(t, s.Update(func(tx *Tx) error {
+			for n := range 2500 {
+				tx.set([]byte{'z', byte(i), byte(n), byte(n >> 8)}, nil, 0)
+			}
+			return nil
+		}))
+	}
+	must(t, s.settle())
+}
+
 func TestATornEntryEndsTheJournal(t *testing.T) {
 	s := open(t, t.TempDir())
 	put(t, s, "a", "first")

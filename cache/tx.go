@@ -49,6 +49,7 @@ func (tx *Tx) Durable() { tx.durable = true }
 
 // Update runs f with the store to itself, and stores what f wrote unless f
 // fails. When Update returns nil, the changes survive a kill of this process.
+// If only the wait for the disk fails, it returns an error though they are stored.
 func (s *Store) Update(f func(tx *Tx) error) error {
 	owed, err := s.update(f)
 	if err != nil || owed <= s.synced.Load() {
@@ -96,7 +97,7 @@ func (tx *Tx) commit() error {
 	if err := s.space.take(len(tx.changes)); err != nil {
 		return err
 	}
-	if err := s.record(tx.changes); err != nil {
+	if err := s.record(tx.changes, tx.count); err != nil {
 		return err
 	}
 	if s.tip = tx.tip; tx.durable {

@@ -62,12 +62,8 @@ func (h *Host) admit(ctx context.Context, caller Caller, e clearance.Envelope) (
 	if err != nil {
 		return nil, err
 	}
-	return h.admitUnder(ctx, policy, caller, e)
-}
-
-func (h *Host) admitUnder(ctx context.Context, policy *clearance.Policy, caller Caller, e clearance.Envelope) (*admission, error) {
 	a := &admission{host: h, ctx: ctx, policy: policy, pageBytes: policy.PageBytes}
-	err := h.store.Update(func(tx *cache.Tx) (err error) {
+	err = h.store.Update(func(tx *cache.Tx) (err error) {
 		a.standing, err = enter(tx, policy, caller)
 		return err
 	})

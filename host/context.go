@@ -105,6 +105,7 @@ func open(tx *cache.Tx, p *clearance.Policy, name string, named bool, posture cl
 	}
 	if changed {
 		contexts.Put(tx, name, c)
+		tx.Durable()
 	}
 	return c
 }
@@ -115,7 +116,9 @@ func create(tx *cache.Tx, c clearance.Context) clearance.Context {
 	}
 	c.Created = time.Now().UTC().Truncate(time.Second)
 	c.Since = logEvent(tx, c.Name, "", clearance.Event{Kind: clearance.ContextCreated, Subject: c.Parent, Detail: string(c.Posture)})
-	contexts.Put(tx, c.Name, c)
+	if contexts.Put(tx, c.Name, c); c.Posture != "" { // made anew, it could be more open
+		tx.Durable()
+	}
 	return c
 }
 

@@ -134,6 +134,7 @@ func (h *Host) decide(tx *cache.Tx, policy *clearance.Policy, s standing, q prop
 		waiting.State, d.Holds = Denied, waiting.Holds
 	case waiting.covers(d.Holds):
 		waiting.settle(tx, Used)
+		tx.Durable()
 		return clearance.Request{Allowed: true, Approval: waiting.ID, Waived: append(d.Waived, d.Holds...)}
 	case d.Allow:
 		if waiting.State == Pending {

@@ -75,13 +75,6 @@ func (f *policyFile) current() (*clearance.Policy, error) {
 	return f.policy, f.problem
 }
 
-// last returns the policy that was in force at the last look, if any was.
-func (f *policyFile) last() *clearance.Policy {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.policy
-}
-
 // ReadPolicy reads and checks a policy file. No file means the default policy.
 func ReadPolicy(path string) (*clearance.Policy, error) {
 	policy, _, err := readPolicy(path)

@@ -42,16 +42,10 @@ func (h *Host) Receive(ctx context.Context, in Incoming) (_ Delivery, err error)
 		caller, envelope.Retry = in.Call.Caller, cmp.Or(in.Call.Envelope.Retry, in.Call.Envelope.Call)
 		envelope.Parents = in.Call.Envelope.Parents
 	}
-	var policy *clearance.Policy
-	if in.Reply { // its request has looked at the file, and so does the upkeep of each second
-		envelope, policy = in.Call.Envelope, h.policies.last()
+	if in.Reply {
+		envelope = in.Call.Envelope
 	}
-	if policy == nil {
-		if policy, err = h.Policy(); err != nil {
-			return Delivery{}, err
-		}
-	}
-	a, err := h.admitUnder(ctx, policy, caller, envelope)
+	a, err := h.admit(ctx, caller, envelope)
 	if err != nil {
 		return Delivery{}, err
 	}

@@ -212,6 +212,10 @@ func (l *Lane) put(line []byte) bool {
 
 // pass reports whether a file took all size bytes of the shared pipe at once.
 func (l *Lane) pass(to, size int) bool {
+	// A socket heeds only its own mode, which the relay or its client can change. The service must never wait on one.
+	if mode, _ := unix.FcntlInt(uintptr(l.files[to]), unix.F_GETFL, 0); mode&unix.O_NONBLOCK == 0 {
+		return false
+	}
 	n, _ := unix.Splice(l.files[stagedOut], nil, l.files[to], nil, size, unix.SPLICE_F_NONBLOCK)
 	return int(n) == size
 }

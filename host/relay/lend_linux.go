@@ -38,22 +38,24 @@ type lender struct {
 	client   *upstream.Tap
 	out      *lineWriter
 	server   upstream.Pipes
+	enqueue  func(func()) // as if it came from the client
 	wanted   context.Context
 
-	turn sync.Mutex // held while a lane is opened or runs
-	lane *Lane
-	link Link
+	turn  sync.Mutex // held while a lane is opened or runs
+	lane  *Lane
+	link  Link
+	tried time.Time // when a lane last failed to open
 }
 
 // lend has r lend its pipes whenever it is idle, until ctx ends, if they and its guard allow that. It returns what to read in the place of in.
-func lend(ctx context.Context, r *Relay, in io.Reader, out *lineWriter) io.Reader {
+func lend(ctx context.Context, r *Relay, in io.Reader, out *lineWriter, enqueue func(func())) io.Reader {
 	borrower, borrows := r.Guard.(Borrower)
 	server, piped := upstream.PipesOf(r.conn)
 	if !borrows || !piped || !nonBlocking(in) || !nonBlocking(out.out) {
 		return in
 	}
 	ctx, recall := context.WithCancel(ctx)
-	l := &lender{Relay: r, borrower: borrower, client: upstream.NewTap(in.(*os.File)), out: out, server: server, wanted: ctx}
+	l := &lender{Relay: r, borrower: borrower, client: upstream.NewTap(in.(*os.File)), out: out, server: server, enqueue: enqueue, wanted: ctx}
 	go func() {
 		select {
 		case <-server.Exited:
@@ -79,15 +81,19 @@ func (l *lender) offer() {
 	}
 	_, idle := l.idle()
 	switch {
-	case idle && l.lane == nil:
+	case !idle, time.Since(l.tried) < time.Second:
+	case l.lane == nil:
 		go func() {
 			err := l.open()
+			if err != nil {
+				l.tried = time.Now()
+			}
 			if l.turn.Unlock(); err == nil {
 				l.offer()
 			}
 		}()
 		return
-	case !idle, !l.client.Pause():
+	case !l.client.Pause():
 	case !l.server.Stdout.Pause():
 		l.client.Resume(nil)
 	default:
@@ -175,35 +181,43 @@ func (l *lender) run(loan Loan) {
 	if err != nil {
 		l.drop()
 	}
-	var due []byte // to the client
 	switch {
 	case returned.Delivery != nil:
 		l.warn(returned.Delivery.Warning)
-		request, reply, due = nil, nil, append(returned.Delivery.Data, '\n')
+		l.resume(nil, nil, append(returned.Delivery.Data, '\n'))
 	case stage == delivering:
-		request, reply, due = nil, nil, unsent
+		l.resume(nil, nil, unsent)
 	case returned.Dispatch != nil:
-		l.adopt(request[:len(request)-1], &call{decided: returned.Dispatch})
-		request = nil
-	case stage != reading:
+		l.adopt(&call{decided: returned.Dispatch}, request, reply)
+	case stage == reading:
+		l.resume(request, reply, nil)
+	default:
+		d := &host.Dispatch{Forward: true, Call: c}
 		if stage == forwarding && len(unsent) > 0 {
-			l.toServer(unsent[:len(unsent)-1])
+			d.Data = unsent[:len(unsent)-1]
 		}
-		l.adopt(request[:len(request)-1], &call{decided: &host.Dispatch{Forward: true, Call: c}, sent: true})
-		request = nil
-	}
-	l.out.mu.Lock() // nothing may come between the halves of a line, and a client that does not read must still be read
-	defer l.out.mu.Unlock()
-	l.client.Resume(request)
-	l.server.Stdout.Resume(reply)
-	if len(due) > 0 {
-		l.out.put(due)
+		l.adopt(&call{decided: d, sent: d.Data == nil}, request, reply)
 	}
 }
 
-// adopt handles a request that the host has already decided on.
-func (r *Relay) adopt(data []byte, c *call) {
-	e := peek(data)
-	c.id, c.method = e.id, e.method
-	r.request(c, e, data)
+// resume goes on from what the lane has read of each side and not used, and what it had yet to write to the client.
+func (l *lender) resume(fromClient, fromServer, toClient []byte) {
+	l.out.mu.Lock() // nothing may come between the halves of a line, and a client that does not read must still be read
+	defer l.out.mu.Unlock()
+	l.client.Resume(fromClient)
+	l.server.Stdout.Resume(fromServer)
+	if len(toClient) > 0 {
+		l.out.put(toClient)
+	}
+}
+
+// adopt handles a request that the host has already decided on, ahead of whatever either side says next.
+func (l *lender) adopt(c *call, line, fromServer []byte) {
+	l.enqueue(func() {
+		e := peek(line)
+		c.id, c.method = e.id, e.method
+		l.request(c, e, line[:len(line)-1])
+		l.server.Stdout.Resume(fromServer)
+	})
+	l.client.Resume(nil)
 }

@@ -8,4 +8,6 @@ import (
 )
 
 // lend needs Linux's splice, to know after a kill what was written.
-func lend(_ context.Context, _ *Relay, in io.Reader, _ *lineWriter) io.Reader { return in }
+func lend(_ context.Context, _ *Relay, in io.Reader, _ *lineWriter, _ func(func())) io.Reader {
+	return in
+}

@@ -34,27 +34,30 @@ func Stdio(ctx context.Context, c Config, in io.Reader, out io.Writer) error {
 	}
 	lending, stopLending := context.WithCancel(ctx)
 	defer stopLending()
-	in = lend(lending, r, in, w)
-	messages := make(chan upstream.Message, readAhead)
+	queue := make(chan func(), readAhead)
+	enqueue := func(handle func()) {
+		r.busy.Add(1)
+		queue <- handle
+	}
+	in = lend(lending, r, in, w, enqueue)
 	go func() {
 		reader := upstream.NewReader(in)
 		for m, err := reader.Next(); err == nil; m, err = reader.Next() {
-			r.busy.Add(1)
-			messages <- m
+			if m.Fault != nil {
+				enqueue(func() { r.Refuse(m) })
+			} else {
+				enqueue(func() { r.Handle(m.Data) })
+			}
 		}
 		stopLending()
-		close(messages)
+		close(queue)
 		if w.stalls(ctx) {
 			hangUp(errStalled)
 		}
 	}()
 	go func() {
-		for m := range messages {
-			if m.Fault != nil {
-				r.Refuse(m)
-			} else {
-				r.Handle(m.Data)
-			}
+		for handle := range queue {
+			handle()
 			r.lessBusy()
 		}
 		_ = r.Close() // its outcome is r.Err

@@ -158,7 +158,7 @@ func (p *pool) sweep() {
 	quiet := p.unused == len(p.idle)
 	kept := append([]*instance{}, p.idle[p.unused:]...)
 	for _, in := range p.idle[:p.unused] {
-		if quiet && len(kept) == 0 && !in.memory.Swollen() {
+		if quiet && len(kept) == 0 && !in.memory.Swollen() && (!in.stale || in.restore() == nil) {
 			in.bind()
 			kept = append(kept, in)
 		} else {

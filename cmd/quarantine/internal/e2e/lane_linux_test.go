@@ -22,8 +22,10 @@ type laneScene struct {
 	t       *testing.T
 	machine *hosttest.Machine
 	wrap    *os.Process
-	exited  chan struct{}
+	ended   <-chan struct{} // wrap has
+	exited  chan struct{}   // and nobody holds its output
 	stdin   *os.File
+	stdout  *os.File // wrap's own end
 	seen    chan hosttest.Request
 	deaf    *sync.RWMutex // while it is held, the client does not read
 }
@@ -63,8 +65,11 @@ func newLaneScene(t *testing.T, policy string, pipe func() (r, w *os.File)) lane
 	outR, outW := pipe()
 	cmd.Stdin, cmd.Stdout = inR, outW
 	hosttest.Must(t, cmd.Start())
-	_, _ = inR.Close(), outW.Close()
-	s.wrap, s.stdin = cmd.Process, inW
+	hosttest.Must(t, inR.Close())
+	s.wrap, s.stdin, s.stdout = cmd.Process, inW, outW
+	waited := make(chan struct{})
+	go func() { _, _ = cmd.Wait(), outW.Close(); close(waited) }()
+	s.ended = waited
 	s.Client = hosttest.NewClient(t, func(line []byte) { _, _ = inW.Write(append(line, '\n')) })
 	go func() {
 		defer close(s.exited)
@@ -74,7 +79,7 @@ func newLaneScene(t *testing.T, policy string, pipe func() (r, w *os.File)) lane
 			s.Receive(line[:len(line)-1])
 			s.deaf.RUnlock()
 		}
-		_, _ = outR.Close(), cmd.Wait()
+		_ = outR.Close()
 	}()
 	t.Cleanup(func() {
 		_, _ = inW.Close(), s.wrap.Signal(syscall.SIGCONT)
@@ -240,6 +245,63 @@ func TestTheLaneWaitsForNoClient(t *testing.T) {
 			s.want("a reply that waited", text, wait())
 		}
 	})
+}
+
+// fill leaves no room in the output of a wrap whose client has stopped reading.
+func (s laneScene) fill() {
+	line := []byte(`{"method":"filler","params":"` + strings.Repeat("x", 4064) + "\"}\n") // a page, which a pipe takes whole or not at all
+	raw, err := s.stdout.SyscallConn()
+	hosttest.Must(s.t, err)
+	for range 2 { // the client takes a little more before it stops
+		hosttest.Must(s.t, raw.Control(func(fd uintptr) {
+			for err := error(nil); err == nil; {
+				_, err = syscall.Write(int(fd), line)
+			}
+		}))
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+func TestAClientThatStopsReadingCanStillEndWrap(t *testing.T) {
+	eachLane(t, "", func(s laneScene) {
+		s.lent()
+		s.deaf.Lock()
+		defer s.deaf.Unlock()
+		s.fill()
+		s.Start("tools/call", `{"name":"write"}`) // held, so its reply is the relay's to write
+		time.Sleep(50 * time.Millisecond)
+		hosttest.Must(s.t, s.stdin.Close())
+		wrapWait(s.t, "wrap to exit", s.ended)
+	})
+}
+
+func TestABlockingOutputHoldsUpOnlyItsOwnWrap(t *testing.T) {
+	eachLane(t, "", func(s laneScene) {
+		r, wait := s.call("")
+		s.deaf.Lock()
+		s.fill()
+		raw, err := s.stdout.SyscallConn()
+		hosttest.Must(s.t, err)
+		hosttest.Must(s.t, raw.Control(func(fd uintptr) { hosttest.Must(s.t, syscall.SetNonblock(int(fd), false)) }))
+		r.Reply(hosttest.TextResult("late"))
+		time.Sleep(50 * time.Millisecond)
+		_, why, code := s.machine.Try("", "stop")
+		if s.deaf.Unlock(); code != 0 {
+			s.t.Error(why)
+		}
+		s.want("a reply that waited", "late", wait())
+	})
+}
+
+func TestACallToAServerThatClosedItsInputFails(t *testing.T) {
+	t.Parallel()
+	const server = `read -r _; exec <&-; echo '{"jsonrpc":"2.0","id":1,"result":{}}'; exec sleep 300`
+	agent := hosttest.NewMachine(t, "[servers.s]\nallow = ['*']").Start("wrap", "--name", "s", "--", "sh", "-c", server)
+	agent.Request("ping", "{}")
+	time.Sleep(200 * time.Millisecond) // for the lane to open
+	if reply := agent.Call("read", "{}"); !strings.Contains(reply.Text(), "was not sent") {
+		t.Errorf("got %s", reply)
+	}
 }
 
 func TestTheLaneLosesAndRepeatsNothingWhenKilled(t *testing.T) {
