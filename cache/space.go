@@ -2,6 +2,7 @@ package cache
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"sync/atomic"
@@ -17,6 +18,9 @@ const (
 	checkEvery = 4 << 20
 	lastFloor  = 4 << 20 // for what the journal has already taken
 )
+
+// ErrFull is the error for a disk with too little room.
+var ErrFull = errors.New("nothing can be recorded; free some space")
 
 type space struct {
 	dir       string
@@ -35,7 +39,7 @@ func (s *space) check() error {
 func (s *space) above(floor uint64) error {
 	if free, err := freeBytes(s.dir); err == nil && free < floor {
 		s.unchecked.Store(checkEvery)
-		return fmt.Errorf("the disk that holds %s has under %s free, so nothing can be recorded; free some space", s.dir, humanize.IBytes(freeFloor))
+		return fmt.Errorf("the disk that holds %s has under %s free, so %w", s.dir, humanize.IBytes(freeFloor), ErrFull)
 	}
 	return nil
 }

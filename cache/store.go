@@ -169,7 +169,13 @@ func (s *Store) checkFormat() error {
 	return nil
 }
 
+const withoutKey = `restore it from a backup, or remove it and "head" to start a new one, which taints every context and verifies no old record`
+
 func (s *Store) loadKey() error {
+	_, keyErr := os.Stat(s.path("key"))
+	if _, err := os.Stat(s.path("head")); err == nil && errors.Is(keyErr, fs.ErrNotExist) { // a new one would sign over the old log
+		return fmt.Errorf("%s is missing; %s", s.path("key"), withoutKey)
+	}
 	seed := make([]byte, ed25519.SeedSize)
 	_, _ = rand.Read(seed) // it cannot fail
 	seed, err := s.readOrCreate("key", seed)
@@ -177,7 +183,7 @@ func (s *Store) loadKey() error {
 		return err
 	}
 	if len(seed) != ed25519.SeedSize {
-		return fmt.Errorf("the key in %s is damaged; restore it from a backup, or remove it to start a new one", s.path("key"))
+		return fmt.Errorf("the key in %s is damaged; %s", s.path("key"), withoutKey)
 	}
 	s.key = ed25519.NewKeyFromSeed(seed)
 	s.mac = s.Secret("derivations")

@@ -94,7 +94,16 @@ func IsAddress(value []byte, slot Slot) bool {
 	}
 	// What is left is a bare host, unless it has a scheme of a server's own.
 	own := strings.HasPrefix(rest, "/") && SafeName(scheme) == scheme && !strings.Contains(scheme, ".") && scheme != "javascript"
-	return !hasScheme || !own && scheme != "urn" && scheme != "about"
+	return !hasScheme || !own && !opaque(scheme, rest) && scheme != "urn" && scheme != "about"
+}
+
+// opaque reports whether scheme:rest is an identifier, such as music:track:2b, in which nothing can be read as a host and its port.
+func opaque(scheme, rest string) bool {
+	plain := func(s string) bool {
+		return s != "" && !strings.ContainsFunc(s, func(r rune) bool { return !isAlnum(r) && !strings.ContainsRune("-_:", r) })
+	}
+	number := strings.Trim(scheme, "0123456789abcdefx") == "" // an IPv6 or IPv4 address can start so
+	return plain(scheme) && plain(rest) && !number && strings.Trim(rest, "0123456789") != "" && scheme != "javascript"
 }
 
 // looksRemote reports whether a word with no scheme can only be a web address,

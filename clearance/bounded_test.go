@@ -54,6 +54,15 @@ func TestR3TheHostChecksAndRewritesAValue(t *testing.T) {
 	}
 }
 
+func TestAStringMayComeWithNoQuotes(t *testing.T) {
+	const date, state = `{"type":"string","format":"date"}`, `{"enum":["open",1]}`
+	for _, c := range [][3]string{{date, "2024-05-06\n", `"2024-05-06"`}, {state, "open", `"open"`}, {state, "open now", ""}, {`{"type":"integer"}`, "one", ""}} {
+		if got, ok := mustType(t, c[0]).canonical([]byte(c[1])); ok != (c[2] != "") || ok && string(got) != c[2] {
+			t.Errorf("%s on %q: got %q, %t", c[0], c[1], got, ok)
+		}
+	}
+}
+
 func TestR3FreeTextHasNoBoundedType(t *testing.T) {
 	for _, schema := range []string{
 		`{}`, `true`, `{"type":"string"}`, `{"type":"string","maxLength":3}`, `{"type":"string","format":"uri"}`, `{"type":"string","pattern":"^a$"}`,

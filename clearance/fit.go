@@ -14,10 +14,16 @@ import (
 	"quarantine.example/quarantine/clearance/rawjson"
 )
 
+// maxBare is the longest text that is taken for a string with no quotes.
+const maxBare = 1 << 10
+
 // canonical checks data against t and writes the value anew. Spacing, order and
 // spelling could all carry text, so none of the guest's bytes are released.
 func (t *Type) canonical(data []byte) ([]byte, bool) {
 	v, err := rawjson.Parse(data)
+	if err != nil && len(data) <= maxBare { // as regex writes a match, and jq a raw string
+		v, err = rawjson.Parse(rawjson.AppendString(nil, bytes.TrimSpace(data)))
+	}
 	if err != nil {
 		return nil, false
 	}

@@ -123,6 +123,17 @@ func SafeName(name string) string {
 	return name[:min(len(name), MaxName)]
 }
 
+// ServerName is SafeName for a name that trust, privacy and grants go by. Unless
+// only its spaces change, it gets a digest, so that no two names become one.
+func ServerName(name string) string {
+	safe := SafeName(name)
+	if safe == strings.ReplaceAll(name, " ", "_") {
+		return safe
+	}
+	digest := "-" + Sum([]byte(name)).Short()
+	return safe[:min(len(safe), MaxName-len(digest))] + digest
+}
+
 func isAlnum(r rune) bool {
 	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
 }

@@ -65,6 +65,7 @@ func TestPolicyErrorsNameTheirCause(t *testing.T) {
 		"\nposture = 'loose'":                              `line 2: unknown posture "loose"`,
 		"[servers.a]\n\ntrust = 'yes'":                     `line 3: unknown trust`,
 		"servers = { a = { trust = 'yes' } }":              `line 1: unknown trust`,
+		"[servers.a.tools.'*']\npipeline = []":             `line 1: "*" cannot stand for every tool`,
 		"posture = 3":                                      `unknown posture "3"`,
 		"posture = 'sealed'\nPosture = 'frame'":            "twice",
 		"page_bytes = '40000'":                             "line 1: page_bytes does not take a TOML string",

@@ -151,7 +151,7 @@ func (p *Policy) compile(c *checker) {
 }
 
 func (s *Server) compile(c *checker, name string) {
-	c.require(SafeName(name) == name, fmt.Sprintf("no server can be called %q, since that name becomes %q; use that", name, SafeName(name)), "servers", name)
+	c.require(SafeName(name) == name, fmt.Sprintf("no server can be called %q, since that name becomes %q; use that", name, ServerName(name)), "servers", name)
 	c.require(len(s.Command) == 0 || s.URL == "", "give command or url, not both", "servers", name, "url")
 	if s.Trust != "" {
 		c.fail(s.Trust.UnmarshalText([]byte(s.Trust)), "servers", name, "trust")
@@ -164,6 +164,7 @@ func (s *Server) compile(c *checker, name string) {
 	}
 	for _, toolName := range slices.Sorted(maps.Keys(s.Tools)) {
 		tool := s.Tools[toolName]
+		c.require(toolName != "*", `"*" cannot stand for every tool here; give each tool its own table`, "servers", name, "tools", toolName)
 		if err := tool.compile(); err != nil {
 			c.fail(fmt.Errorf("tool %q: %w", toolName, err), "servers", name, "tools", toolName)
 		}

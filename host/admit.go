@@ -61,7 +61,7 @@ func (h *Host) Admit(ctx context.Context, r AdmitRequest) (Admitted, error) {
 	} else if server == "" || len(tool) > maxToolName {
 		return Admitted{}, invalid(`write the source as "server" or "server/tool"`)
 	}
-	a, err := h.admit(ctx, r.Caller, clearance.Envelope{Server: clearance.SafeName(server), Method: "admit", Tool: tool})
+	a, err := h.admit(ctx, r.Caller, clearance.Envelope{Server: clearance.ServerName(server), Method: "admit", Tool: tool})
 	if err != nil {
 		return Admitted{}, err
 	}

@@ -38,13 +38,8 @@ func (h *Host) CheckPolicy(_ context.Context, path string) (warnings []string, e
 			return nil, invalidError{err}
 		}
 	}
-	listed := map[string][]string{}
-	err = pinSets.Each(h.store, func(_ string, pins clearance.Pins) error {
-		for _, entry := range slices.AppendSeq(slices.Collect(maps.Keys(pins.Pinned)), maps.Keys(pins.Pending)) {
-			listed[pins.Server] = append(listed[pins.Server], string(entry))
-		}
-		return nil
-	})
+	listed, err := h.listed()
+	warnings = miscased(policy, listed)
 	for _, name := range slices.Sorted(maps.Keys(policy.Servers)) {
 		server := policy.Servers[name]
 		if opening := server.Opening(nil); server.Trust == clearance.TrustAll && opening != "" && len(server.Keys) == 0 {
@@ -64,6 +59,30 @@ func (h *Host) CheckPolicy(_ context.Context, path string) (warnings []string, e
 		}
 	}
 	return warnings, err
+}
+
+// listed returns the entries that each server has listed.
+func (h *Host) listed() (map[string][]string, error) {
+	listed := map[string][]string{}
+	return listed, pinSets.Each(h.store, func(_ string, pins clearance.Pins) error {
+		for _, entry := range slices.AppendSeq(slices.Collect(maps.Keys(pins.Pinned)), maps.Keys(pins.Pending)) {
+			listed[pins.Server] = append(listed[pins.Server], string(entry))
+		}
+		return nil
+	})
+}
+
+// miscased names each table that misses its server by letter case alone, and so protects nothing.
+func miscased(p *clearance.Policy, listed map[string][]string) (slips []string) {
+	for _, seen := range slices.Sorted(maps.Keys(listed)) {
+		_, covered := p.Servers[seen]
+		for _, name := range slices.Sorted(maps.Keys(p.Servers)) {
+			if !covered && strings.EqualFold(name, seen) {
+				slips = append(slips, fmt.Sprintf("servers.%s does not apply to the server %s, since letter case counts; spell them alike", name, seen))
+			}
+		}
+	}
+	return slips
 }
 
 // rehearsal sets up a recorded result to go through today's policy again. Nothing of it is stored.

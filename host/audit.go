@@ -109,6 +109,7 @@ func timeOf(e cache.Entry) (t time.Time, ok bool) {
 
 // selector returns what tells whether an entry is the line of a call that q selects.
 func (h *Host) selector(q CallQuery) func(cache.Entry) (CallSummary, bool, error) {
+	q.Server = clearance.ServerName(q.Server)
 	needles, timed := q.needles(), !q.Since.IsZero() || !q.Until.IsZero()
 	return func(e cache.Entry) (none CallSummary, _ bool, _ error) {
 		for _, needle := range needles {

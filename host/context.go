@@ -248,7 +248,7 @@ type Reset struct {
 // Reset takes a person's word that a context is a new conversation, or that a server holds no untrusted text.
 func (h *Host) Reset(_ context.Context, r Reset) error {
 	if r.Server != "" {
-		return h.restore(clearance.SafeName(r.Server))
+		return h.restore(clearance.ServerName(r.Server))
 	} else if err := r.Posture.UnmarshalText([]byte(r.Posture)); err != nil {
 		return invalidError{err}
 	}

@@ -190,7 +190,7 @@ func (h *Host) Gate(_ context.Context, r GateRequest) (GateDecision, error) {
 	if err != nil {
 		return GateDecision{}, err
 	}
-	server := clearance.SafeName(r.Server)
+	server := clearance.ServerName(r.Server)
 	p, err := h.gate(proposal{
 		caller: r.Caller, server: server, identity: Identity(policy.Servers[server].Command, policy.Servers[server].URL),
 		method: wire.CallTool, tool: r.Tool, arguments: arguments, readOnly: r.ReadOnly,

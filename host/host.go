@@ -8,6 +8,7 @@
 package host
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/base32"
 	"encoding/binary"
@@ -135,7 +136,7 @@ func (h *Host) tend() {
 		case <-tick.C:
 		}
 		_, _ = h.Policy() // retention follows an edit even when no call comes
-		if err := errors.Join(h.meters.flush(h.store), h.store.Tend()); err == nil {
+		if err := cmp.Or(h.meters.flush(h.store), h.store.Tend()); err == nil {
 			h.trouble.Store(nil)
 		} else if h.trouble.Swap(new(err.Error())) == nil {
 			h.log.Error().Err(err).Msg("the store needs attention")

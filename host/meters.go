@@ -26,7 +26,8 @@ var tallies = cache.Table[Tally]{Name: "tally"}
 
 // meters counts what the host does. Every label is a word of the host's or the policy's.
 type meters struct {
-	set *metrics.Set
+	set          *metrics.Set
+	hits, misses *metrics.Counter
 
 	mu     sync.Mutex
 	recent Tally // not yet stored
@@ -38,7 +39,7 @@ func newMeters(store *cache.Store) *meters {
 	set.NewGauge(`quarantine_store_bytes{part="archive"}`, func() float64 { return float64(store.Usage().Archive) })
 	set.NewGauge(`quarantine_store_bytes{part="payloads"}`, func() float64 { return float64(store.Usage().Payloads) })
 	set.NewGauge(`quarantine_records`, func() float64 { return float64(store.Last()) })
-	return &meters{set: set}
+	return &meters{set: set, hits: set.NewCounter("quarantine_cache_hits_total"), misses: set.NewCounter("quarantine_cache_misses_total")}
 }
 
 func (m *meters) judged(v clearance.Verdict, r clearance.Reason) {
@@ -72,11 +73,11 @@ func (m *meters) ran(guest string, took time.Duration, fuel uint64) {
 }
 
 func (m *meters) looked(hit bool) {
-	name := "quarantine_cache_misses_total"
 	if hit {
-		name = "quarantine_cache_hits_total"
+		m.hits.Inc()
+	} else {
+		m.misses.Inc()
 	}
-	m.set.GetOrCreateCounter(name).Inc()
 }
 
 func tallyKey(hour time.Time) string { return fmt.Sprintf("%012d", hour.Unix()) }

@@ -47,9 +47,13 @@ func newQuestion(id, nonce, message, help string, choices ...clearance.Answer) *
 }
 
 func (a Approval) question() *Question {
-	return newQuestion(a.ID, a.Nonce, a.Prompt,
-		"once: this call. server: this server, in this conversation. always: this tool or site, from now on.",
-		clearance.Once, clearance.ForServer, clearance.Always, clearance.No)
+	const help = "once: this call. server: this server, in this conversation."
+	for _, hold := range a.Holds {
+		if _, lasts := clearance.Always.Grant(a.Context, a.Server, a.Tool, hold); lasts {
+			return newQuestion(a.ID, a.Nonce, a.Prompt, help+" always: this tool or site, from now on.", clearance.Once, clearance.ForServer, clearance.Always, clearance.No)
+		}
+	}
+	return newQuestion(a.ID, a.Nonce, a.Prompt, help, clearance.Once, clearance.ForServer, clearance.No)
 }
 
 // notice is what the model is told. It does not say how to approve.

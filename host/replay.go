@@ -132,10 +132,10 @@ func (h *Host) Verify(ctx context.Context, replay bool) (Verified, error) {
 	return p.Verified, unverified(ctx, err)
 }
 
-// unverified marks err as a finding, unless the check was only interrupted.
+// unverified marks err as a finding, unless the check could not be made.
 func unverified(ctx context.Context, err error) error {
-	if err == nil {
-		return nil
+	if err == nil || errors.Is(err, cache.ErrFull) {
+		return err
 	}
 	return cmp.Or(ctx.Err(), fmt.Errorf("%w: %w", ErrUnverified, err))
 }

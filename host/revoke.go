@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -57,7 +58,7 @@ func (r Revocation) names(record clearance.Record) bool {
 func (h *Host) Revoke(ctx context.Context, r Revocation) (Revoked, error) {
 	h.revoking.Lock()
 	defer h.revoking.Unlock()
-	r.Server = clearance.SafeName(r.Server)
+	r.Server = clearance.ServerName(r.Server)
 	subject, from := r.Call+r.Server, uint64(1)
 	switch {
 	case r != Revocation{Call: r.Call} && r != Revocation{Server: r.Server} && r != Revocation{Module: r.Module}:
@@ -94,9 +95,13 @@ func (h *Host) Revoke(ctx context.Context, r Revocation) (Revoked, error) {
 		return Revoked{}, err
 	}
 	s := spread{Revocation: r, until: event, calls: map[string]bool{}, saw: map[string]bool{}}
+	var gap error
 	// Another pass finds what was derived while the last was being stored.
 	for err == nil {
 		err = h.store.Entries(from, false, func(e cache.Entry) error {
+			if e.Seq != from && gap == nil {
+				gap = fmt.Errorf("records %d to %d could not be looked at; put their files back in archive/", from, e.Seq-1)
+			}
 			record, err := e.Record()
 			from = e.Seq + 1
 			if err == nil {
@@ -110,7 +115,7 @@ func (h *Host) Revoke(ctx context.Context, r Revocation) (Revoked, error) {
 		}
 		err = h.storeSpread(&s, clearance.Cause{Call: subject, Note: "it saw data that was revoked"})
 	}
-	if err != nil {
+	if err = cmp.Or(err, gap); err != nil {
 		err = fmt.Errorf("the revocation is not complete, so repeat it: %w", err)
 	}
 	return Revoked{len(s.calls), slices.Sorted(maps.Keys(s.saw))}, err

@@ -74,8 +74,17 @@ func (h *Host) Status(ctx context.Context) (Status, error) {
 	if lost {
 		note("quarantine verify; then, when no old conversation is open: quarantine context reset --all", "the log was cut short, so every context is tainted")
 	}
+	normalizer, _ := h.guests.named(policy, clearance.Normalizer) // it is built in
+	stopped, revokedErr := h.revoked(normalizer.digest.String())
+	if stopped {
+		note("upgrade quarantine, for another module", "the guest normalize has been revoked, so all text is withheld")
+	}
+	listed, listedErr := h.listed()
+	for _, slip := range miscased(policy, listed) {
+		note("quarantine policy check", "%s", slip)
+	}
 	if log := s.Store.Log + s.Store.Archive; log > int64(policy.Quota)/4*3 {
 		note("raise quota in the policy", "the log takes %s of the %s quota", humanize.IBytes(uint64(log)), humanize.IBytes(uint64(policy.Quota)))
 	}
-	return s, errors.Join(approvalsErr, pinsErr, demotedErr, lostErr)
+	return s, errors.Join(approvalsErr, pinsErr, demotedErr, lostErr, revokedErr, listedErr)
 }

@@ -49,6 +49,10 @@ func newCheckCommand() *cobra.Command {
 			return err
 		}
 		defer in.Close()
+		source, _ := in.Stat()
+		if target, err := os.Stat(*output); err == nil && os.SameFile(source, target) {
+			return usageError("--output names the transcript itself, which would lose the steps that are cut; name another file")
+		}
 		out := bufio.NewWriterSize(os.Stdout, 64<<10)
 		options := transcript.Options{Allow: transcript.Taint(allow), Step: func(s transcript.Step) {
 			switch {

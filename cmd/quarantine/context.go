@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -53,9 +55,16 @@ func newContextCreateCommand() *cobra.Command {
 		Args:    takes(1, 1),
 		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
 			n.Name = args[0]
+			known, err := service.Contexts.Call(ctx, c, service.None{})
+			if err != nil {
+				return err
+			}
 			created, err := service.CreateContext.Call(ctx, c, n)
 			if err != nil {
 				return err
+			}
+			if n.Parent != "" && !slices.ContainsFunc(known, func(k clearance.Context) bool { return k.Name == n.Parent }) {
+				c.Warn(fmt.Sprintf(`there was no context %q, so it was created too, with no taint to pass on; "quarantine context" lists the others`, n.Parent))
 			}
 			return printContexts(created)
 		}),

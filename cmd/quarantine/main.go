@@ -38,7 +38,7 @@ func run() int {
 	started := false
 	root := newRootCommand()
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), swallowedFlag(cmd))
 		started = err == nil
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 // takes accepts from least to most arguments, and otherwise shows how the command is written.
@@ -18,6 +19,16 @@ func takes(least, most int) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+// swallowedFlag finds a flag that took the next one for its value, as after an empty shell variable. That one could be a posture.
+func swallowedFlag(cmd *cobra.Command) (err error) {
+	cmd.Flags().Visit(func(f *pflag.Flag) {
+		if strings.HasPrefix(strings.TrimLeft(f.Value.String(), `["`), "--") {
+			err = fmt.Errorf("--%s has no value, and would take the next flag for one; give it a value, or leave it out", f.Name)
+		}
+	})
+	return err
 }
 
 func newGroupCommand(use, short string, subcommands ...*cobra.Command) *cobra.Command {

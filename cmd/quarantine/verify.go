@@ -53,7 +53,7 @@ func newVerifyCommand() *cobra.Command {
 			fmt.Printf("; %s replayed", plural(v.Steps, "step"))
 		}
 		if v.Expired > 0 {
-			fmt.Printf(", and %d not, since their payloads have expired", v.Expired)
+			fmt.Printf(", and %d not, since their payloads have expired or were removed", v.Expired)
 		}
 		fmt.Println(".")
 		return nil
@@ -99,6 +99,9 @@ tainted, and their traces read as untrusted. No record is rewritten. It cannot b
 			return printJSON(revoked)
 		}
 		fmt.Printf("Revoked %s.\n", plural(revoked.Calls, "call"))
+		if revoked.Calls == 0 && r.Server != "" {
+			fmt.Println(`If you expected some, check the server's name in "quarantine log".`)
+		}
 		if len(revoked.Contexts) > 0 {
 			fmt.Println("Now tainted:", framing.Line(strings.Join(revoked.Contexts, ", "), 2000))
 		}

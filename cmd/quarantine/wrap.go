@@ -43,7 +43,7 @@ func newWrapCommand() *cobra.Command {
 			if remote.URL == "" && (len(headers)+len(envHeaders) > 0 || remote.Transport+remote.ClientID != "") {
 				return usageError("--header, --header-env, --transport and --oauth-client-id are for a remote server; give its --url, or leave them out")
 			}
-			peer := host.Peer{Server: clearance.SafeName(cmp.Or(name, serverName(args, remote.URL))), Identity: host.Identity(args, remote.URL), Tools: host.HandleTools}
+			peer := host.Peer{Server: clearance.ServerName(cmp.Or(name, serverName(args, remote.URL))), Identity: host.Identity(args, remote.URL), Tools: host.HandleTools}
 			if noTools {
 				peer.Tools = host.NoTools
 			}

@@ -75,7 +75,7 @@ func (s *server) backend(r *http.Request) (*backend, error) {
 	if s.stopping.Err() != nil {
 		return nil, errStopping
 	} else if !Offered(p) {
-		return nil, refusal(http.StatusNotFound, "the policy offers no such server; give [servers.%s] a command or a url", clearance.SafeName(name))
+		return nil, refusal(http.StatusNotFound, "the policy offers no such server; give [servers.%s] a command or a url", clearance.ServerName(name))
 	}
 	b, err := s.newBackend(name, policy)
 	if err == nil {

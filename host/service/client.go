@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -112,9 +113,12 @@ func (c *Client) dial() (*link, Running, error) {
 		return nil, Running{}, ErrNotRunning
 	}
 	l := newLink(conn)
-	_ = conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.SetDeadline(time.Now().Add(patience / 2))
 	running, err := hello.exchange(l, c.Guarding)
-	if err != nil {
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		pid, _ := os.ReadFile(filepath.Join(c.Home, pidFile))
+		return nil, running, errors.Join(fmt.Errorf("the service (process %.10s) does not answer; if it is suspended, resume it, or else end it", pid), conn.Close())
+	} else if err != nil {
 		_ = conn.Close()
 		return nil, running, ErrNotRunning
 	}

@@ -65,6 +65,8 @@ func Open(ctx context.Context, o Options) (_ *Server, err error) {
 				return nil, fmt.Errorf(`a service is already running as process %d; end it with "quarantine stop"`, running.PID)
 			}
 			_, _ = stop.exchange(l, None{}) // the lock below says whether it did
+		} else if !errors.Is(err, ErrNotRunning) {
+			return nil, err
 		}
 	}
 	s := &Server{options: o, build: buildTime(), links: map[*link]Guarded{}}
@@ -78,6 +80,7 @@ func Open(ctx context.Context, o Options) (_ *Server, err error) {
 	if s.listener, s.socket, err = listen(o.Home); err != nil {
 		return nil, errors.Join(err, s.host.Close(), s.unlock())
 	}
+	_ = os.WriteFile(filepath.Join(o.Home, pidFile), fmt.Append(nil, os.Getpid()), 0o600) // only a message needs it
 	return s, nil
 }
 

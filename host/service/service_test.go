@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -51,6 +52,17 @@ func TestAnIdleServiceExitsOnceItsLastClientIsGone(t *testing.T) {
 	c.Close()
 	wantClosed(t, closed)
 	if err := c.Connect(t.Context()); !errors.Is(err, ErrNotRunning) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAServiceThatDoesNotAnswerIsNamed(t *testing.T) {
+	t.Parallel()
+	c := &Client{Home: hosttest.Home(t, "")}
+	s, err := Open(t.Context(), Options{Home: c.Home}) // it listens, and is never told to serve
+	hosttest.Must(t, err)
+	defer s.Close()
+	if _, err := c.Stop(t.Context()); err == nil || !strings.Contains(err.Error(), fmt.Sprintf("(process %d) does not answer", os.Getpid())) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -21,6 +21,7 @@ import (
 const (
 	startLock   = "start.lock"   // held by whoever is starting, replacing or stopping the service
 	serviceLock = "service.lock" // held by the service for its whole life
+	pidFile     = "service.pid"
 
 	patience = 20 * time.Second
 )

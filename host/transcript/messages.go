@@ -152,6 +152,12 @@ func (c *checker) readMessage(s *step, m value, pairs calls) error {
 	if !m.get("annotations").isEmpty() {
 		s.taint = unknown // citations from a search that the provider ran
 	}
+	for member := range m.children() { // some runtimes keep results inside the model's own turn
+		holds := s.kind == "assistant" && member != toolCalls && (member.kind() == '[' || member.kind() == '{') && len(member.raw()) > len("[]")
+		if holds && (bytes.HasPrefix(member.key(), []byte("tool")) || string(member.key()) == "parts") {
+			s.taint = unknown
+		}
+	}
 	switch content.kind() {
 	case '"', 'n':
 		return nil

@@ -206,6 +206,7 @@ func TestLastStep(t *testing.T) {
 		{"second result for one call", call + result(`"42"`) + result(`"42"`), "tool unknown c_count (tool result with no matching call)"},
 		{"result written by the model", call + strings.Replace(answer("t", clock), "user", "assistant", 1), "tool unknown c_clock"},
 		{"escaped key", call + `{"r\u006fle":"tool","tool_call_id":"t","c\u006fntent":[` + textBlock("42") + `]}`, "tool bounded c_count"},
+		{"result inside the model's turn", `{"role":"assistant","content":"","toolInvocations":[{"result":"raw"}]}`, "assistant unknown"},
 		{"history kept by the provider", `{"previous_response_id":"r","input":[` + ask + `]}`, "user unknown"},
 		{"copy of a request", `{"type":"api-request-blob","sessionId":"s","message":` + answer("t", "x") + `}` + line("u", "null", "", ask) + line("s", "null", side, ask), "user trusted"},
 		{"sub-agent's own file", line("s", "null", side, ask), "user unknown"},

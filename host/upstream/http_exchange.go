@@ -77,7 +77,7 @@ func (c *httpConn) attempt(k *call) setback {
 	defer resp.Body.Close()
 	status, older := resp.StatusCode, q.url != c.url
 	switch {
-	case transient(status):
+	case transient(status), status == http.StatusUnauthorized: // its body could be withheld, and the cause with it
 		return refused(resp)
 	case status == http.StatusNotFound && sess.id != "" && k.key != "":
 		if err := c.renewSession(sess); err != nil {

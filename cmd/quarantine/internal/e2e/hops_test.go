@@ -131,6 +131,15 @@ func hopsChain(t *testing.T, rest string) (ours, far *webtest.Service) {
 	return webtest.Serve(t, hopsPolicy(far, middle.URL, rest)), far
 }
 
+func TestAWrongTokenIsNotTakenForALostLabel(t *testing.T) {
+	t.Parallel()
+	far := hopsFar(t)
+	ours := webtest.Serve(t, strings.ReplaceAll(hopsPolicy(far, far.URL, "trust = 'labelled'"), far.Token, "wrong"))
+	if r := ours.Post("/mcp/clock", webtest.Initialize("{}")); !strings.Contains(r.Text(), "HTTP status 401") {
+		t.Errorf("got %s", r)
+	}
+}
+
 func hopsShows(t *testing.T, s *webtest.Service, r webtest.Response, want ...string) {
 	t.Helper()
 	shown := s.Run("", "show", r.Clearance("call"))

@@ -11,8 +11,10 @@ func TestAMalformedCommandLineExitsWith2(t *testing.T) {
 	t.Parallel()
 	m := hosttest.NewMachine(t, "")
 	for line, cause := range map[string]string{
-		"help nope":                   "unknown command",
-		"wrap --url tracker.example/": "URL is not valid",
+		"wrap --context --posture=sealed -- cat":              "--context has no value",
+		"wrap --header-env --posture=sealed":                  "--header-env has no value",
+		"help nope":                                           "unknown command",
+		"wrap --url tracker.example/":                         "URL is not valid",
 		"wrap --url https://tracker.example --transport nope": "unknown transport",
 		"wrap --url https://tracker.example --header nope":    "no valid name",
 	} {

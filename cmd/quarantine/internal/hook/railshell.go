@@ -262,7 +262,7 @@ func control(args []string, direct bool) string {
 		return "it would read withheld text"
 	case is("hook"):
 		return "it would speak as Claude Code to quarantine"
-	case is("init") && has("--undo") && !slices.Contains(args, "--dry-run"), is("stop", "serve"), is("log") && has("archive"):
+	case is("init") && has("--undo") && !slices.Contains(args, "--dry-run"), is("stop", "serve"), is("revoke"), is("log") && has("archive"):
 		return "it would switch quarantine off or replace its state"
 	}
 	return ""

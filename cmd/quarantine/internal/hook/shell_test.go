@@ -137,6 +137,7 @@ func TestRailOnShellCommands(t *testing.T) {
 		echo '{}' | quarantine hook
 		quarantine init --undo --yes
 		quarantine stop
+		quarantine revoke --server clock
 		script -qc "quarantine approvals" /dev/null
 		script -q /dev/null quarantine approvals
 		bash -lc 'sh -c "quarantine context reset a"'

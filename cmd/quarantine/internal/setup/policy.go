@@ -73,9 +73,9 @@ const policyHeader = `# Policy for quarantine. Edits take effect at once.
 func extendPolicy(policy []byte, servers []server) ([]byte, error) {
 	offers := map[string]preset{}
 	for _, s := range servers {
-		name, offer := clearance.SafeName(s.name), presetFor(s)
+		name, offer := clearance.ServerName(s.name), presetFor(s)
 		if s.written() {
-			name = clearance.SafeName(s.args()[2])
+			name = clearance.ServerName(s.args()[2])
 		}
 		// Different servers can share a name, and then get only what is safe for both.
 		if other, ok := offers[name]; ok && other != offer {

@@ -132,6 +132,9 @@ func (r *rewriter) addTools(scope path) {
 		}
 		r.set(scope.to(name), entry.with("command", str(r.binary)).with("args", strs("mcp")), "")
 		r.passEnvironment(server{name, scope.to(name), entry}, nil)
+		if allowed := r.root.get("mcp", "allowed"); allowed.is(list) && !slices.Contains(allowed.strs(), name) {
+			r.notes = append(r.notes, fmt.Sprintf("add %q to mcp.allowed yourself, or the agent cannot read past a long result's first page", name))
+		}
 		return
 	}
 }

@@ -451,6 +451,14 @@ func TestPolicyIsOnlyExtended(t *testing.T) {
 	d.holds(d.options.PolicyFile, mine)
 }
 
+func TestAListOfAllowedServersIsPointedOut(t *testing.T) {
+	d := newDesk(t)
+	d.write(".gemini/settings.json", `{"mcp": {"allowed": ["a"]}, "mcpServers": {"a": {"command": "x"}}}`)
+	if d.init(); !strings.Contains(d.out.String(), `add "quarantine" to mcp.allowed`) {
+		t.Errorf("got %s", &d.out)
+	}
+}
+
 func TestUndoReachesOtherProjectsAndKeepsOwnEntry(t *testing.T) {
 	d := newDesk(t)
 	content := `{"mcpServers": {"a": {"command": "x"}, "quarantine": {"command": "` + filepath.ToSlash(d.options.Binary) + `", "args": ["mcp"]}}}`
