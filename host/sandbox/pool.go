@@ -97,9 +97,12 @@ func (p *pool) pop(onlyStale bool) *instance {
 // put takes back a used instance. If restoring it is quicker than waking a
 // goroutine, that is left to rest, or failing that to the next get.
 func (p *pool) put(in *instance) {
-	if in.stale = true; in.memory.QuickReset() {
+	switch in.stale = true; {
+	case in.memory.QuickReset():
 		p.shelve(in)
-	} else {
+	case in.memory.Huge(): // before the caller takes as much again for its reply
+		p.recycle(in)
+	default:
 		go p.recycle(in)
 	}
 }

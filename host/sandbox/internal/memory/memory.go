@@ -9,7 +9,7 @@ package memory
 // Max is the most that a Linear can hold.
 const Max = 1 << 30
 
-// keep is how much a Linear holds on to beyond its image, so that the next
+// keep is the most that a Linear holds on to beyond its image, so that the next
 // call of a similar size takes no page faults.
 const keep = 16 << 20
 
@@ -80,6 +80,9 @@ func (l *Linear) Grow(size int) error {
 // Swollen reports whether the memory holds on to pages beyond its image.
 func (l *Linear) Swollen() bool { return l.peak > l.image.Size() }
 
+// Huge reports whether Reset will give back all that is beyond the image.
+func (l *Linear) Huge() bool { return l.size > l.image.Size()+keep }
+
 // QuickReset reports whether Reset costs less than waking a goroutine for it.
 func (l *Linear) QuickReset() bool {
 	const little = 256 << 10
@@ -88,11 +91,11 @@ func (l *Linear) QuickReset() bool {
 
 // Reset puts back the image's content and size. After an error the memory must not be used.
 func (l *Linear) Reset() error {
-	if kept := l.image.Size() + keep; l.size > kept {
-		if err := l.space.discard(kept, l.size); err != nil {
+	if l.Huge() {
+		if err := l.space.discard(l.image.Size(), l.size); err != nil {
 			return err
 		}
-		l.size, l.peak = kept, kept
+		l.size, l.peak = l.image.Size(), l.image.Size()
 	}
 	if l.image.file == nil {
 		l.restore(0, l.size)
