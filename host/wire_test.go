@@ -203,6 +203,7 @@ func FuzzRelayFromServer(f *testing.F) {
 		g := &wireGenerator{Rand: rand.New(rand.NewPCG(uint64(i), 0))}
 		f.Add(uint8(i), uint8(i), strings.Join(g.lines(c), "\n"))
 	}
+	f.Add(uint8(0), uint8(0), "{\"method\":\"ping\",\"id\":\"\xb3\"}") // an id that cannot be given back
 	f.Fuzz(func(t *testing.T, which, mode uint8, output string) {
 		c, posture := cases[int(which)%len(cases)], wirePostures[int(mode)%len(wirePostures)]
 		n++

@@ -46,10 +46,7 @@ func (r *Relay) handle(data []byte, b *batch) {
 			e.id, e.hasMethod = id, request
 		}
 	}
-	c := &call{id: e.id, method: e.method, batch: b}
-	if _, err := rawjson.Parse([]byte(e.id)); err != nil {
-		c.id = ""
-	}
+	c := &call{id: usableID(e.id), method: e.method, batch: b}
 	switch {
 	case e.hasMethod && c.id != "":
 		r.request(c, e, data)

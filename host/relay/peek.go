@@ -69,6 +69,14 @@ func idKey(id string) string {
 	return strings.Clone(id)
 }
 
+// usableID returns id if it can be written into a message, and otherwise nothing.
+func usableID(id string) string {
+	if _, err := rawjson.Parse([]byte(id)); err != nil {
+		return ""
+	}
+	return id
+}
+
 // wellFormed checks structure alone. gjson's own check recurses without a bound, which a long run of brackets overflows.
 func wellFormed(data []byte) bool {
 	return jsontext.Value(data).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))

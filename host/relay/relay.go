@@ -183,7 +183,7 @@ func (r *Relay) reply(c *call, data []byte) {
 }
 
 func failure(id string, code int, text string) []byte {
-	return wire.Failure(id, code, "[quarantine] "+text)
+	return wire.Failure(usableID(id), code, "[quarantine] "+text)
 }
 
 func (r *Relay) toServer(data []byte) {

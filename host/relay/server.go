@@ -137,7 +137,7 @@ func (r *Relay) unprompted(e envelope, m upstream.Message) {
 		}
 	}
 	r.mu.Unlock()
-	if delivered := r.judge(in, belongs); !delivered && wellFormed([]byte(e.id)) { // the server must not wait for ever
+	if delivered := r.judge(in, belongs); !delivered && usableID(e.id) != "" { // the server must not wait for ever
 		r.toServer(failure(e.id, mcp.INVALID_REQUEST, "The request could not be read or recorded, and was not passed on."))
 	}
 }
