@@ -61,7 +61,10 @@ func (cs changes) all() iter.Seq[change] {
 	return func(yield func(change) bool) {
 		number := func() uint64 {
 			n, size := binary.Uvarint(cs)
-			cs = cs[max(size, 0):]
+			if size <= 0 {
+				size = len(cs) // so no key fits
+			}
+			cs = cs[size:]
 			return n
 		}
 		for len(cs) > 0 {

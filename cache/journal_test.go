@@ -115,6 +115,7 @@ func FuzzJournal(f *testing.F) {
 	must(f, s.Update(func(tx *Tx) error { cold.Delete(tx, "a"); return nil }))
 	f.Add(bytes.Clone(s.journal.file.Data[:s.journal.end]))
 	f.Add(bytes.Clone(s.journal.pending))
+	f.Add([]byte("\x01\x8c")) // a number that is cut short
 	f.Fuzz(func(t *testing.T, data []byte) {
 		new(journal).recover(data)
 		var once, twice changes
