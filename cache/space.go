@@ -68,8 +68,8 @@ func (s *Store) Tend() error {
 	quota, crowded, unsettled := s.payloads.limit(), false, s.use(s.settle)
 	if version := s.version.Load() + 1; s.space.measured.Swap(version) != version {
 		u := s.Usage()
-		// Badger grows between two looks, and writes new tables before it drops the old.
-		s.payloads.others.Store(u.Log + u.Archive + 4*memTableBytes)
+		// Badger grows between two looks, and writes new tables before it drops the old, the more the larger it is.
+		s.payloads.others.Store(u.Log + u.Log/2 + u.Archive + 4*memTableBytes)
 		crowded = quota > 0 && u.Log > quota/4 && u.Records > s.archive.end.Load()+batchSegments*segmentRecords
 	}
 	s.payloads.sweep()
