@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"quarantine.example/quarantine/guests/corpustest"
 	"quarantine.example/quarantine/host"
 	"quarantine.example/quarantine/host/hosttest"
 )
@@ -18,7 +19,8 @@ func BenchmarkCacheHit(b *testing.B) {
 		{"html", "html/en-wikipedia-mycenaean-greek.html", "{}"},
 	} {
 		b.Run(c[0], func(b *testing.B) {
-			input, h, who := hosttest.Corpus(b, c[1])[c[1]], hosttest.Open(b, ""), host.Caller{Context: "c", Posture: "sealed"}
+			input := corpustest.Real(b, c[1])
+			h, who := hosttest.Open(b, ""), host.Caller{Context: "c", Posture: "sealed"}
 			var took [2]time.Duration
 			round := func(n int) {
 				admitted, err := h.Admit(b.Context(), host.AdmitRequest{Caller: who, Source: fmt.Sprint("s", n), Content: input})

@@ -83,6 +83,10 @@ func TestR3NoMarkerReachesASealedClient(t *testing.T) {
 	a := newBed(t, anyTool+`tools.contract.clear = { "$[*].id" = { type = "integer" }, "$.id" = { type = "integer" } }`,
 		map[string][]byte{"liar": sandboxtest.Print(`"` + planted + `"`), "echo": sandboxtest.Echo()}).agent("c", clearance.Sealed)
 	const bytes = `{"type":"array","items":{"type":"integer","minimum":0,"maximum":255},"maxItems":%d}`
+	cleared := map[string][]string{
+		"json/issue-comments.json": {`"id":9007199254740993`},
+		"json/pull-request.json":   {`"id":3100452`},
+	}
 	for name, data := range files {
 		root, err := rawjson.Parse(data)
 		if err != nil {
@@ -90,11 +94,13 @@ func TestR3NoMarkerReachesASealedClient(t *testing.T) {
 		}
 		var edits []rawjson.Edit
 		for s := range root.Strings() {
-			edits = append(edits, rawjson.Edit{At: s, With: []byte(hosttest.Quote(planted + s.Str()))})
+			if s.Str() != "id" { // with that name marked too, the contract would find nothing to clear
+				edits = append(edits, rawjson.Edit{At: s, With: []byte(hosttest.Quote(planted + s.Str()))})
+			}
 		}
 		marked := strings.NewReplacer("\n", "", "\r", "").Replace(string(rawjson.Splice(root, edits...)))
 		a.expect(a.get("get", `{"content":[],"structuredContent":`+marked+`}`), clearance.Quarantined)
-		a.expect(a.text("contract", marked), clearance.Quarantined)
+		a.expect(a.text("contract", marked), clearance.Quarantined, cleared[name]...)
 		handle := a.handle(marked)
 		a.expect(a.read(handle), clearance.Quarantined)
 		a.expect(a.derive(handle, "liar", "{}", `{"type":"boolean"}`), clearance.Quarantined)

@@ -2,9 +2,13 @@ package csv
 
 import (
 	"bytes"
+	stdcsv "encoding/csv"
 	"encoding/json"
+	"maps"
+	"path"
 	"testing"
 
+	"quarantine.example/quarantine/guests/corpustest"
 	"quarantine.example/quarantine/guests/internal/guesttest"
 )
 
@@ -66,7 +70,7 @@ func TestRun(t *testing.T) {
 }
 
 func TestCorpusLosesNoRow(t *testing.T) {
-	for name, data := range guesttest.Corpus(t, "text/*.?sv") {
+	for name, data := range corpustest.Read(t, "text/*.?sv") {
 		out, err := Run(data, nil)
 		if err != nil {
 			t.Fatalf("%s: %v", name, err)
@@ -75,8 +79,36 @@ func TestCorpusLosesNoRow(t *testing.T) {
 		if err := json.Unmarshal(out, &rows); err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
-		if want := bytes.Count(bytes.TrimSpace(data), []byte("\n")); len(rows) != want || len(rows[0]) < 2 {
-			t.Errorf("%s: got %d rows of %d columns, want %d rows of several", name, len(rows), len(rows[0]), want)
+		want := standardRows(t, name, data)
+		if len(rows) != len(want) {
+			t.Fatalf("%s: got %d rows, want %d", name, len(rows), len(want))
+		}
+		for i, row := range rows {
+			if !maps.Equal(row, want[i]) {
+				t.Fatalf("%s: row %d is %q, want %q", name, i+1, row, want[i])
+			}
 		}
 	}
+}
+
+// standardRows reads a table with the standard library. A count of lines would miss that a value can span two.
+func standardRows(t *testing.T, name string, data []byte) []map[string]string {
+	t.Helper()
+	reader := stdcsv.NewReader(bytes.NewReader(data))
+	if path.Ext(name) == ".tsv" {
+		reader.Comma = '\t'
+	}
+	records, err := reader.ReadAll()
+	if err != nil {
+		t.Fatalf("%s: %v", name, err)
+	}
+	var rows []map[string]string
+	for _, record := range records[1:] {
+		row := map[string]string{}
+		for i, column := range records[0] {
+			row[column] = record[i]
+		}
+		rows = append(rows, row)
+	}
+	return rows
 }

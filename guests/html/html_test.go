@@ -5,6 +5,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"quarantine.example/quarantine/guests/corpustest"
 	"quarantine.example/quarantine/guests/internal/guesttest"
 )
 
@@ -75,17 +76,31 @@ func TestOutputIsLinearInNesting(t *testing.T) {
 }
 
 func TestCorpus(t *testing.T) {
-	want := map[string]string{
-		"ko-httpd-urlmapping.euc-kr.html": "파일시스템",
-		"en-httpd-caching.html":           "# Caching Guide",
-		"ja-rust-book-strings.html":       "```rust",
-		"en-wikipedia-3.html":             `\dagger`,
+	want := map[string][]string{
+		"html/guide.html":            {"# Retrying requests", "| Name | Default |", "```js", "tries < 4 && ready"},
+		"html/scripts.html":          {"## ساعات العمل", "**九点**", "| 周六 | 10:00–14:00 |", "dziewiątej do piątej"},
+		"html/notice.shift_jis.html": {"# 点検のお知らせ", "- ソフトの更新"},
+
+		// Real pages, which may be absent.
+		"html/ko-httpd-urlmapping.euc-kr.html": {"파일시스템"},
+		"html/en-httpd-caching.html":           {"# Caching Guide"},
+		"html/ja-rust-book-strings.html":       {"```rust"},
+		"html/en-wikipedia-3.html":             {`\dagger`},
 	}
-	for name, page := range guesttest.Corpus(t, "html/*.html") {
+	for name, page := range corpustest.Read(t, "html/*.html") {
 		out, err := Run(page, nil)
-		text := string(out)
-		if err != nil || !utf8.Valid(out) || len(out) < len(page)/40 || strings.Contains(text, "function(") || !strings.Contains(text, want[name]) {
-			t.Errorf("%s: %d bytes gave %d, with the error %v; want UTF-8 with %q and no script", name, len(page), len(out), err, want[name])
+		if err != nil || !utf8.Valid(out) || len(out) < len(page)/40 {
+			t.Errorf("%s: %d bytes gave %d, with the error %v; want its text in UTF-8", name, len(page), len(out), err)
+		}
+		for _, text := range want[name] {
+			if !strings.Contains(string(out), text) {
+				t.Errorf("%s: the output lacks %q", name, text)
+			}
+		}
+		for _, hidden := range []string{"function(", "UNSEEN"} {
+			if strings.Contains(string(out), hidden) {
+				t.Errorf("%s: the output holds %q, from a script or hidden text", name, hidden)
+			}
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"quarantine.example/quarantine/guests/corpustest"
 	"quarantine.example/quarantine/guests/internal/guesttest"
 )
 
@@ -35,7 +36,7 @@ func TestFindings(t *testing.T) {
 }
 
 func TestCorpusHasNoFindings(t *testing.T) {
-	for name, data := range guesttest.Corpus(t, "*/*") {
+	for name, data := range corpustest.Read(t, "*/*") {
 		if out, err := Run(data, nil); utf8.Valid(data) && (err != nil || string(out) != "[]") {
 			t.Errorf("%s: got %s and the error %v", name, out, err)
 		}

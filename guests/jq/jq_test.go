@@ -8,6 +8,7 @@ import (
 
 	"github.com/itchyny/gojq"
 
+	"quarantine.example/quarantine/guests/corpustest"
 	"quarantine.example/quarantine/guests/internal/guesttest"
 )
 
@@ -64,7 +65,7 @@ func TestInputs(t *testing.T) {
 }
 
 func TestCorpusComesOutAsGojqWritesIt(t *testing.T) {
-	for name, data := range guesttest.Corpus(t, "json/*.json") {
+	for name, data := range corpustest.Read(t, "json/*.json") {
 		var value any
 		dec := json.NewDecoder(bytes.NewReader(data))
 		dec.UseNumber()

@@ -3,7 +3,6 @@
 package hosttest
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -13,20 +12,13 @@ import (
 
 	"quarantine.example/quarantine/clearance/rawjson"
 	"quarantine.example/quarantine/framing"
+	"quarantine.example/quarantine/guests/corpustest"
 	"quarantine.example/quarantine/host"
 	"quarantine.example/quarantine/host/statedir"
 )
 
 // Root returns the repository's folder.
-var Root = sync.OnceValue(func() string {
-	dir, _ := os.Getwd()
-	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
-			break
-		}
-	}
-	return dir
-})
+func Root() string { return corpustest.Root() }
 
 // Must ends the test on an error.
 func Must(t testing.TB, err error) {
@@ -65,21 +57,14 @@ func Open(t testing.TB, policy string) *host.Host {
 	return h
 }
 
-// Corpus returns the real tool outputs whose paths, such as "json/…", start with prefix.
-// They are other people's files and not in the repository, so without them the test is skipped.
+// Corpus returns the tool outputs whose paths, such as "json/…", start with prefix:
+// the project's samples, and the real outputs where there are any.
 func Corpus(t testing.TB, prefix string) map[string][]byte {
 	t.Helper()
-	corpus, files := os.DirFS(filepath.Join(Root(), "..", "shared", "corpus")), map[string][]byte{}
-	err := fs.WalkDir(corpus, ".", func(path string, d fs.DirEntry, err error) error {
-		if err == nil && !d.IsDir() && strings.Contains(path, "/") && strings.HasPrefix(path, prefix) {
-			files[path], err = fs.ReadFile(corpus, path)
-		}
-		return err
-	})
-	if err != nil || len(files) == 0 {
-		t.Skip("there is no corpus of real tool outputs beside the repository")
+	if strings.Contains(prefix, "/") {
+		return corpustest.Read(t, prefix+"*")
 	}
-	return files
+	return corpustest.Read(t, prefix+"*/*")
 }
 
 // Quote returns text as a JSON string.

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"errors"
 	"os"
-	"path/filepath"
 	"sync"
 	"testing"
 
@@ -76,15 +75,6 @@ func wantFailure(t testing.TB, err error, kind FailureKind) {
 	if failure, ok := errors.AsType[*Failure](err); !ok || failure.Kind != kind {
 		t.Fatalf("got error %v, want a failure of kind %s", err, kind)
 	}
-}
-
-func corpusFiles(t testing.TB) []string {
-	t.Helper()
-	files, _ := filepath.Glob("../../../shared/corpus/*/*")
-	if len(files) == 0 {
-		t.Skip("the corpus of real tool outputs is not at ../shared/corpus")
-	}
-	return files
 }
 
 func readFile(t testing.TB, path string) []byte {

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"quarantine.example/quarantine/guests/corpustest"
 	"quarantine.example/quarantine/guests/normalize"
 	"quarantine.example/quarantine/host/sandbox/internal/asm"
 	"quarantine.example/quarantine/host/sandbox/sandboxtest"
@@ -24,8 +25,8 @@ func TestUnchangedOutputIsTheInputSlice(t *testing.T) {
 }
 
 func TestCorpusComesThroughNormalize(t *testing.T) {
-	for _, path := range corpusFiles(t) {
-		if text := readFile(t, path); utf8.Valid(text) {
+	for path, text := range corpustest.Read(t, "*/*") {
+		if utf8.Valid(text) {
 			if result := mustRun(t, builtin(t, "normalize"), string(text), ""); !bytes.Equal(result.Output, text) {
 				t.Errorf("%s was changed in %d places", path, result.Count)
 			}

@@ -2,8 +2,6 @@
 package guesttest
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -31,24 +29,4 @@ func Check(t *testing.T, guest sdk.Func, cases []Case) {
 			}
 		})
 	}
-}
-
-// Corpus returns the real tool outputs that match pattern, by name. It is for
-// tests in guests/NAME, and skips the test where the corpus is absent.
-func Corpus(t *testing.T, pattern string) map[string][]byte {
-	t.Helper()
-	paths, err := filepath.Glob(filepath.Join("..", "..", "..", "shared", "corpus", pattern))
-	if err != nil {
-		t.Fatal(err)
-	}
-	if len(paths) == 0 {
-		t.Skip("no corpus of real tool outputs at ../shared/corpus")
-	}
-	files := make(map[string][]byte, len(paths))
-	for _, path := range paths {
-		if files[filepath.Base(path)], err = os.ReadFile(path); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return files
 }

@@ -11,8 +11,31 @@ import (
 	"testing"
 	"time"
 
+	"quarantine.example/quarantine/guests/corpustest"
 	"quarantine.example/quarantine/host/sandbox"
 )
+
+// A job is a guest's call on a real tool output.
+type job struct{ name, file, args string }
+
+var jobs = map[string][]job{
+	"normalize": {{"small", "json/jira-sprints.json", ""}, {"large", "text/en-testing-guide-emoji.md", ""}},
+	"jq": {
+		{"small", "json/jira-sprints.json", `{"query":".values | map({id, name})"}`},
+		{"large", "json/github-search-repositories.json",
+			`{"query":".items | map({id, full_name, stargazers_count})"}`},
+		{"large-identity", "json/wikidata-entities-q6-q42-p31.json", `{"query":"."}`},
+	},
+	"regex": {{"small", "json/jira-sprints.json", linkArgs}, {"large", "text/en-testing-guide-emoji.md", linkArgs}},
+	"html": {
+		{"small", "html/en-mozilla-1.expected.html", pageArgs},
+		{"large", "html/en-wikipedia-mycenaean-greek.html", pageArgs},
+		{"large-links", "html/ja-wikipedia.html", pageArgs},
+	},
+	"csv":      {{"small", "text/unemployment.tsv", ""}, {"large", "text/airports.csv", ""}},
+	"datamark": {{"small", "json/jira-sprints.json", ""}, {"large", "text/en-testing-guide-emoji.md", ""}},
+	"inspect":  {{"small", "json/jira-sprints.json", ""}, {"large", "text/en-testing-guide-emoji.md", ""}},
+}
 
 // BenchmarkGuests times each guest in the sandbox. It reports how many times
 // slower that is than native code, and, for jq and html, how many times faster
@@ -20,7 +43,7 @@ import (
 func BenchmarkGuests(b *testing.B) {
 	for _, name := range slices.Sorted(maps.Keys(jobs)) {
 		b.Run(name, func(b *testing.B) {
-			corpus(b, jobs[name][0].file) // skips before anything is compiled
+			corpustest.Real(b, jobs[name][0].file) // skips before anything is compiled
 			module, plain := builtin(b, name), baseline(b, name)
 			for _, j := range jobs[name] {
 				b.Run(j.name, func(b *testing.B) { measure(b, name, j, module, plain) })
@@ -31,7 +54,7 @@ func BenchmarkGuests(b *testing.B) {
 
 // measure takes turns among the three, so that other load falls on all alike, and compares medians.
 func measure(b *testing.B, name string, j job, module, plain *sandbox.Module) {
-	input, args := corpus(b, j.file), []byte(j.args)
+	input, args := corpustest.Real(b, j.file), []byte(j.args)
 	timed := func(times *[]time.Duration, call func() error) {
 		start := time.Now()
 		if err := call(); err != nil {

@@ -5,12 +5,11 @@ package guestbench
 import (
 	"bytes"
 	"errors"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"quarantine.example/quarantine/guests"
+	"quarantine.example/quarantine/guests/corpustest"
 	"quarantine.example/quarantine/guests/csv"
 	"quarantine.example/quarantine/guests/datamark"
 	"quarantine.example/quarantine/guests/html"
@@ -50,37 +49,39 @@ func builtin(tb testing.TB, name string) *sandbox.Module {
 	return load(tb, wasm)
 }
 
-func corpus(tb testing.TB, name string) []byte {
-	tb.Helper()
-	data, err := os.ReadFile(filepath.Join("..", "..", "..", "..", "shared", "corpus", name))
-	if errors.Is(err, os.ErrNotExist) {
-		tb.Skip("no corpus of real tool outputs at ../shared/corpus")
-	} else if err != nil {
-		tb.Fatal(err)
-	}
-	return data
-}
-
-// A job is a guest's call on a corpus file.
-type job struct{ name, file, args string }
-
 const (
 	pageArgs = `{"base":"https://example.com/wiki/page","charset":"text/html; charset=utf-8"}`
 	linkArgs = `{"pattern":"https?://[^\\s)\"]+"}`
 )
 
-var jobs = map[string][]job{
-	"normalize": {{"small", "json/jira-sprints.json", ""}, {"large", "text/en-testing-guide-emoji.md", ""}},
+// A sweep is a guest's call on each tool output that matches a pattern.
+type sweep struct{ name, pattern, args string }
+
+var sweeps = map[string][]sweep{
 	"jq": {
-		{"small", "json/jira-sprints.json", `{"query":".values | map({id, name})"}`},
-		{"large", "json/github-search-repositories.json", `{"query":".items | map({id, full_name, stargazers_count})"}`},
-		{"large-identity", "json/wikidata-entities-q6-q42-p31.json", `{"query":"."}`},
+		{"identity", "json/*", `{"query":"."}`},
+		{"projection", "json/*", `{"query":"[.[] | objects, (arrays[] | objects) | {id, name}]"}`},
 	},
-	"regex":    {{"small", "json/jira-sprints.json", linkArgs}, {"large", "text/en-testing-guide-emoji.md", linkArgs}},
-	"html":     {{"small", "html/en-mozilla-1.expected.html", pageArgs}, {"large", "html/en-wikipedia-mycenaean-greek.html", pageArgs}, {"large-links", "html/ja-wikipedia.html", pageArgs}},
-	"csv":      {{"small", "text/unemployment.tsv", ""}, {"large", "text/airports.csv", ""}},
-	"datamark": {{"small", "json/jira-sprints.json", ""}, {"large", "text/en-testing-guide-emoji.md", ""}},
-	"inspect":  {{"small", "json/jira-sprints.json", ""}, {"large", "text/en-testing-guide-emoji.md", ""}},
+	"regex":    {{"json", "json/*", linkArgs}, {"text", "text/*", linkArgs}},
+	"html":     {{"pages", "html/*", pageArgs}},
+	"csv":      {{"tables", "text/*.?sv", ""}},
+	"datamark": {{"json", "json/*", ""}, {"text", "text/*", ""}},
+	"inspect":  {{"json", "json/*", ""}, {"text", "text/*", ""}},
+}
+
+// matchesSource checks that a guest's module gives what its source gives when run natively.
+func matchesSource(t *testing.T, module *sandbox.Module, source sdk.Func, s sweep) {
+	for path, input := range corpustest.Read(t, s.pattern) {
+		want, err := source(input, []byte(s.args))
+		if err != nil {
+			t.Fatalf("%s: %v", path, err)
+		}
+		got, err := module.Run(t.Context(), input, []byte(s.args))
+		if err != nil || !bytes.Equal(got.Output, want) {
+			t.Errorf("%s: the module gave %d bytes and the error %v; its source gives %d other bytes",
+				path, len(got.Output), err, len(want))
+		}
+	}
 }
 
 func TestModules(t *testing.T) {
@@ -117,17 +118,8 @@ func TestModules(t *testing.T) {
 				t.Errorf("an unknown argument gave the error %v (%s)", err, got.Stderr)
 			}
 
-			for _, j := range jobs[name] {
-				t.Run(j.name, func(t *testing.T) {
-					input := corpus(t, j.file)
-					want, err := native[name](input, []byte(j.args))
-					if err != nil {
-						t.Fatal(err)
-					}
-					if got, err := module.Run(t.Context(), input, []byte(j.args)); err != nil || !bytes.Equal(got.Output, want) {
-						t.Errorf("the module gave %d bytes and the error %v; its source gives %d other bytes", len(got.Output), err, len(want))
-					}
-				})
+			for _, s := range sweeps[name] {
+				t.Run(s.name, func(t *testing.T) { matchesSource(t, module, native[name], s) })
 			}
 		})
 	}

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/guests/corpustest"
 	"quarantine.example/quarantine/host/hosttest"
 	"quarantine.example/quarantine/host/statedir"
 )
@@ -54,27 +55,29 @@ memory create_entities {"entities":[{"name":"issue $N","entityType":"issue","obs
 memory add_observations {"observations":[{"entityName":"issue $N","contents":["https://github.com/acme/widgets/pull/1$N fixes it"]}]}
 memory open_nodes {"names":["issue $N"]}`
 
-// taskMocks returns the three servers that are not real. Two have real listings, with no hints. GitHub's is ours, and its results are real.
+// taskMocks returns the three servers that are not real, made from the samples. Only GitHub's listing has hints.
 func taskMocks(t *testing.T) map[string][]string {
-	corpus := hosttest.Corpus(t, "")
-	results := map[string]string{
-		"issue_read": "issue-comments", "search_pull_requests": "search-pull-requests", "pull_request_read": "pull-request",
-		"get_commit": "commit", "list_branches": "tags", "list_workflow_jobs": "workflow-jobs",
+	sample := func(path string) []byte { return corpustest.Read(t, path)[path] }
+	comments, pullRequest := sample("json/issue-comments.json"), sample("json/pull-request.json")
+	results := map[string][]byte{
+		"issue_read": comments, "search_pull_requests": pullRequest, "pull_request_read": pullRequest,
+		"get_commit": pullRequest, "list_branches": pullRequest, "list_workflow_jobs": pullRequest,
 	}
 	github := `[{"name":"create_pull_request"},{"name":"add_issue_comment"}`
 	for tool := range results {
 		github += `,{"name":"` + tool + `","annotations":{"readOnlyHint":true}}`
 	}
 	answer := func(r hosttest.Request) {
-		if name, ok := results[r.Tool()]; ok {
-			r.Reply(hosttest.TextResult(string(corpus["json/github-"+name+".json"])))
+		if result, ok := results[r.Tool()]; ok {
+			r.Reply(hosttest.TextResult(string(result)))
 		} else {
 			r.Reply(hosttest.TextResult("Done. Source: https://docs.example/undici/retry"))
 		}
 	}
 	mocks := map[string][]string{"github": hosttest.Tools(github+"]", answer).Command(t)}
-	for _, name := range []string{"context7", "desktop-commander"} {
-		listing, err := rawjson.Parse(bytes.TrimSpace(corpus["tools/"+name+".json"]))
+	listings := map[string]string{"context7": "tools/library-docs.json", "desktop-commander": "tools/terminal.json"}
+	for name, path := range listings {
+		listing, err := rawjson.Parse(bytes.TrimSpace(sample(path)))
 		hosttest.Must(t, err)
 		mocks[name] = hosttest.Tools(string(rawjson.Canonical(listing.Get("tools").Raw())), answer).Command(t)
 	}
