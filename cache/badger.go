@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
-	"github.com/dgraph-io/badger/v4/table"
 )
 
 // ErrLocked is the error for a store that another process has open.
@@ -23,11 +21,11 @@ var ErrLocked = errors.New("another process has the store open")
 // Badger pools the buffers that it builds tables in, each several times the size of the largest table, so tables are kept small.
 const memTableBytes = 4 << 20
 
+// blockCacheBytes is lowered by tests, so that reads meet the damage that they make.
+var blockCacheBytes int64 = 4 << 20
+
 // checkAtOnce is the size of the largest store that is checked whole before its first use. Tests lower it.
 var checkAtOnce int64 = 64 << 20
-
-// suspect, in db/, says that damage was found there.
-const suspect = "SUSPECT"
 
 // badgerOptions are sized for a laptop. The store orders its own commits, so it needs no oracle.
 func badgerOptions(dir string) badger.Options {
@@ -35,13 +33,12 @@ func badgerOptions(dir string) badger.Options {
 		WithLogger(nil).WithMetricsEnabled(false).WithDetectConflicts(false).
 		WithMemTableSize(memTableBytes).WithBaseTableSize(512 << 10).WithNumMemtables(3).WithNumCompactors(2).
 		WithValueThreshold(64 << 10).WithValueLogFileSize(32 << 20).WithVerifyValueChecksum(true).
-		WithBlockCacheSize(4 << 20).WithChecksumVerificationMode(options.OnBlockRead)
+		WithBlockCacheSize(blockCacheBytes).WithChecksumVerificationMode(options.OnBlockRead)
 	o.TableSizeMultiplier = 1
 	return o
 }
 
-// openBadger looks for damage at once, because Badger reads a damaged block as
-// missing keys, and a missing context would come back clean.
+// openBadger looks for damage at once, because Badger reads a damaged block as missing keys.
 func (s *Store) openBadger() error {
 	o := badgerOptions(s.path("db"))
 	if _, err := os.Stat(s.path("db", suspect)); err == nil {
@@ -49,7 +46,7 @@ func (s *Store) openBadger() error {
 		if err := s.start(o.WithNumCompactors(0)); err != nil {
 			return err
 		}
-		if err := errors.Join(s.check(s.db.VerifyChecksum), s.closeBadger()); err != nil {
+		if err := errors.Join(s.checkTables(everyTable), s.closeBadger()); err != nil {
 			return err
 		}
 		_ = os.Remove(s.path("db", suspect)) // if it stays, the next start is slow too
@@ -58,15 +55,19 @@ func (s *Store) openBadger() error {
 		return err
 	}
 	// All of a large store is too much to hold up the first reply for.
-	first, large := s.db.VerifyChecksum, folderBytes(s.path("db")) > checkAtOnce
+	first, large := everyTable, folderBytes(s.path("db")) > checkAtOnce
 	if large {
-		first = s.checkState
+		first = stateTables
 	}
-	if err := s.check(first); err != nil {
+	err := s.checkTables(first)
+	if err == nil {
+		err = s.takeInventories()
+	}
+	if err != nil {
 		return errors.Join(err, s.closeBadger())
 	}
 	if large {
-		s.checking.Go(func() { _ = s.check(s.db.VerifyChecksum) }) // every later use reports it
+		s.checking.Go(func() { _ = s.Check() }) // every later use reports damage
 	}
 	return nil
 }
@@ -85,7 +86,8 @@ func (s *Store) start(o badger.Options) (err error) {
 	}
 	if s.db, err = badger.OpenManaged(o); err == nil {
 		s.version.Store(s.db.MaxVersion())
-		return nil
+		s.folder, err = os.Stat(s.path("db"))
+		return writeError(err)
 	}
 	if strings.Contains(err.Error(), "Another process is using") {
 		return fmt.Errorf(`%w in %s; end it with "quarantine stop"`, ErrLocked, s.dir)
@@ -110,50 +112,13 @@ func (s *Store) badgerLogs() (paths []string) {
 	return paths
 }
 
-// damaged leaves out Badger's own message, which may quote stored bytes.
-func (s *Store) damaged() error {
-	return fmt.Errorf(`the store in %s is damaged; after "quarantine stop", restore that folder from a backup, `+
-		"or move it aside to start an empty one, which taints every context", s.path("db"))
-}
-
-// check makes the store unusable if verify fails.
-func (s *Store) check(verify func() error) (err error) {
-	defer func() {
-		if recover() != nil || err != nil {
-			err = s.damaged()
-			s.damage.Store(new(err))
-			_ = os.WriteFile(s.path("db", suspect), nil, 0o600) // without it, the next start finds the damage again
-		}
-	}()
-	return verify()
-}
-
-// checkState verifies the files that can hold what a decision rests on: tables and addresses.
-func (s *Store) checkState() error {
-	for _, info := range s.db.Tables() {
-		if bytes.Compare(info.Right, []byte(tableKey)) < 0 || info.Left[0] > addressKey[0] {
-			continue
-		}
-		path := table.NewFilename(info.ID, s.path("db"))
-		data, err := os.ReadFile(path)
-		var t *table.Table
-		if err == nil {
-			t, err = table.OpenInMemoryTable(data, info.ID, &table.Options{Compression: s.db.Opts().Compression, BlockSize: s.db.Opts().BlockSize})
-		}
-		if err == nil {
-			err = t.VerifyChecksum()
-		}
-		if err != nil { // or a compaction has just replaced it
-			return s.db.VerifyChecksum()
-		}
-	}
-	return nil
-}
-
 // syncBadger makes all that is committed survive a power loss. Badger's own Sync
 // leaves out the logs that filled up meanwhile, and holds up every write while it runs.
 func (s *Store) syncBadger() error {
 	if err := s.settle(); err != nil {
+		return err
+	}
+	if err := s.injected(); err != nil {
 		return err
 	}
 	if runtime.GOOS != "linux" && s.db.Sync() != nil { // only Linux promises that syncing a file syncs its memory map

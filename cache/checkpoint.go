@@ -45,6 +45,9 @@ func (s *Store) sign(c Checkpoint) (Checkpoint, []byte) {
 func (s *Store) Checkpoint() (Checkpoint, error) {
 	s.signing.Lock()
 	defer s.signing.Unlock()
+	if err := s.checkInPlace(); err != nil {
+		return s.signed, err
+	}
 	var c Checkpoint
 	err := s.Update(func(tx *Tx) error { c = tx.tip; return nil })
 	if err != nil || s.signed.Signature != nil && c.Seq == s.signed.Seq {
@@ -74,8 +77,9 @@ func (s *Store) Checkpoint() (Checkpoint, error) {
 
 // loadTip finds the last record, and holds the log against its signed head.
 func (s *Store) loadTip() error {
+	s.setTip(Checkpoint{})
 	err := s.Entries(math.MaxUint64, true, func(e Entry) error {
-		s.tip = Checkpoint{Seq: e.Seq, Link: e.Link}
+		s.setTip(Checkpoint{Seq: e.Seq, Link: e.Link})
 		return Stop
 	})
 	if err != nil {

@@ -197,13 +197,16 @@ func (s *Store) toBadger(cs changes, version uint64) error {
 		}
 		return txn.SetEntry(&badger.Entry{Key: c.key, Value: c.value, ExpiresAt: c.expires})
 	}
-	_ = put(change{key: []byte(versionKey)}) // the first always fits
+	undo := s.inventories.apply(cs, version)
+	_ = put(change{key: []byte(versionKey), value: s.inventories.sums()}) // the first always fits
 	for c := range cs.all() {
 		if put(c) != nil {
+			undo()
 			return errTooLarge
 		}
 	}
 	if txn.CommitAt(version, nil) != nil {
+		undo()
 		return errWrite
 	}
 	s.journal.version = version

@@ -79,6 +79,37 @@ func (s *Store) Last() uint64 {
 	return s.tip.Seq
 }
 
+// Position names the log as it stands, so that [Store.Reached] can later tell it from any other.
+// Of two positions of one log, the later sorts last.
+func (s *Store) Position() string { return *s.position.Load() }
+
+func (s *Store) setTip(tip Checkpoint) {
+	s.tip = tip
+	s.position.Store(new(s.positionAt(tip.Seq, tip.Link)))
+}
+
+func (s *Store) positionAt(seq uint64, link clearance.Digest) string {
+	key := s.PublicKey()
+	return string(slices.Concat(withSeq("", seq), link[:8], key[:8]))
+}
+
+// Reached reports whether this store's log has ever stood at position.
+// If not, it is another store, or an older copy of the same one.
+func (s *Store) Reached(position string) (bool, error) {
+	if len(position) != len(s.Position()) {
+		return false, nil
+	}
+	seq := seqOf([]byte(position[:8]))
+	if seq == 0 {
+		return position == s.positionAt(0, clearance.Digest{}), nil
+	}
+	e, err := s.entry(seq)
+	if errors.Is(err, ErrNoRecord) {
+		return false, nil
+	}
+	return err == nil && position == s.positionAt(seq, e.Link), err
+}
+
 // ErrNoRecord is the error for a record that is not in the store or its archive.
 var ErrNoRecord = errors.New("no such record")
 

@@ -6,11 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/gofrs/flock"
 
 	"quarantine.example/quarantine/clearance"
 )
@@ -30,6 +33,7 @@ type segment struct {
 // payloads is the folder of append-only segments.
 type payloads struct {
 	dir    string
+	lock   *flock.Flock
 	others atomic.Int64 // what the rest of the store takes of the quota
 	ttl    atomic.Int64
 
@@ -39,12 +43,22 @@ type payloads struct {
 	file     *os.File  // the last segment, or nil if the next write starts one
 }
 
+// payloadsLock is held by whoever may write or delete segments.
+const payloadsLock = "payloads.lock"
+
 func (s *Store) openPayloads() error {
 	p := &s.payloads
-	p.dir = s.path("payloads")
+	p.dir, p.lock = s.path("payloads"), flock.New(s.path(payloadsLock))
 	if err := os.MkdirAll(p.dir, 0o700); err != nil {
 		return writeError(err)
 	}
+	if err := p.lock.Lock(); err != nil { // only Sweep can hold it, and not for long
+		return writeError(err)
+	}
+	return writeError(p.list())
+}
+
+func (p *payloads) list() error {
 	entries, err := os.ReadDir(p.dir)
 	for _, e := range entries {
 		var id int64
@@ -54,16 +68,35 @@ func (s *Store) openPayloads() error {
 			}
 		}
 	}
-	return writeError(err)
+	return err
+}
+
+// Sweep deletes the expired payloads of the store in dir, unless it is open, and so does that itself.
+// keep says how long payloads are kept; if it returns zero, none is deleted.
+func Sweep(dir string, keep func() time.Duration) {
+	p := payloads{dir: filepath.Join(dir, "payloads"), lock: flock.New(filepath.Join(dir, payloadsLock))}
+	if _, err := os.Stat(p.dir); err != nil {
+		return
+	}
+	if locked, _ := p.lock.TryLock(); !locked {
+		return
+	}
+	defer p.close()
+	if p.list() == nil && len(p.segments) > 0 {
+		p.retain(keep(), math.MaxInt64)
+	}
 }
 
 // Retain sets how long payloads are kept, and how much they and the log may take
-// together. Until it is called, nothing is dropped.
-func (s *Store) Retain(keep time.Duration, quota int64) {
-	s.payloads.ttl.Store(int64(keep))
-	s.payloads.mu.Lock()
-	defer s.payloads.mu.Unlock()
-	s.payloads.quota = quota
+// together, and deletes those that are due. Until it is called, nothing is dropped.
+func (s *Store) Retain(keep time.Duration, quota int64) { s.payloads.retain(keep, quota) }
+
+func (p *payloads) retain(keep time.Duration, quota int64) {
+	p.ttl.Store(int64(keep))
+	p.mu.Lock()
+	p.quota = quota
+	p.mu.Unlock()
+	p.sweep()
 }
 
 // Keep returns how long payloads are kept.
@@ -81,13 +114,13 @@ type Written struct {
 
 // Write stores a payload's bytes.
 func (s *Store) Write(t clearance.Text) (Written, error) {
-	if err := cmp.Or(s.usable(), s.space.take(len(t.Bytes()))); err != nil {
+	if err := cmp.Or(s.usable(), s.injected(), s.space.take(len(t.Bytes()))); err != nil {
 		return Written{}, err
 	}
 	p, now := &s.payloads, time.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.file != nil && p.quota > 0 && p.last().size+int64(len(t.Bytes())) > min(32<<20, p.quota/8) {
+	if p.file != nil && p.quota > 0 && p.last().size+int64(len(t.Bytes())) > p.segmentBytes() {
 		p.rotate()
 		p.drop(now)
 	}
@@ -176,7 +209,7 @@ func (p *payloads) sweep() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// A segment expires with its newest payload, so none may span much of their life.
-	if now := time.Now(); p.quota > 0 {
+	if now := time.Now(); p.keep() > 0 {
 		if p.file != nil && now.Sub(time.Unix(0, p.last().id)) > p.keep()/8 {
 			p.rotate()
 		}
@@ -184,19 +217,25 @@ func (p *payloads) sweep() {
 	}
 }
 
+func (p *payloads) segmentBytes() int64 { return min(32<<20, p.quota/32) }
+
 // drop deletes the oldest segments, while they have expired or the store is over its quota.
 func (p *payloads) drop(now time.Time) {
-	// Room is left for the next segment. Payloads always get a quarter, so that handles work beside a large log.
-	over := p.total() + min(32<<20, p.quota/8) - max(p.quota-p.others.Load(), p.quota/4)
+	total := p.total()
+	room := p.quota - p.others.Load() - p.segmentBytes() // the next segment must fit too
 	for len(p.segments) > 0 && (p.file == nil || len(p.segments) > 1) {
 		oldest := p.segments[0]
-		if now.Sub(oldest.written) <= p.keep() && (over <= 0 || len(p.segments) == 1) {
+		expired := now.Sub(oldest.written) > p.keep()
+		// The newest payloads always get a quarter of the quota, so that handles work beside a large log.
+		crowdedOut := total > room && total-oldest.size >= p.quota/4
+		if !expired && !crowdedOut {
 			return
 		}
 		if err := os.Remove(p.path(oldest.id)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return
 		}
-		p.segments, over = p.segments[1:], over-oldest.size
+		p.segments = p.segments[1:]
+		total -= oldest.size
 	}
 }
 
@@ -216,6 +255,9 @@ func (p *payloads) size() int64 {
 func (p *payloads) close() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.lock != nil {
+		defer p.lock.Close()
+	}
 	if p.file == nil {
 		return nil
 	}

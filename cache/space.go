@@ -63,7 +63,10 @@ func folderBytes(dir string) (n int64) {
 	return n
 }
 
-// Tend does the store's upkeep: it signs the log, and keeps to the quota. Call it about once a second.
+const tendsPerCheck = 10
+
+// Tend does the store's upkeep: it signs the log, keeps to the quota and looks for damage.
+// Call it about once a second, from one goroutine.
 func (s *Store) Tend() error {
 	quota, crowded, unsettled := s.payloads.limit(), false, s.use(s.settle)
 	if version := s.version.Load() + 1; s.space.measured.Swap(version) != version {
@@ -75,6 +78,12 @@ func (s *Store) Tend() error {
 	s.payloads.sweep()
 	if err := cmp.Or(s.space.check(), unsettled); err != nil {
 		return err
+	}
+	s.tended++
+	if s.tended%tendsPerCheck == 0 {
+		if err := s.checkNextTable(); err != nil {
+			return err
+		}
 	}
 	_, err := s.Checkpoint()
 	if err == nil && crowded {

@@ -52,10 +52,18 @@ type Store struct {
 	space    space
 	archive  archive
 	journal  journal
+
+	inventories inventories
+
 	version  atomic.Uint64 // of Badger's last commit, at which readers read
 	discard  atomic.Uint64 // Badger may drop what a read at an earlier version needs
 	damage   atomic.Pointer[error]
 	checking sync.WaitGroup
+	checks   tableChecks
+	folder   fs.FileInfo // db/, as it was opened
+	tended   int         // how often Tend has run
+	position atomic.Pointer[string]
+	fault    atomic.Pointer[func() error]
 	using    sync.RWMutex // shared by each use of db outside an Update, so that Close waits for it
 
 	mu   sync.Mutex // held for each Update
@@ -74,8 +82,14 @@ type Store struct {
 }
 
 // Open opens the store in dir, which must exist, and makes one if it is empty.
-func Open(dir string, log zerolog.Logger) (_ *Store, err error) {
-	s := &Store{dir: dir, log: log, space: space{dir: dir}}
+//
+// vital names the tables in which a missing or outdated entry could let something through.
+// Their keys are listed in memory, so that damage to them is always an error.
+func Open(dir string, log zerolog.Logger, vital ...string) (_ *Store, err error) {
+	s := &Store{dir: dir, log: log, space: space{dir: dir}, inventories: inventories{}}
+	for _, name := range vital {
+		s.inventories[name] = &inventory{entries: map[string]inventoryEntry{}}
+	}
 	s.hot, _ = lru.NewLRU[string, hotEntry](4096, nil)
 	for _, step := range []func() error{s.space.check, s.checkFormat, s.openBadger} {
 		if err := step(); err != nil {
@@ -85,7 +99,7 @@ func Open(dir string, log zerolog.Logger) (_ *Store, err error) {
 	for _, step := range []func() error{s.loadKey, s.openPayloads, s.openArchive, s.openJournal, s.loadTip} {
 		if err := step(); err != nil {
 			s.checking.Wait()
-			return nil, errors.Join(err, s.closeJournal(), s.db.Close())
+			return nil, errors.Join(err, s.payloads.close(), s.closeJournal(), s.db.Close())
 		}
 	}
 	return s, nil
@@ -97,6 +111,7 @@ var errClosed = errors.New("the store is closed")
 func (s *Store) Close() error {
 	s.archive.moving.Lock()
 	defer s.archive.moving.Unlock()
+	s.payloads.sweep()
 	_, err := s.Checkpoint()
 	s.checking.Wait()
 	s.mu.Lock()
@@ -106,7 +121,20 @@ func (s *Store) Close() error {
 	if s.damage.Swap(&errClosed) == &errClosed {
 		return nil
 	}
+	if s.checkInPlace() != nil { // Badger writes and deletes by name as it closes
+		return s.payloads.close()
+	}
 	return errors.Join(err, s.payloads.close(), s.closeJournal(), s.closeBadger())
+}
+
+// InjectFaults has f called before each read and write, which fails with f's error. It is for tests.
+func (s *Store) InjectFaults(f func() error) { s.fault.Store(&f) }
+
+func (s *Store) injected() error {
+	if f := s.fault.Load(); f != nil {
+		return (*f)()
+	}
+	return nil
 }
 
 // Key returns the host's signing key.

@@ -23,7 +23,9 @@ type hotEntry struct {
 // lenient lets through a name that a client gave with half a surrogate pair.
 var lenient = jsontext.AllowInvalidUTF8(true)
 
-func (t Table[T]) key(key string) string { return tableKey + t.Name + "/" + key }
+func tablePrefix(name string) string { return tableKey + name + "/" }
+
+func (t Table[T]) key(key string) string { return tablePrefix(t.Name) + key }
 
 // Get returns the value at key, as tx has left it.
 func (t Table[T]) Get(tx *Tx, key string) (value T, found bool) {
@@ -82,13 +84,17 @@ func (t Table[T]) Delete(tx *Tx, key string) {
 // Each calls f on every stored value, in the order of their keys.
 func (t Table[T]) Each(s *Store, f func(key string, value T) error) error {
 	prefix := t.key("")
-	return s.scan(prefix, nil, false, func(key, data []byte) error {
+	err := s.scan(prefix, nil, false, func(key, data []byte) error {
 		value, _, err := t.decode(s, data, nil)
 		if err != nil {
 			return err
 		}
 		return f(string(key[len(prefix):]), value)
 	})
+	if err != nil {
+		return err
+	}
+	return s.checkInventory(t.Name)
 }
 
 // All returns every stored value, in the order of their keys.

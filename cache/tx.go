@@ -2,6 +2,7 @@ package cache
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"time"
@@ -19,7 +20,7 @@ const (
 	addressKey    = "u" // context, 0, seq: ids of web addresses
 	payloadKey    = "p" // digest: where a payload is
 	tableKey      = "t" // table, '/', key: JSON
-	versionKey    = "v" // nothing; each commit sets it, so that no compaction can lower Badger's last version
+	versionKey    = "v" // the inventories' sums; each commit sets it, so no compaction can lower Badger's last version
 )
 
 func withSeq(prefix string, seq uint64) []byte {
@@ -94,13 +95,16 @@ func (s *Store) update(f func(tx *Tx) error) (owed uint64, err error) {
 
 func (tx *Tx) commit() error {
 	s := tx.store
-	if err := s.space.take(len(tx.changes)); err != nil {
+	if err := cmp.Or(s.injected(), s.space.take(len(tx.changes))); err != nil {
 		return err
 	}
 	if err := s.record(tx.changes, tx.count); err != nil {
 		return err
 	}
-	if s.tip = tx.tip; tx.durable {
+	if tx.tip.Seq != s.tip.Seq {
+		s.setTip(tx.tip)
+	}
+	if tx.durable {
 		s.owed.Add(1)
 	}
 	return nil
@@ -155,7 +159,7 @@ func (tx *Tx) get(key []byte) ([]byte, error) {
 // other way, and may be called again, if Badger could have dropped the versions that it saw.
 func (s *Store) view(read func(*badger.Txn) error) error {
 	return s.use(func() error {
-		if err := s.settle(); err != nil {
+		if err := cmp.Or(s.injected(), s.settle()); err != nil {
 			return err
 		}
 		return s.viewBadger(read)
@@ -174,34 +178,62 @@ func (s *Store) use(f func() error) error {
 
 func (s *Store) viewBadger(read func(*badger.Txn) error) error {
 	for {
-		txn := s.db.NewTransactionAt(s.version.Load(), false)
-		err := read(txn)
-		txn.Discard()
-		if txn.ReadTs() >= s.discard.Load() {
+		version := s.version.Load()
+		err := s.viewBadgerAt(version, read)
+		if version >= s.discard.Load() {
 			return err
 		}
 	}
 }
 
+func (s *Store) viewBadgerAt(version uint64, read func(*badger.Txn) error) (err error) {
+	defer func() { // Badger panics on some kinds of damage
+		if recover() != nil {
+			err = s.markDamaged()
+		}
+	}()
+	txn := s.db.NewTransactionAt(version, false)
+	defer txn.Discard()
+	return read(txn)
+}
+
 // get returns nil for a key that is not there.
 func (s *Store) get(key []byte) (value []byte, err error) {
-	err = s.use(func() error {
-		var changed bool
-		if value, changed = s.journal.pendingAt(key); changed {
-			return nil
+	err = s.use(func() (err error) {
+		if err := s.injected(); err != nil {
+			return err
 		}
-		return s.viewBadger(func(txn *badger.Txn) error {
-			item, err := txn.Get(key)
-			if value = nil; err == nil {
-				value, err = item.ValueCopy([]byte{})
-			}
-			if err != nil && !errors.Is(err, badger.ErrKeyNotFound) {
-				return s.damaged()
-			}
-			return nil
-		})
+		if v := s.inventories.of(key); v != nil {
+			value, err = s.getListed(v, key)
+			return err
+		}
+		var changed bool
+		if value, changed = s.journal.pendingAt(key); !changed {
+			value, _, err = s.getFromBadger(key)
+		}
+		return err
 	})
 	return value, err
+}
+
+// getFromBadger also returns the version that wrote the value, which is zero if there is none.
+func (s *Store) getFromBadger(key []byte) (value []byte, version uint64, err error) {
+	err = s.viewBadger(func(txn *badger.Txn) error {
+		value, version = nil, 0
+		item, err := txn.Get(key)
+		if errors.Is(err, badger.ErrKeyNotFound) {
+			return nil
+		}
+		if err == nil {
+			version = item.Version()
+			value, err = item.ValueCopy([]byte{})
+		}
+		if err != nil {
+			return s.damaged()
+		}
+		return nil
+	})
+	return value, version, err
 }
 
 // Stop ends a scan early, with no error.

@@ -18,6 +18,9 @@ import (
 // many records there are. An error names the first place that is wrong. each, if
 // it is not nil, is called on every record whose link holds.
 func (s *Store) Verify(each func(Entry) error) (records uint64, err error) {
+	if err := s.checkTables(everyTable); err != nil {
+		return 0, err
+	}
 	head, err := s.Checkpoint()
 	if head.Signature == nil { // otherwise, as on a full disk, what was signed before can be checked
 		return 0, err
