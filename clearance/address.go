@@ -94,7 +94,15 @@ func IsAddress(value []byte, slot Slot) bool {
 	}
 	// What is left is a bare host, unless it has a scheme of a server's own.
 	own := strings.HasPrefix(rest, "/") && SafeName(scheme) == scheme && !strings.Contains(scheme, ".") && scheme != "javascript"
-	return !hasScheme || !own && !opaque(scheme, rest) && scheme != "urn" && scheme != "about"
+	identifier := own || opaque(scheme, rest) || scheme == "urn" || scheme == "about"
+	// A server may pick an address out of the words after an identifier.
+	return !hasScheme || !identifier || spaced && (!own || holdsWebAddress(value))
+}
+
+// holdsWebAddress reports whether text has an http or https address anywhere in it.
+func holdsWebAddress(text []byte) (found bool) {
+	EachAddress(bytes.ToLower(text), func([]byte) { found = true })
+	return found
 }
 
 // opaque reports whether scheme:rest is an identifier, such as music:track:2b, in which nothing can be read as a host and its port.

@@ -35,8 +35,9 @@ func TestIsAddress(t *testing.T) {
 			"a.example", "a.example/x", "a.example:/x", "git@a.example:x", "see https://a.example", "// Package a.b does it.", "//go:build linux", "//a.b()",
 			"javascript:/**/x()", "data:text/html,<img>", "data:image/svg+xml,<svg>", "main.go", `fetch("https://a.example")`, "is a.b ok?",
 			"localhost:8080", "fe80::1", "0x7f000001:repo", "mailto:a@a.example", "feed:a.example", "javascript:x",
+			"see:this https://a.example", "urn:x a.example", "note://7 HTTPS://a.example",
 		},
-		{false, false, false}: {"", "/etc/hosts", "./a.b", "file:///etc/hosts", "file://localhost/x", "note://7", "urn:isbn:1", "music:track:2b", "data:image/png;base64,AA", "about:blank"},
+		{false, false, false}: {"", "/etc/hosts", "./a.b", "file:///etc/hosts", "file://localhost/x", "note://7", "note://my notes", "urn:isbn:1", "music:track:2b", "data:image/png;base64,AA", "about:blank"},
 	} {
 		for _, value := range values {
 			if got := [3]bool{IsAddress([]byte(value), ProseSlot), IsAddress([]byte(value), AnySlot), IsAddress([]byte(value), AddressSlot)}; got != slots {

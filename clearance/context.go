@@ -25,7 +25,7 @@ func (c Cause) String() string {
 	case c.Note != "":
 		return c.Note
 	}
-	return "it read text from " + c.Source + " (" + c.Call + ")"
+	return "it read text from " + Quoted(c.Source) + " (" + c.Call + ")"
 }
 
 // Marks is what a context has taken in that the gate cares about. It only grows.
@@ -63,6 +63,8 @@ type Context struct {
 	Members Marks     `json:"members,omitzero"`
 	Created time.Time `json:"created"`
 	Since   uint64    `json:"since"` // the record that created or last reset it
+	// Reset is the record that last reset it. An answer that was given under another is void.
+	Reset uint64 `json:"reset,omitzero"`
 }
 
 // Under returns the posture in force. A child that states its own keeps it, so

@@ -124,7 +124,7 @@ func SafeName(name string) string {
 }
 
 // ServerName is SafeName for a name that trust, privacy and grants go by. Unless
-// only its spaces change, it gets a digest, so that no two names become one.
+// only its spaces change, it gets a digest, so that names in other scripts stay apart.
 func ServerName(name string) string {
 	safe := SafeName(name)
 	if safe == strings.ReplaceAll(name, " ", "_") {

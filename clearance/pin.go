@@ -119,6 +119,12 @@ func (p Pins) Approved() Pins {
 	return *after
 }
 
+// Has reports whether a definition by this name is pinned.
+func (p Pins) Has(l Listing, name string) bool {
+	_, pinned := p.Pinned[l.Entry(name)]
+	return pinned
+}
+
 // Tool returns what the gate may believe of a tool: its pin, less any hint that
 // a pending change takes back. withheld reports a tool that is new and not approved.
 func (p Pins) Tool(name string) (pin Pin, withheld bool) {

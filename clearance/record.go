@@ -1,6 +1,7 @@
 package clearance
 
 import (
+	"slices"
 	"strings"
 	"time"
 )
@@ -28,13 +29,14 @@ type Envelope struct {
 	Server    string   `json:"server,omitzero"`
 	Method    string   `json:"method,omitzero"`
 	Tool      string   `json:"tool,omitzero"`
+	Unlisted  bool     `json:"unlisted,omitzero"` // the server has no pinned definition by Tool's name
 	Arguments Digest   `json:"arguments,omitzero"`
 	Retry     string   `json:"retry,omitzero"`    // the first call of its lineage (R7)
 	Parents   []string `json:"parents,omitempty"` // the calls whose data went into it
 	Child     string   `json:"child,omitzero"`    // the context whose report it is
 }
 
-// Source names the server and tool, in a form that is safe to show anywhere.
+// Source names the server and tool for the log, in characters that are safe anywhere.
 func (e Envelope) Source() string {
 	switch {
 	case e.Tool != "":
@@ -43,6 +45,30 @@ func (e Envelope) Source() string {
 		return e.Server
 	}
 	return e.Server + "/" + SafeName(e.Method)
+}
+
+// maxLabelTool is the longest name of a tool that a label repeats.
+const maxLabelTool = 40
+
+// Label is Source for the host's own sentences, which a model and a person believe.
+// A stranger may have chosen the tool's name, so it is left out unless it is pinned,
+// short and an identifier, and could not be taken for a handle.
+func (e Envelope) Label() string {
+	plain := len(e.Tool) <= maxLabelTool && SafeName(e.Tool) == e.Tool && !strings.Contains(e.Tool, "qh_")
+	if e.Unlisted || !plain {
+		return e.Server
+	}
+	return e.Source()
+}
+
+// Quoted returns a source as a sentence holds it. A tool's name of several words could
+// pass for part of that sentence, so it is put in quotes.
+func Quoted(source string) string {
+	_, tool, _ := strings.Cut(source, "/")
+	if strings.Trim(tool, "abcdefghijklmnopqrstuvwxyz0123456789") == "" {
+		return source
+	}
+	return `"` + source + `"`
 }
 
 // Request is the gate's decision, recorded before anything is forwarded.
@@ -99,6 +125,8 @@ const (
 	Restored       EventKind = "restored"
 	Revoked        EventKind = "revoked"  // Subject is a call, a server or a module
 	LogLost        EventKind = "log-lost" // the log was found behind its signed head
+	// StoreReplaced says that a process of this context had worked with another store.
+	StoreReplaced EventKind = "store-replaced"
 )
 
 // Event is a change of state that no result explains.
@@ -154,6 +182,32 @@ func (r *Result) Shown() bool {
 		}
 	}
 	return false
+}
+
+// SameOutcome reports whether r and other gave their context the same content under the same verdicts.
+func (r *Result) SameOutcome(other *Result) bool {
+	return r.Payload == other.Payload && r.Taint == other.Taint && r.Verdict == other.Verdict &&
+		r.Exposure == other.Exposure && r.Problem == other.Problem && slices.Equal(r.Private, other.Private) &&
+		slices.Equal(r.outcomes(), other.outcomes())
+}
+
+type blockOutcome struct {
+	span    Span
+	output  Digest
+	verdict Verdict
+}
+
+func (r *Result) outcomes() (all []blockOutcome) {
+	for _, b := range r.Blocks {
+		outcome := blockOutcome{span: b.Span, verdict: b.Verdict}
+		if n := len(b.Steps); n > 0 {
+			outcome.output = b.Steps[n-1].Output
+		}
+		if b.Verdict != "" {
+			all = append(all, outcome)
+		}
+	}
+	return all
 }
 
 // Resolve returns a step's taint, given the worst of its sources. A tainted

@@ -40,7 +40,7 @@ type Framer struct {
 
 // New returns a Framer whose tags are made with key.
 func New(key []byte, context string, e clearance.Envelope) *Framer {
-	return &Framer{hmac.New(sha256.New, key), context, e.Source(), e.Call}
+	return &Framer{hmac.New(sha256.New, key), context, e.Label(), e.Call}
 }
 
 // Details is what a frame's first line says beyond its source and call.

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -35,7 +36,9 @@ type admission struct {
 	marks       clearance.Marks
 	also        []func(tx *cache.Tx) error
 	err         error
-	committed   bool // commit has been tried
+	judged      bool              // some content has had its verdict
+	committed   bool              // commit has been tried
+	earlier     *clearance.Record // of the same result, left by an earlier try of the operation
 }
 
 // content is one piece of a result. Its ref names the text as it was before
@@ -56,7 +59,7 @@ type content struct {
 
 func (c *content) bare() bool { return c.part != nil && c.part.Bare }
 
-// admit starts an admission for a caller. Its taint is unknown until someone says better.
+// admit starts an admission for a caller. It is withheld, and its taint unknown, until something says better.
 func (h *Host) admit(ctx context.Context, caller Caller, e clearance.Envelope) (*admission, error) {
 	policy, err := h.Policy()
 	if err != nil {
@@ -67,16 +70,25 @@ func (h *Host) admit(ctx context.Context, caller Caller, e clearance.Envelope) (
 		a.standing, err = enter(tx, policy, caller)
 		return err
 	})
-	a.result = clearance.Result{Origin: clearance.Unobserved, Taint: clearance.Unknown, Posture: a.posture, Verdict: clearance.Cleared}
+	a.result = clearance.Result{Origin: clearance.Unobserved, Taint: clearance.Unknown, Posture: a.posture, Verdict: clearance.Quarantined}
 	a.identify(e)
 	return a, err
 }
 
 func (a *admission) identify(e clearance.Envelope) {
 	if e.Call == "" {
-		e.Call = newCallID()
+		e.Call = callID(a.ctx)
 	}
 	a.envelope, a.framer = e, framing.New(a.host.frameKey, a.Name, e)
+}
+
+// update runs f in a transaction of its own. If that fails, so does commit.
+func (a *admission) update(f func(tx *cache.Tx)) {
+	err := a.host.store.Update(func(tx *cache.Tx) error {
+		f(tx)
+		return nil
+	})
+	a.err = cmp.Or(a.err, err)
 }
 
 // take stores the raw payload that the result came in.
@@ -98,7 +110,7 @@ func (a *admission) write(t clearance.Text) {
 	w, err := a.host.store.Write(t)
 	a.written, a.err = append(a.written, w), err
 	if err == nil && len(a.written) == indexAtOnce {
-		a.err = a.host.store.Update(func(tx *cache.Tx) error { a.index(tx); return nil })
+		a.update(a.index)
 	}
 }
 
@@ -157,6 +169,9 @@ func (a *admission) process(cs []*content, contract clearance.Contract) {
 		}
 	}
 	a.release(a.outlineEach(cs, contract))
+	if !a.judged { // it holds none of the server's content
+		a.result.Verdict = clearance.Cleared
+	}
 	for i, c := range cs {
 		if a.best(c) != clearance.Quarantined && c.Form == clearance.FreeText {
 			a.show(raw[i])
@@ -195,9 +210,10 @@ func (a *admission) record(c *content, r clearance.Ruling, judged bool) {
 	}
 	if judged {
 		block.Verdict, block.Reason = r.Verdict(), r.Reason()
-		if worse := a.result.Verdict.Worse(r.Verdict()); worse != a.result.Verdict || a.result.Reason == "" {
-			a.result.Verdict, a.result.Reason = worse, r.Reason()
+		if !a.judged || a.result.Verdict.Worse(r.Verdict()) != a.result.Verdict {
+			a.result.Verdict, a.result.Reason = r.Verdict(), r.Reason()
 		}
+		a.judged = true
 		if c.Form != clearance.Definition && c.Form != clearance.Question && (!a.quiet || r.Verdict() != clearance.Quarantined) {
 			a.expose(r.Exposure())
 			if r.Verdict() != clearance.Quarantined {
@@ -215,7 +231,7 @@ func (a *admission) expose(t clearance.Taint) {
 	}
 	a.result.Exposure = t
 	if t == clearance.Untrusted && a.marks.Taint == nil {
-		a.marks.Taint = &clearance.Cause{Source: a.envelope.Source(), Call: a.envelope.Call}
+		a.marks.Taint = &clearance.Cause{Source: a.envelope.Label(), Call: a.envelope.Call}
 	}
 }
 
@@ -247,12 +263,16 @@ func (a *admission) commit(d *wire.Draft) error {
 		if a.result.Shown() && restsOnRevoked(tx, a.envelope) {
 			return errRevokedParent
 		}
+		var err error
+		if _, a.earlier, err = a.host.earlierRecords(a.ctx, a.envelope.Call); err != nil {
+			return err
+		}
 		for _, f := range a.also {
 			if err := f(tx); err != nil {
 				return err
 			}
 		}
-		seq := tx.Append(clearance.Record{Context: a.Name, Envelope: a.envelope, Result: &a.result})
+		seq := a.append(tx)
 		a.mark(tx, a.marks)
 		a.index(tx)
 		for _, chain := range a.derivations {
@@ -269,6 +289,14 @@ func (a *admission) commit(d *wire.Draft) error {
 		a.host.meters.judged(a.result.Verdict, a.result.Reason)
 	}
 	return err
+}
+
+// append adds the result's record, unless an earlier try left one that says the same.
+func (a *admission) append(tx *cache.Tx) (seq uint64) {
+	if e := a.earlier; e != nil && e.Context == a.Name && e.Seq > a.Since && e.Result.SameOutcome(&a.result) {
+		return e.Seq
+	}
+	return tx.Append(clearance.Record{Context: a.Name, Envelope: a.envelope, Result: &a.result})
 }
 
 // tie lets a transcript's copy of each piece be traced to this call. A frame names its call itself.

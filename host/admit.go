@@ -109,11 +109,14 @@ func (a *admission) claim(call string) (Lineage, error) {
 	lineage, found, err := lineages.Load(a.host.store, key)
 	if err != nil {
 		return lineage, err
-	} else if !found {
+	} else if !found || !lineage.openTo(OperationOf(a.ctx).Key) {
 		return lineage, invalid("the gate allowed no such call to this server for this context in the last hour, or its result is already in")
 	}
 	a.identify(lineage.Envelope)
-	a.also = append(a.also, func(tx *cache.Tx) error { lineages.Delete(tx, key); return nil })
+	a.also = append(a.also, func(tx *cache.Tx) error {
+		lineage.spend(tx, key, OperationOf(a.ctx).Key)
+		return nil
+	})
 	return lineage, nil
 }
 

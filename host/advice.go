@@ -109,7 +109,7 @@ func (h *Host) rehearsal(ctx context.Context, call string, posture clearance.Pos
 		posture = r.Result.Posture
 	}
 	a := &admission{host: h, ctx: ctx, policy: policy, pageBytes: policy.PageBytes, watch: watch, standing: standing{Context: clearance.Context{Name: r.Context}, posture: posture}}
-	a.result = clearance.Result{Payload: payload.Digest(), Origin: r.Result.Origin, Taint: r.Result.Taint, Verdict: clearance.Cleared}
+	a.result = clearance.Result{Payload: payload.Digest(), Origin: r.Result.Origin, Taint: r.Result.Taint, Verdict: clearance.Quarantined}
 	a.identify(r.Envelope)
 	var result rawjson.Value
 	if blocks := r.Result.Blocks; len(blocks) == 0 || blocks[0].Span.Length != len(payload.Bytes()) { // it was not plain text
@@ -162,6 +162,9 @@ func (h *Host) TestPolicy(ctx context.Context, t Trial) (out TrialResult, err er
 		cs = a.contents(d, false)
 	}
 	a.process(cs, contract)
+	if a.err != nil {
+		return TrialResult{}, a.err
+	}
 	for _, b := range a.result.Blocks {
 		if n := len(b.Steps); n > 0 && b.Steps[n-1].Guest == clearance.Normalizer {
 			out.Steps = append(out.Steps, TrialStep{Step: b.Steps[n-1], Block: b.Index})

@@ -128,8 +128,10 @@ func logEvent(tx *cache.Tx, context, server string, e clearance.Event) uint64 {
 
 // mark adds marks to the context as it is stored now, and passes them to its client's context.
 func (s *standing) mark(tx *cache.Tx, m clearance.Marks) {
+	if stored, found := contexts.Get(tx, s.Name); found {
+		s.Context = stored
+	}
 	var changed bool
-	s.Context, _ = contexts.Get(tx, s.Name)
 	if s.Marks, changed = s.Join(m); changed {
 		contexts.Put(tx, s.Name, s.Context)
 		tx.Durable()
@@ -143,18 +145,6 @@ func (s *standing) mark(tx *cache.Tx, m clearance.Marks) {
 	}
 	// A request with no id may be any conversation's. This is not stored, or a ping would pass one's marks to all the others.
 	s.Marks, _ = s.Join(s.Members)
-}
-
-// noteLoss taints every context if the log is behind its signed head.
-func (h *Host) noteLoss() error {
-	if h.store.Lost() == "" {
-		return nil
-	}
-	h.log.Error().Msg(h.store.Lost())
-	return h.store.Update(func(tx *cache.Tx) error {
-		losses.Put(tx, "log", logEvent(tx, "", "", clearance.Event{Kind: clearance.LogLost, Detail: h.store.Lost()}))
-		return nil
-	})
 }
 
 // update runs f in a transaction, under the policy in force.
@@ -235,63 +225,6 @@ func (h *Host) CreateContext(_ context.Context, n NewContext) (created clearance
 		return err
 	})
 	return created, err
-}
-
-// Reset says what a person declares clean.
-type Reset struct {
-	Context string            // one context
-	All     bool              // or all of them
-	Server  string            // or a trusted server that was demoted
-	Posture clearance.Posture // the context's posture from now on, if it changes
-}
-
-// Reset takes a person's word that a context is a new conversation, or that a server holds no untrusted text.
-func (h *Host) Reset(_ context.Context, r Reset) error {
-	if r.Server != "" {
-		return h.restore(clearance.ServerName(r.Server))
-	} else if err := r.Posture.UnmarshalText([]byte(r.Posture)); err != nil {
-		return invalidError{err}
-	}
-	names := []string{r.Context}
-	if r.All {
-		names = nil
-		err := contexts.Each(h.store, func(name string, _ clearance.Context) error { names = append(names, name); return nil })
-		if err != nil {
-			return err
-		}
-	}
-	given, err := grants.All(h.store)
-	if err != nil {
-		return err
-	}
-	for some := range slices.Chunk(names, 500) {
-		err := h.store.Update(func(tx *cache.Tx) error {
-			for _, name := range some {
-				c, found := contexts.Get(tx, name)
-				if !found {
-					return noContext(name)
-				}
-				c.Marks, c.Members, c.Posture = clearance.Marks{}, clearance.Marks{}, cmp.Or(r.Posture, c.Posture)
-				c.Since = logEvent(tx, name, "", clearance.Event{Kind: clearance.ContextReset, Detail: string(r.Posture)})
-				contexts.Put(tx, name, c)
-				for _, g := range given { // they were given to the conversation that has ended
-					if g.Context == name {
-						g.withdraw(tx)
-					}
-				}
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return h.store.Update(func(tx *cache.Tx) error {
-		if r.All {
-			losses.Delete(tx, "log")
-		}
-		return nil
-	})
 }
 
 func noContext(name string) error {

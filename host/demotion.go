@@ -1,6 +1,8 @@
 package host
 
 import (
+	"context"
+
 	"quarantine.example/quarantine/cache"
 	"quarantine.example/quarantine/clearance"
 )
@@ -18,8 +20,8 @@ func demote(tx *cache.Tx, server, call string) bool {
 	return true
 }
 
-func (h *Host) restore(server string) error {
-	return h.store.Update(func(tx *cache.Tx) error {
+func (h *Host) restore(ctx context.Context, server string) error {
+	return h.command(ctx, func(tx *cache.Tx) error {
 		if _, demoted := demotions.Get(tx, server); !demoted {
 			return invalid(`the server %q is not demoted; "quarantine status" lists those that are`, server)
 		}

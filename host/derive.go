@@ -1,7 +1,6 @@
 package host
 
 import (
-	"cmp"
 	"context"
 	"math"
 
@@ -111,17 +110,22 @@ func parseSchema(schema []byte) (*clearance.Type, error) {
 // afford charges a type that a model declared to its source's budget. It reports
 // false, and says so in d, if too little is left. Even a miss costs a bit, since it tells the model something.
 func (a *admission) afford(bits float64, d *wire.Draft) bool {
-	cost, left := max(bits, 1), 0.0
-	err := a.host.store.Update(func(tx *cache.Tx) error {
+	cost, left, paid := max(bits, 1), 0.0, false
+	operation := OperationOf(a.ctx)
+	a.update(func(tx *cache.Tx) {
+		if _, paid = operation.receipt(tx); paid {
+			return
+		}
 		spent, _ := budgets.Get(tx, a.issued.Root)
 		left = clearance.Budget - spent
-		if cost <= left {
-			budgets.PutFor(tx, a.issued.Root, spent+cost, 0)
+		paid = cost <= left
+		if !paid {
+			return
 		}
-		return nil
+		budgets.Put(tx, a.issued.Root, spent+cost)
+		operation.leaveReceipt(tx)
 	})
-	a.err = cmp.Or(a.err, err)
-	if cost <= left {
+	if paid {
 		return true
 	}
 	d.Extra = append(d.Extra, a.framer.Say("The schema can hold %.0f bits, and only %.0f of this source's %d are left, so the output is free text. "+
@@ -143,7 +147,7 @@ func (h *Host) reopen(ctx context.Context, caller Caller, handle, method string)
 	if source.Tool == "" && source.Method != "admit" && source.Method != readTool && source.Method != deriveTool {
 		source.Tool = source.Method
 	}
-	a.identify(clearance.Envelope{Server: source.Server, Method: method, Tool: source.Tool, Parents: []string{source.Call}})
+	a.identify(clearance.Envelope{Server: source.Server, Method: method, Tool: source.Tool, Unlisted: source.Unlisted, Parents: []string{source.Call}})
 	a.result.Origin, a.result.Taint, a.result.Private = found.refs[0].Chain.Origin, found.Taint, found.Private
 	a.issued.Root, a.issued.Derived = found.Root, found.Derived
 	return a, found, nil

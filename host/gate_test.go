@@ -291,7 +291,7 @@ accepts_untrusted = ["body"]`)
 	mail, vault, web := namedLink(t, h, "mail", "c"), namedLink(t, h, "vault", "c"), namedLink(t, h, "web", "c")
 	public, secret := web.handleTo("a \"page\"\n"), mail.handleTo("a letter")
 	web.passes("put", `{"body":{"parts":[["`+public+`"]],"note":"not `+public+`"},"n":12345678901234567890}`)
-	if got, want := string(web.last().Arguments().Raw()), `{"body":{"parts":[["a \"page\"\n"]],"note":"not `+public+`"},"n":12345678901234567890}`; got != want {
+	if got, want := string(web.last().Arguments().Raw()), `{"body":{"parts":[["a \"page\"\n"]],"note":"not a \"page\"\n"},"n":12345678901234567890}`; got != want {
 		t.Errorf("the server got %s, want %s", got, want)
 	}
 	web.stopped("handle", "put", `{"title":{"body":"`+public+`"}}`)

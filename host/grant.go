@@ -28,8 +28,8 @@ func granted(tx *cache.Tx) func(clearance.Grant) bool {
 func (h *Host) Grants(context.Context) ([]StandingGrant, error) { return grants.All(h.store) }
 
 // Withdraw ends a standing grant.
-func (h *Host) Withdraw(_ context.Context, id string) error {
-	return h.store.Update(func(tx *cache.Tx) error {
+func (h *Host) Withdraw(ctx context.Context, id string) error {
+	return h.command(ctx, func(tx *cache.Tx) error {
 		g, found := grants.Get(tx, id[:min(len(id), 64)])
 		if !found {
 			return invalid(`there is no such grant; "quarantine approvals grants" lists them`)
@@ -81,8 +81,8 @@ func (h *Host) Keepable(ctx context.Context) (keep []clearance.Grant, err error)
 }
 
 // Keep gives standing grants that a person chose from Keepable.
-func (h *Host) Keep(_ context.Context, keep []clearance.Grant) error {
-	return h.store.Update(func(tx *cache.Tx) error {
+func (h *Host) Keep(ctx context.Context, keep []clearance.Grant) error {
+	return h.command(ctx, func(tx *cache.Tx) error {
 		for _, g := range keep {
 			logEvent(tx, "", g.Server, clearance.Event{Kind: clearance.Answered, Subject: g.ID(), Detail: string(clearance.Always)})
 			give(tx, g)

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"errors"
 
 	"quarantine.example/quarantine/cache"
@@ -72,7 +73,7 @@ func (a *admission) storeHandles(tx *cache.Tx) {
 	handleGroups.PutFor(tx, string(g.ID), g, 2*a.host.store.Keep()+day)
 }
 
-// The reasons that a handle does not work. Whether it exists for another context is not said.
+// The reasons that a handle does not work.
 var (
 	errNoHandle      = invalid("that handle was not issued to this context; call the tool again to get one")
 	errRevokedHandle = invalid("that handle's data has been revoked; tell the user")
@@ -101,17 +102,25 @@ func (h *Host) handlesOf(context string) *handleReader {
 	return &handleReader{host: h, context: context}
 }
 
+// loadGroup reports whether this host issued such a group, to any context.
+func (r *handleReader) loadGroup(id framing.Group) (issued bool, err error) {
+	if r.group.ID == id {
+		return true, nil
+	}
+	g, issued, err := handleGroups.Load(r.host.store, string(id))
+	if issued {
+		r.group, r.group.ID = g, id
+	}
+	return issued, err
+}
+
 func (r *handleReader) hold(handle framing.Handle) (held, error) {
 	id, n, ok := handle.Split()
 	if !ok {
 		return held{}, errNoHandle
 	}
-	if r.group.ID != id {
-		g, _, err := handleGroups.Load(r.host.store, string(id))
-		if err != nil {
-			return held{}, err
-		}
-		r.group, r.group.ID = g, id
+	if issued, err := r.loadGroup(id); err != nil || !issued {
+		return held{}, cmp.Or(err, errNoHandle)
 	}
 	g := r.group
 	if g.Context != r.context || n >= len(g.Handles) {
@@ -133,8 +142,10 @@ func (r *handleReader) load(refs []ref) ([]*content, error) {
 		switch {
 		case errors.Is(err, cache.ErrExpired):
 			return nil, errExpiredHandle
-		case err != nil, !ref.Chain.Yields(text.Digest()):
+		case errors.Is(err, cache.ErrDamaged), err == nil && !ref.Chain.Yields(text.Digest()):
 			return nil, errDamagedHandle
+		case err != nil:
+			return nil, err
 		}
 		cs[i] = newContent(&wire.Part{Index: i}, ref, text)
 	}
@@ -150,7 +161,10 @@ func (r *handleReader) text(span clearance.Span) (clearance.Text, error) {
 		r.payload = payload
 	}
 	cut, err := span.Cut(r.payload.Bytes())
-	return clearance.NewText(cut), err
+	if err != nil {
+		return clearance.Text{}, cache.ErrDamaged
+	}
+	return clearance.NewText(cut), nil
 }
 
 // loadWhole reads a handle as one text, with a line break between its blocks.

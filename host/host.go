@@ -14,7 +14,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -60,6 +59,7 @@ type Host struct {
 	meters   *meters
 	frameKey []byte
 	askKey   []byte
+	standIns standIns
 	started  time.Time
 
 	revoking sync.Mutex
@@ -69,19 +69,25 @@ type Host struct {
 	work     sync.WaitGroup
 }
 
+// vitalTables are those in which a missing or outdated entry could let something through.
+var vitalTables = []string{
+	contexts.Name, losses.Name, bindings.Name, successions.Name, unreported.Name, lineages.Name,
+	approvals.Name, grants.Name, pinSets.Name, revocations.Name, demotions.Name, budgets.Name,
+}
+
 // Open opens the state folder, which no other process may have open.
 func Open(o Options) (*Host, error) {
 	o, err := o.resolved()
 	if err != nil {
 		return nil, err
 	}
-	store, err := cache.Open(o.Home, o.Log)
+	store, err := cache.Open(o.Home, o.Log, vitalTables...)
 	if err != nil {
 		return nil, err
 	}
 	h := &Host{
 		options: o, log: o.Log, store: store, stop: make(chan struct{}), started: time.Now(),
-		frameKey: store.Secret("frames"), askKey: store.Secret("approvals"),
+		frameKey: store.Secret("frames"), askKey: store.Secret("approvals"), standIns: newStandIns(store),
 	}
 	h.meters = newMeters(store)
 	h.policies = &policyFile{options: o, loaded: func(p *clearance.Policy) { store.Retain(time.Duration(p.KeepPayloads), int64(p.Quota)) }}
@@ -91,6 +97,7 @@ func Open(o Options) (*Host, error) {
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
+	_, _ = h.Policy() // which deletes the payloads that have expired; each call reports a failure
 	h.work.Go(h.warm)
 	h.work.Go(h.tend)
 	return h, nil
@@ -156,10 +163,18 @@ func (invalidError) Is(target error) bool { return target == ErrInvalid }
 
 func invalid(format string, args ...any) error { return invalidError{fmt.Errorf(format, args...)} }
 
+// A call's id is "c_", the time, and random digits.
+const (
+	callIDLength = 22
+	callIDTime   = 11 // where the time ends
+)
+
+var callIDEncoding = base32.NewEncoding("0123456789abcdefghijklmnopqrstuv")
+
 // newCallID returns an id that sorts by time, which keeps the store's index in order.
 func newCallID() string {
 	var b [13]byte
 	binary.BigEndian.PutUint64(b[:], uint64(time.Now().UnixMilli())<<20)
 	_, _ = rand.Read(b[6:]) // it cannot fail
-	return "c_" + strings.ToLower(base32.HexEncoding.EncodeToString(b[:])[:20])
+	return ("c_" + callIDEncoding.EncodeToString(b[:]))[:callIDLength]
 }

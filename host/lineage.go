@@ -3,6 +3,7 @@ package host
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	"quarantine.example/quarantine/cache"
 	"quarantine.example/quarantine/clearance"
@@ -14,28 +15,55 @@ type Lineage struct {
 	Case     int                `json:"case,omitzero"`  // which of the tool's contracts applies
 	Taint    clearance.Taint    `json:"taint,omitzero"` // of the handles that went into it
 	Private  []string           `json:"private,omitempty"`
+	// Approved is the holds that a person lifted from this call alone. They are lifted
+	// from its retries too, while the context's Reset is still this one.
+	Approved []clearance.Hold `json:"approved,omitempty"`
+	Reset    uint64           `json:"reset,omitzero"`
+	SpentBy  string           `json:"spent_by,omitzero"` // the operation that took it up
+}
+
+// openTo reports whether an operation may take l up. Only one may, though it may try several times.
+func (l Lineage) openTo(operation string) bool { return l.SpentBy == "" || l.SpentBy == operation }
+
+// spend keeps any other operation from taking up the lineage at key.
+func (l Lineage) spend(tx *cache.Tx, key, operation string) {
+	if operation == "" {
+		lineages.Delete(tx, key)
+		return
+	}
+	l.SpentBy = operation
+	lineages.PutFor(tx, key, l, 5*time.Minute)
 }
 
 var lineages = cache.Table[Lineage]{Name: "lineage"}
 
-// follow gives p the lineage of the call that q goes on from. It reports whether q is that same call, retried.
-func follow(tx *cache.Tx, context string, q proposal, p *passage) bool {
+// A retry is a request that goes on with a call whose server asked for more.
+type retry struct {
+	Lineage
+	key string
+}
+
+// follow gives p the lineage of the call that q goes on from. If q is that same call again, it returns the retry.
+func follow(tx *cache.Tx, context clearance.Context, q proposal, p *passage) *retry {
 	if q.follows == "" {
-		return false
+		return nil
 	}
-	key := lineageKey(context, p.Envelope, q.follows)
+	key := lineageKey(context.Name, p.Envelope, q.follows)
 	earlier, found := lineages.Get(tx, key)
-	if !found {
-		return false
+	if !found || !earlier.openTo(q.operation.Key) {
+		return nil
 	}
 	p.Envelope.Retry = cmp.Or(earlier.Envelope.Retry, earlier.Envelope.Call)
-	p.Envelope.Tool, p.Envelope.Parents = earlier.Envelope.Tool, clearance.Union(p.Envelope.Parents, earlier.Envelope.Parents...)
+	p.Envelope.Tool, p.Envelope.Unlisted = earlier.Envelope.Tool, earlier.Envelope.Unlisted
+	p.Envelope.Parents = clearance.Union(p.Envelope.Parents, earlier.Envelope.Parents...)
 	p.Case, p.Taint, p.Private = earlier.Case, earlier.Taint, earlier.Private
 	if !strings.HasPrefix(q.follows, followState) { // a task is polled many times, and each poll needs its lineage
-		return false
+		return nil
 	}
-	lineages.Delete(tx, key)
-	return true
+	if earlier.Reset != context.Reset {
+		earlier.Approved = nil
+	}
+	return &retry{earlier, key}
 }
 
 // Prefixes of what a later request presents to go on from a call.

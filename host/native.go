@@ -1,18 +1,17 @@
 package host
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"quarantine.example/quarantine/cache"
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/rawjson"
-	"quarantine.example/quarantine/framing"
 )
 
 // This file serves a client's hook, which sees what no relay does: the client's
@@ -44,10 +43,11 @@ func (s succession) then(conversation string, replaces bool) succession {
 	return succession{conversation, without(s.Former, conversation)}
 }
 
-// A nativeUse is what the gate made of a tool use that has not ended.
+// A nativeUse is what the gate made of a tool use.
 type nativeUse struct {
 	Call     string `json:"call"`
 	Approval string `json:"approval,omitzero"`
+	EndedBy  string `json:"ended_by,omitzero"` // the operation, which may have to be repeated
 }
 
 var (
@@ -177,7 +177,7 @@ func (h *Host) HandBack(ctx context.Context, b Handback) error {
 	}
 	var parent string
 	for _, child := range children {
-		admitted, err := h.Report(ctx, Report{Child: child, Text: b.Text})
+		admitted, err := h.Report(withStep(ctx, child), Report{Child: child, Text: b.Text})
 		if err != nil {
 			return err
 		}
@@ -222,57 +222,56 @@ func (n NativeCall) key(c Caller) string {
 	return clearance.Sum([]byte(c.Name() + "\x00" + n.Use)).String()
 }
 
-// NativeDecision says whether a built-in tool may run. The zero value lets it.
+// NativeDecision says whether a built-in tool may run. The zero value does not let it.
 type NativeDecision struct {
+	Allow   bool
 	Refusal string   // why it may not, for the model
 	Held    Approval // what to ask the person, if its ID is set
 }
 
 const handleRefusal = "its input holds a qh_ handle, which a built-in tool would take as literal text. " +
-	"Pass the handle as a whole argument to a guarded MCP tool, or use quarantine_read or quarantine_derive on it"
+	"Pass the handle in an argument to a guarded MCP tool, or use quarantine_read or quarantine_derive on it"
 
 // GateNative puts a built-in tool's use through the gate. It replaces no handle,
 // because a client shows its model the input that a tool ran with.
-func (h *Host) GateNative(ctx context.Context, n NativeCall) (d NativeDecision, err error) {
+func (h *Host) GateNative(ctx context.Context, n NativeCall) (NativeDecision, error) {
 	caller, err := h.callerOf(ctx, n.Agent)
 	if err != nil {
-		return d, err
+		return NativeDecision{}, err
 	}
 	if found, err := h.namesHandle(caller.Name(), n.Arguments); err != nil || found {
 		return NativeDecision{Refusal: handleRefusal}, err
 	}
 	gated, err := h.Gate(ctx, n.request(caller))
 	if err != nil {
-		return d, err
+		return NativeDecision{}, err
 	}
-	if gated.Decision != Allow {
+	d := NativeDecision{Allow: gated.Decision == Allow}
+	if !d.Allow {
 		if d.Held, err = h.Approval(ctx, gated.Approval); err != nil {
-			return d, err
+			return NativeDecision{}, err
 		}
 	}
-	return d, h.store.Update(func(tx *cache.Tx) error {
-		nativeUses.PutFor(tx, n.key(caller), nativeUse{gated.Call, gated.Approval}, day)
+	if d.Held.State == Denied {
+		return NativeDecision{Refusal: d.Held.declinedReason()}, nil
+	}
+	err = h.store.Update(func(tx *cache.Tx) error {
+		nativeUses.PutFor(tx, n.key(caller), nativeUse{Call: gated.Call, Approval: gated.Approval}, day)
 		return nil
 	})
+	if err != nil {
+		return NativeDecision{}, err
+	}
+	return d, nil
 }
 
-// namesHandle reports whether an argument is a handle, or mentions one that context holds.
+// namesHandle reports whether the gate would take anything in arguments for a handle.
 func (h *Host) namesHandle(context string, arguments []byte) (bool, error) {
 	root, _ := rawjson.Parse(arguments) // the gate refuses what does not parse
-	for s := range root.Strings() {
-		if text := s.Text(); framing.IsHandle(text) {
-			return true, nil
-		} else if !bytes.Contains(text, []byte("qh_")) {
-			continue
-		}
-		for word := range bytes.FieldsFuncSeq(s.Text(), func(r rune) bool { return r != '_' && (r < '0' || r > '9') && (r < 'a' || r > 'z') }) {
-			word = word[max(bytes.LastIndex(word, []byte("qh_")), 0):]
-			if !framing.IsHandle(word) {
-				continue
-			}
-			if _, err := h.handlesOf(context).hold(framing.Handle(word)); !errors.Is(err, ErrInvalid) {
-				return true, err
-			}
+	reader := h.handlesOf(context)
+	for _, place := range handlePlaces(root) {
+		if uses, err := reader.uses(place); err != nil || uses != nil {
+			return true, err
 		}
 	}
 	return false, nil
@@ -300,15 +299,14 @@ func (h *Host) EndNative(ctx context.Context, r NativeResult) (Admitted, error) 
 		if err != nil {
 			return err
 		}
-		use, _ = nativeUses.Get(tx, n.key(caller))
-		nativeUses.Delete(tx, n.key(caller))
+		use = endUse(tx, n.key(caller), OperationOf(ctx).Key)
 		if r.Seen {
 			s.mark(tx, clearance.Marks{Taint: &clearance.Cause{Source: source, Call: use.Call, Note: "it read an error of " + source + ", which cannot be framed"}})
 		}
 		return nil
 	})
 	if err == nil && use.Approval != "" {
-		use.Call, err = h.letThrough(ctx, n.request(caller), use.Approval)
+		use.Call, err = h.letThrough(withStep(ctx, "approval"), n.request(caller), use.Approval)
 	}
 	if err != nil || !r.Outside {
 		return Admitted{}, err
@@ -322,11 +320,22 @@ func (h *Host) EndNative(ctx context.Context, r NativeResult) (Admitted, error) 
 	return admitted, err
 }
 
+// endUse returns what the gate made of a tool use, unless another operation has ended it.
+func endUse(tx *cache.Tx, key, operation string) nativeUse {
+	use, found := nativeUses.Get(tx, key)
+	if !found || use.EndedBy != "" && use.EndedBy != operation {
+		return nativeUse{}
+	}
+	use.EndedBy = cmp.Or(operation, newCallID())
+	nativeUses.PutFor(tx, key, use, 5*time.Minute)
+	return use
+}
+
 // letThrough records a held call that ran, which only the person's yes in the
 // client's prompt can have made it do. It returns the call that the gate then allowed.
 func (h *Host) letThrough(ctx context.Context, r GateRequest, approval string) (call string, err error) {
-	err = h.store.Update(func(tx *cache.Tx) error {
-		if a, found := approvals.Get(tx, approvalKey(approval)); found && a.ID == approval && a.aged().State != Approved {
+	err = h.command(ctx, func(tx *cache.Tx) error {
+		if a, found := approvals.Get(tx, approvalKey(approval)); found && a.ID == approval && a.current(tx).State != Approved {
 			a.answer(tx, clearance.Once)
 		}
 		return nil

@@ -40,7 +40,11 @@ func (a *admission) pin(d *wire.Draft, peer Peer, page clearance.Page, schemas b
 			continue
 		}
 		definitions, key := d.Definitions(part), pinKey(peer.Server, peer.Identity)
+		out.Pinned = true
 		a.also = append(a.also, func(tx *cache.Tx) error {
+			if a.earlier != nil { // seeing the first page twice would end the listing's first sight
+				page.First = false
+			}
 			pins, _ := pinSets.Get(tx, key)
 			serve, after := pins.Review(part.Listing, page, definitions)
 			part.Serve(serve, schemas)
@@ -66,12 +70,12 @@ func (a *admission) pin(d *wire.Draft, peer Peer, page clearance.Page, schemas b
 	}
 }
 
-// promisedSchema reports whether the client was told that a tool's results hold structuredContent.
-func (h *Host) promisedSchema(peer Peer, tool string) (promised bool) {
-	_ = h.store.Update(func(tx *cache.Tx) error { // a failing store fails the commit that follows
+// promisedSchema reports whether the client was told that the tool's results hold structuredContent.
+func (a *admission) promisedSchema(peer Peer) (promised bool) {
+	a.update(func(tx *cache.Tx) {
 		pins, _ := pinSets.Get(tx, pinKey(peer.Server, peer.Identity))
-		promised = pins.Schemas && bytes.Contains(pins.Pinned[clearance.Tools.Entry(tool)].Definition, []byte(`"outputSchema":`))
-		return nil
+		definition := pins.Pinned[clearance.Tools.Entry(a.envelope.Tool)].Definition
+		promised = pins.Schemas && bytes.Contains(definition, []byte(`"outputSchema":`))
 	})
 	return promised
 }
@@ -79,16 +83,23 @@ func (h *Host) promisedSchema(peer Peer, tool string) (promised bool) {
 // consultPins returns what is known of the tool that q calls. If the server has
 // changed and the person can be asked, it asks, once, before the call goes on.
 func (h *Host) consultPins(tx *cache.Tx, q proposal, p *passage) clearance.Pin {
-	if !q.calls() {
+	if !q.calls() && q.method != wire.GetPrompt {
 		return clearance.Pin{}
 	}
 	key := pinKey(q.server, q.identity)
 	pins, _ := pinSets.Get(tx, key)
+	if !q.calls() {
+		p.Envelope.Unlisted = !pins.Has(clearance.Prompts, q.tool)
+		return clearance.Pin{}
+	}
 	nonce := func() string { return h.secretID(pinsQuestion, key, pins.PendingDigest().String()) }
 	switch r := q.answer; {
 	case r != nil && r.ID == pinsQuestion && r.Allow != "" && pins.Asked && hmac.Equal([]byte(r.Nonce), []byte(nonce())):
 		if r.Allow.Yes() {
 			pins = approvePins(tx, pins)
+			break
+		}
+		if pins.Refused == pins.PendingDigest() {
 			break
 		}
 		pins.Refused = pins.PendingDigest()
@@ -100,6 +111,7 @@ func (h *Host) consultPins(tx *cache.Tx, q proposal, p *passage) clearance.Pin {
 		p.question = pinsPrompt(pins, nonce())
 	}
 	p.heldBack = len(pins.Pending) > 0
+	p.Envelope.Unlisted = q.relayed && !pins.Has(clearance.Tools, q.tool)
 	pin, withheld := pins.Tool(q.tool)
 	if withheld {
 		p.refusal = "the server added this tool after it was first seen, and the user has not approved it; tell the user"
@@ -191,8 +203,8 @@ func (h *Host) Pins(context.Context) (servers []PinnedServer, err error) {
 }
 
 // ApprovePins pins what a person was shown in s. It fails if the server has changed again since.
-func (h *Host) ApprovePins(_ context.Context, s PinnedServer) error {
-	return h.store.Update(func(tx *cache.Tx) error {
+func (h *Host) ApprovePins(ctx context.Context, s PinnedServer) error {
+	return h.command(ctx, func(tx *cache.Tx) error {
 		pins, _ := pinSets.Get(tx, pinKey(s.Server, s.Identity))
 		if len(pins.Pending) == 0 || pins.PendingDigest() != s.Pending {
 			return invalid("what waits for approval is no longer what was shown; look at the diff again")

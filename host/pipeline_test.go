@@ -156,7 +156,7 @@ func TestR2AValidExtractIsStillUnobserved(t *testing.T) {
 	first, second, third := b.agent("first", clearance.Strict), b.agent("second", clearance.Frame), b.agent("third", clearance.Strict)
 
 	withheld := first.get("research", result)
-	first.expect(withheld, clearance.Quarantined, "Withheld 11 bytes of text from s/research", "strict posture", "quarantine_derive")
+	first.expect(withheld, clearance.Quarantined, "Withheld 11 bytes of text from s", "strict posture", "quarantine_derive")
 	first.expect(first.read(first.handleIn(withheld)), clearance.Quarantined)
 	framed, again := second.get("research", result), third.get("research", result)
 	second.expect(framed, clearance.Framed, planted)

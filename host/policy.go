@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/renameio/v2/maybe"
 
+	"quarantine.example/quarantine/cache"
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/guests"
 )
@@ -28,6 +29,8 @@ type policyFile struct {
 	policy  *clearance.Policy
 	problem error
 }
+
+const lastGoodPolicy = "last-good-policy"
 
 // saveTime is how long an editor is given to finish saving.
 const saveTime = 200 * time.Millisecond
@@ -54,7 +57,7 @@ func (f *policyFile) current() (*clearance.Policy, error) {
 		return f.policy, f.problem
 	}
 	f.read, f.stamp = true, stamp
-	lastGood := filepath.Join(f.options.Home, "last-good-policy")
+	lastGood := filepath.Join(f.options.Home, lastGoodPolicy)
 	policy, data, err := readPolicy(f.options.Policy)
 	kept, keptErr := os.ReadFile(lastGood)
 	f.problem = err
@@ -73,6 +76,20 @@ func (f *policyFile) current() (*clearance.Policy, error) {
 		f.loaded(f.policy)
 	}
 	return f.policy, f.problem
+}
+
+// Sweep deletes the expired payloads of a state folder that no Host has open.
+func Sweep(home, policyPath string) {
+	cache.Sweep(home, func() time.Duration {
+		policy, err := ReadPolicy(policyPath)
+		if err != nil {
+			kept, _ := os.ReadFile(filepath.Join(home, lastGoodPolicy))
+			if policy, err = clearance.ParsePolicy(kept); err != nil || len(kept) == 0 {
+				return 0
+			}
+		}
+		return time.Duration(policy.KeepPayloads)
+	})
 }
 
 // ReadPolicy reads and checks a policy file. No file means the default policy.

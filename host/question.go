@@ -3,6 +3,7 @@ package host
 import (
 	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"quarantine.example/quarantine/clearance"
@@ -56,16 +57,20 @@ func (a Approval) question() *Question {
 	return newQuestion(a.ID, a.Nonce, a.Prompt, help, clearance.Once, clearance.ForServer, clearance.No)
 }
 
+func (a Approval) declinedReason() string {
+	return "the user declined this call (" + a.ID + "). Do not repeat it; go on without it, or ask the user what they want"
+}
+
 // notice is what the model is told. It does not say how to approve.
 func (a Approval) notice() string {
 	if a.State == Denied {
-		return "Not run: the user declined this call. Do not repeat it; go on without it, or ask the user what they want."
+		return "Not run: " + a.declinedReason() + "."
 	}
 	return fmt.Sprintf("Held, not run: untrusted text may be behind this call and %s, so it needs the user's approval (%s). Tell the user, and repeat exactly this call once they say that it is approved.",
 		framing.Explain(a.Holds), a.ID)
 }
 
-func prompt(a Approval, taint *clearance.Cause, arguments rawjson.Value) string {
+func prompt(a Approval, unlisted bool, taint *clearance.Cause, arguments rawjson.Value) string {
 	why := framing.Explain(a.Holds)
 	var origins []string
 	for _, hold := range a.Holds {
@@ -79,7 +84,11 @@ func prompt(a Approval, taint *clearance.Cause, arguments rawjson.Value) string 
 	if taint != nil {
 		why += "; this conversation is tainted because " + taint.String()
 	}
-	return fmt.Sprintf("quarantine: the agent wants to call %s/%s with %s\nHeld because %s.", a.Server, clearance.SafeName(a.Tool), preview(arguments), why)
+	called := clearance.Quoted(a.Server + "/" + clearance.SafeName(a.Tool))
+	if unlisted {
+		called = "something that " + a.Server + " has not listed,"
+	}
+	return fmt.Sprintf("quarantine: the agent wants to call %s with %s\nHeld because %s.", called, preview(arguments), why)
 }
 
 // preview shortens each argument on its own, so that a long one cannot push another out of sight.
@@ -92,7 +101,11 @@ func preview(arguments rawjson.Value) string {
 			shown = append(shown, fmt.Sprintf("and %d more", arguments.Len()-most))
 			break
 		}
-		line := framing.Line(name.Text(), 40) + "=" + framing.Line(value.Raw(), each)
+		label := framing.Line(name.Text(), 40)
+		if clearance.SafeName(label) != label {
+			label = strconv.Quote(label)
+		}
+		line := label + "=" + framing.Line(value.Raw(), each)
 		if strings.HasSuffix(line, "…") {
 			line += fmt.Sprintf(" (%d bytes)", len(value.Raw()))
 		}

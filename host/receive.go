@@ -23,14 +23,24 @@ type Incoming struct {
 	Reply    bool // it is that request's reply
 	Data     []byte
 	Fault    string // why it is not to be passed on, in the relay's own words
+	NotRun   bool   // the server provably did not act on the request
 	Attempts []clearance.Attempt
+}
+
+// Outcome tells a model what became of a call whose reply it does not get.
+func (in Incoming) Outcome() string {
+	if in.NotRun {
+		return "The call did not run."
+	}
+	return "The call may have run; check before repeating it."
 }
 
 // Delivery is what may be sent on. It is empty if nothing may.
 type Delivery struct {
 	Data     []byte
 	ToServer bool   // it turns down the server's own request
-	HeldBack bool   // it is a listing, and some definitions wait for approval
+	Pinned   bool   // it holds definitions, which were held against the pins
+	HeldBack bool   // some of them wait for approval
 	Warning  string // for the person who runs the relay
 }
 
@@ -44,6 +54,9 @@ func (h *Host) Receive(ctx context.Context, in Incoming) (_ Delivery, err error)
 	}
 	if in.Reply {
 		envelope = in.Call.Envelope
+	}
+	if !in.Call.Modern {
+		in.Call.Declared = wire.Declared{Form: in.CanAsk, URL: in.CanOpen}
 	}
 	a, err := h.admit(ctx, caller, envelope)
 	if err != nil {
@@ -80,10 +93,10 @@ func notPassedOn(cause error) error {
 // turnDown records a message that is not passed on, and tells whoever waits for it.
 func (a *admission) turnDown(in Incoming, root rawjson.Value, cause error) (Delivery, error) {
 	a.refuse(cause.Error())
-	d := Delivery{Warning: a.envelope.Source() + ": " + cause.Error()}
+	d := Delivery{Warning: a.envelope.Label() + ": " + cause.Error()}
 	switch id := root.Get("id"); {
 	case in.Reply:
-		text := a.framer.Say("%s: %s. The call may have run; check before repeating it.", a.envelope.Source(), cause)
+		text := a.framer.Say("%s: %s. %s", clearance.Quoted(a.envelope.Label()), cause, in.Outcome())
 		d.Data = wire.Failure(in.Call.ID, mcp.INTERNAL_ERROR, string(text.Bytes()))
 	case id.Exists() && root.Get("method").Exists():
 		code := mcp.INVALID_REQUEST
@@ -92,7 +105,10 @@ func (a *admission) turnDown(in Incoming, root rawjson.Value, cause error) (Deli
 		}
 		d.Data, d.ToServer = wire.Failure(string(id.Raw()), code, "quarantine: "+cause.Error()), true
 	}
-	return d, a.commit(nil)
+	if err := a.commit(nil); err != nil {
+		return Delivery{}, err
+	}
+	return d, nil
 }
 
 // assess gives the result its taint and privacy, and returns the label that came with it, if that is confirmed.
@@ -105,10 +121,7 @@ func (a *admission) assess(call Call, result rawjson.Value, attempts []clearance
 	var private bool
 	e.Raised, private = wire.Raised(result)
 	if server.Believed() {
-		a.err = errors.Join(a.err, a.host.store.Update(func(tx *cache.Tx) error {
-			_, e.Demoted = demotions.Get(tx, name)
-			return nil
-		}))
+		a.update(func(tx *cache.Tx) { _, e.Demoted = demotions.Get(tx, name) })
 	}
 	a.result.Taint, a.result.Path = server.Assess(name, e)
 	a.inherit(call.Lineage)
@@ -130,11 +143,13 @@ func (a *admission) shaping(call Call) (clearance.Contract, wire.Options) {
 	o := wire.Options{
 		Server: a.envelope.Server, Call: a.envelope.Call, ID: call.ID, Modern: call.Modern, Trusted: a.result.Taint == clearance.Trusted,
 		PassMeta: server.PassMeta, PassMethod: slices.Contains(server.PassMethods, a.envelope.Method),
+		Client: call.Declared, StandIn: func(text []byte) string { return a.host.standIns.hide(a.envelope.Server, text) },
 	}
 	if call.Params != nil {
 		o.Request, _ = rawjson.Parse(call.Params)
 	}
 	verdict, _ := clearance.Table(clearance.Subject{Taint: a.result.Taint}, a.posture)
+	o.ShowsText = verdict != clearance.Quarantined
 	o.SampleTools = o.Trusted || slices.Contains(server.PassMethods, wire.Sample) && verdict == clearance.Framed
 	switch {
 	case contract.Structured() && len(contract.Pipeline) > 0:
@@ -177,7 +192,7 @@ func (a *admission) reply(in Incoming, root rawjson.Value) (out Delivery, err er
 	if d.Void() {
 		return out, notPassedOn(errors.New("its text is withheld (" + string(a.result.Reason) + ")"))
 	}
-	if d.ToolResult && d.Moved && !d.IsError && a.host.promisedSchema(in.Peer, a.envelope.Tool) {
+	if d.ToolResult && d.Moved && !d.IsError && a.promisedSchema(in.Peer) {
 		d.IsError = true // or the client would discard the result as malformed
 		d.Extra = append(d.Extra, a.framer.Say("The call succeeded. It is marked as an error only because its structured data is no longer cleared."))
 	}
@@ -185,7 +200,7 @@ func (a *admission) reply(in Incoming, root rawjson.Value) (out Delivery, err er
 	a.pin(d, in.Peer, wire.PageOf(o.Request, result), a.keepsStructured(), &out)
 	a.awaitMore(call, d)
 	if err := a.commit(d); err != nil {
-		return out, err
+		return Delivery{}, err
 	}
 	out.Data, err = a.encodeReply(call, d, failed, label)
 	return out, err
@@ -195,7 +210,7 @@ func (a *admission) omitted(d *wire.Draft) string {
 	if d.Omitted == "" {
 		return ""
 	}
-	return a.envelope.Source() + ": " + d.Omitted
+	return a.envelope.Label() + ": " + d.Omitted
 }
 
 // keepsStructured reports whether this server's results pass with their structuredContent, so that its output schemas may be listed.

@@ -79,18 +79,7 @@ func (h *Host) Revoke(ctx context.Context, r Revocation) (Revoked, error) {
 	case r.Server == "":
 		return Revoked{}, invalid("name a call, a server or a guest's digest")
 	}
-	var event uint64
-	err := h.update(func(tx *cache.Tx, p *clearance.Policy) error {
-		revocations.Put(tx, anyRevocation, tx.Last())
-		tx.Durable()
-		event = logEvent(tx, "", r.Server, clearance.Event{Kind: clearance.Revoked, Subject: subject})
-		if r.Server == "" {
-			revocations.Put(tx, subject, event)
-		} else if p.Servers[r.Server].Believed() {
-			demote(tx, r.Server, "")
-		}
-		return nil
-	})
+	event, err := h.startRevocation(ctx, r, subject)
 	if err != nil {
 		return Revoked{}, err
 	}
@@ -115,10 +104,33 @@ func (h *Host) Revoke(ctx context.Context, r Revocation) (Revoked, error) {
 		}
 		err = h.storeSpread(&s, clearance.Cause{Call: subject, Note: "it saw data that was revoked"})
 	}
+	if err == nil && from <= event { // Badger ends a scan at a damaged block, with no error
+		err = fmt.Errorf(`the log could not be read past record %d; run "quarantine verify"`, from-1)
+	}
 	if err = cmp.Or(err, gap); err != nil {
 		err = fmt.Errorf("the revocation is not complete, so repeat it: %w", err)
 	}
 	return Revoked{len(s.calls), slices.Sorted(maps.Keys(s.saw))}, err
+}
+
+// startRevocation stores a revocation's event, and returns the number of its record.
+func (h *Host) startRevocation(ctx context.Context, r Revocation, subject string) (uint64, error) {
+	policy, err := h.Policy()
+	if err != nil {
+		return 0, err
+	}
+	return h.once(ctx, func(tx *cache.Tx) error {
+		revocations.Put(tx, anyRevocation, tx.Last())
+		tx.Durable()
+		if r.Server != "" && policy.Servers[r.Server].Believed() {
+			demote(tx, r.Server, "")
+		}
+		event := logEvent(tx, "", r.Server, clearance.Event{Kind: clearance.Revoked, Subject: subject})
+		if r.Server == "" {
+			revocations.Put(tx, subject, event)
+		}
+		return nil
+	})
 }
 
 // spread follows a revocation down the log.

@@ -29,7 +29,8 @@ type Peer struct {
 	Server   string // a safe name
 	Identity string // see [Identity]
 	Tools    ToolSet
-	CanAsk   bool // the client said in initialize that it can put a question to its person
+	// The client said in initialize that it can put a question to its person: as a form, and as a page to open.
+	CanAsk, CanOpen bool
 }
 
 // Call is what the host needs back with a request's reply. The relay keeps it,
@@ -39,9 +40,11 @@ type Call struct {
 	Caller Caller
 	ID     string // the request's id, as JSON
 	Modern bool
-	Params []byte               // the request's, without its arguments
-	Sent   *clearance.Challenge // that the server's label must answer
-	Asked  *clearance.Challenge // that the client, another host, wants our label to answer
+	Params []byte // the request's, without its arguments
+	// Declared is what a request of the stateless era says that its client can answer.
+	Declared wire.Declared
+	Sent     *clearance.Challenge // that the server's label must answer
+	Asked    *clearance.Challenge // that the client, another host, wants our label to answer
 }
 
 // Outgoing is a client's request.
@@ -71,24 +74,35 @@ func (h *Host) Send(ctx context.Context, o Outgoing) (_ Dispatch, err error) {
 	if err != nil {
 		return Dispatch{}, invalid("the request was not sent, because %v", err)
 	}
-	q := h.propose(o, r)
+	call := Call{ID: string(r.Root.Get("id").Raw()), Modern: r.Modern(), Declared: r.Declared()}
+	if nonce := r.Meta.Get(wire.MetaNonce).Str(); nonce != "" && len(nonce) <= wire.MaxID {
+		call.Asked = new(clearance.NewChallenge(nonce, r.Method, r.Params))
+	}
+	resumed, response, answers := h.resume(r)
+	if answers {
+		r, o.Response = resumed, response
+	}
+	// Only the server may get restored. All that the client or its model sees again is taken from r.
+	restored, hadStandIns, err := h.standIns.restore(o.Server, r)
+	if err != nil {
+		return Dispatch{}, invalid("the request was not sent, because %v", err)
+	}
+	q := propose(o, restored)
 	if len(q.tool) > maxToolName || len(r.Method) > maxToolName {
 		return Dispatch{}, invalid("the request was not sent, because its method or tool has a name over %d bytes", maxToolName)
 	}
-	changed := false
-	if resumed, response, ok := h.resume(r); ok {
-		r, changed = resumed, true
-		q = h.propose(o, r)
-		q.answer = response
-	}
-	call := Call{Caller: q.caller, ID: string(r.Root.Get("id").Raw()), Modern: r.Modern()}
+	call.Caller = q.caller
 	own := q.calls() && o.Tools.has(q.tool)
+	if own { // its reply is the host's own, and needs no label
+		call.Asked = nil
+	}
 	if own && q.tool != fetchTool {
 		return h.ownTool(ctx, call, q)
 	} else if own {
-		q.server, q.identity, q.tool, q.readOnly = ownServer, "", "fetch", true
+		q.server, q.identity, q.tool = ownServer, "", "fetch"
+		q.readOnly, q.relayed = true, false
 	}
-	p, err := h.gate(q)
+	p, err := h.gate(ctx, q)
 	if err != nil {
 		return Dispatch{}, err
 	}
@@ -99,7 +113,7 @@ func (h *Host) Send(ctx context.Context, o Outgoing) (_ Dispatch, err error) {
 		d.Data = h.askInResult(call.ID, r, p.question)
 	case p.question != nil:
 		d.Question = p.question
-	case !p.allowed():
+	case !p.allowed:
 		d.Data, d.Warning = h.turnBack(call, r, p), cmp.Or(p.warning(), d.Warning)
 	case own:
 		if p.arguments != nil {
@@ -108,16 +122,17 @@ func (h *Host) Send(ctx context.Context, o Outgoing) (_ Dispatch, err error) {
 		q.tool = fetchTool
 		return h.ownTool(ctx, call, q)
 	default:
-		return h.forward(d, r, p, changed)
+		d.Call.Params = echoable(r)
+		return forward(d, restored, p, answers || hadStandIns)
 	}
 	return d, nil
 }
 
-func (h *Host) propose(o Outgoing, r wire.Request) proposal {
-	q := proposal{caller: o.Caller, server: o.Server, identity: o.Identity, method: r.Method, answer: o.Response, canAsk: o.CanAsk}
+func propose(o Outgoing, r wire.Request) proposal {
+	q := proposal{caller: o.Caller, server: o.Server, identity: o.Identity, method: r.Method, answer: o.Response, canAsk: o.CanAsk, relayed: true}
 	q.caller.Conversation, q.caller.ToolUse = cmp.Or(r.Conversation(), o.Conversation), r.ToolUse()
 	if r.Modern() { // only these can be answered with a question
-		q.canAsk = wire.CanAsk(r.Capabilities()) && (q.calls() || r.Method == wire.GetPrompt || r.Method == wire.ReadResource)
+		q.canAsk = r.Declared().Form && (q.calls() || r.Method == wire.GetPrompt || r.Method == wire.ReadResource)
 	}
 	switch {
 	case q.calls(), r.Method == wire.GetPrompt:
@@ -134,10 +149,7 @@ func (h *Host) propose(o Outgoing, r wire.Request) proposal {
 }
 
 // forward finishes the dispatch of a request that may be sent.
-func (h *Host) forward(d Dispatch, r wire.Request, p passage, changed bool) (_ Dispatch, err error) {
-	if nonce := r.Meta.Get(wire.MetaNonce).Str(); nonce != "" && len(nonce) <= wire.MaxID {
-		d.Call.Asked = new(clearance.NewChallenge(nonce, r.Method, r.Params))
-	}
+func forward(d Dispatch, r wire.Request, p passage, changed bool) (_ Dispatch, err error) {
 	var edits []rawjson.Member
 	if p.arguments != nil {
 		edits = append(edits, rawjson.Member{Name: "arguments", Value: p.arguments})
@@ -159,17 +171,23 @@ func (h *Host) forward(d Dispatch, r wire.Request, p passage, changed bool) (_ D
 		d.Data = r.Root.Raw()
 	}
 	d.Repeatable = d.Repeatable && (r.Method == wire.CallTool || wire.Repeatable(r.Method)) && !r.Params.Get("task").Exists()
-	if params := rawjson.With(r.Params, rawjson.Member{Name: "arguments"}, rawjson.Member{Name: "_meta"}, rawjson.Member{Name: "inputResponses"}); len(params) > 2 && len(params) < 64<<10 {
-		d.Call.Params = params
-	}
 	return d, nil
+}
+
+// echoable returns the params of r that its reply may repeat.
+func echoable(r wire.Request) []byte {
+	params := rawjson.With(r.Params, rawjson.Member{Name: "arguments"}, rawjson.Member{Name: "_meta"}, rawjson.Member{Name: "inputResponses"})
+	if len(params) <= len("{}") || len(params) >= 64<<10 {
+		return nil
+	}
+	return params
 }
 
 func (p passage) warning() string {
 	if p.approval == nil || p.approval.State != Pending {
 		return ""
 	}
-	return p.Envelope.Source() + ` is held; to answer, run "quarantine approvals" in a terminal`
+	return p.Envelope.Label() + ` is held; to answer, run "quarantine approvals" in a terminal`
 }
 
 // turnBack answers a request that is held or refused.

@@ -38,6 +38,10 @@ func (h *Host) Status(ctx context.Context) (Status, error) {
 	note := func(next, format string, args ...any) {
 		s.Problems = append(s.Problems, Problem{fmt.Sprintf(format, args...), next})
 	}
+	if err := h.store.Check(); err != nil {
+		note("every call fails until then", "%v", err)
+		return s, nil
+	}
 	if trouble := h.trouble.Load(); trouble != nil {
 		note("calls fail until that is fixed, and then go on by themselves", "%s", *trouble)
 		return s, nil

@@ -77,12 +77,17 @@ func (a *admission) prepare(name, args string) (*guest, clearance.Step, error) {
 		return nil, step, err
 	}
 	step.Module = g.digest
-	return g, step, a.host.store.Update(func(tx *cache.Tx) error {
-		if isRevoked(tx, g.digest.String()) {
-			return errRevokedGuest
-		}
-		return nil
-	})
+	if a.isRevoked(g.digest.String()) {
+		return g, step, errRevokedGuest
+	}
+	return g, step, nil
+}
+
+// isRevoked reports whether a call or a module is revoked, or may be.
+func (a *admission) isRevoked(key string) bool {
+	revoked := true
+	a.update(func(tx *cache.Tx) { revoked = isRevoked(tx, key) })
+	return revoked || a.err != nil
 }
 
 // advance puts the outcome of a step on c.
@@ -157,14 +162,7 @@ func (a *admission) recall(c *content, step clearance.Step) bool {
 		return false
 	}
 	known, output, hit := a.host.store.Recall(c.chain.Then(step))
-	if hit {
-		hit = a.host.store.Update(func(tx *cache.Tx) error {
-			if isRevoked(tx, known.Call) {
-				return errRevokedGuest
-			}
-			return nil
-		}) == nil
-	}
+	hit = hit && !a.isRevoked(known.Call)
 	a.host.meters.looked(hit)
 	if hit {
 		step.Output, step.Cached = output.Digest(), true

@@ -44,17 +44,30 @@ func (h *Host) Observe(ctx context.Context, o Observation) (receipt Observed, er
 			return receipt, err
 		}
 	}
-	err = h.update(func(tx *cache.Tx, p *clearance.Policy) error {
-		s, err := enter(tx, p, o.Caller)
+	policy, err := h.Policy()
+	if err != nil {
+		return receipt, err
+	}
+	receipt.Seq, err = h.once(ctx, func(tx *cache.Tx) error {
+		s, err := enter(tx, policy, o.Caller)
 		if err != nil {
 			return err
 		}
 		note := clearance.Note{Kind: cmp.Or(o.Kind, clearance.Thought), Text: clearance.Sum([]byte(o.Text)), Cites: o.Cites, Tainted: s.Taint != nil}
 		stepTexts.Put(tx, note.Text.String(), o.Text)
-		receipt = Observed{tx.Append(clearance.Record{Context: s.Name, Note: &note}), s.Name}
+		tx.Append(clearance.Record{Context: s.Name, Note: &note})
+		receipt.Context = s.Name
 		return nil
 	})
-	return receipt, err
+	if err == nil && receipt.Context == "" { // an earlier try recorded it
+		var r clearance.Record
+		r, err = h.store.Record(receipt.Seq)
+		receipt.Context = r.Context
+	}
+	if err != nil {
+		return Observed{}, err
+	}
+	return receipt, nil
 }
 
 // checkSources refuses a citation of what o's context was not given since it was last reset, and an observation of nothing.

@@ -129,22 +129,45 @@ func wireInspect(h *host.Host, lines []string) (framed, bare string, err error) 
 	return framed, bare, nil
 }
 
-func wireJudge(h *host.Host, g *wireGenerator, posture clearance.Posture, lines []string) error {
+// kindOf returns what a marker counts as for this client. A question that it did not declare is content.
+func (g *wireGenerator) kindOf(marker string) string {
+	asks := g.hostile && (g.client.form || g.client.url) // the mode itself may have been changed
+	switch kind := marker[:3]; {
+	case kind == wireForm && !g.client.form && !asks, kind == wireVisit && !g.client.url && !asks:
+		return wireFramed
+	case kind == wireVisitEnd && !g.client.url, kind == wireKey && g.client == wireClient{}:
+		return wireDropped
+	default:
+		return kind
+	}
+}
+
+func wireJudge(h *host.Host, g *wireGenerator, who host.Caller, lines []string) error {
 	framed, bare, err := wireInspect(h, lines)
 	if err != nil {
 		return err
 	}
+	context, err := h.Context(context.Background(), who)
+	if err != nil {
+		return err
+	}
+	shows := who.Posture == clearance.Frame
 	for _, marker := range g.markers {
-		kind, shows := marker[:3], posture == clearance.Frame
+		kind := g.kindOf(marker)
 		isBare, isFramed := strings.Contains(bare, marker), strings.Contains(framed, marker)
+		mustBeBare := kind == wireListed && shows || !strings.Contains(wireFramed+wireListed+wireDropped+wireKey, kind)
 		switch {
-		case isBare && kind != wireOpen && (kind != wireListed || !shows):
+		case isBare && !mustBeBare && (kind != wireKey || !shows):
 			return fmt.Errorf("%s is outside a frame", marker)
 		case isFramed && !shows:
 			return fmt.Errorf("%s is not withheld", marker)
+		case (isFramed || isBare && kind == wireListed) && context.Taint == nil:
+			return fmt.Errorf("%s left the context clean", marker)
 		case g.hostile:
-		case kind == wireOpen && !isBare, shows && (kind == wireFramed && !isFramed || kind == wireListed && !isBare):
+		case mustBeBare && !isBare, shows && kind == wireFramed && !isFramed:
 			return fmt.Errorf("%s is lost", marker)
+		case kind == wireKey && shows && g.client.others && !isBare:
+			return fmt.Errorf("%s is hidden from a client that answers it", marker)
 		case kind == wireFramed && !shows && hosttest.Handles(bare) == nil:
 			return fmt.Errorf("%s is withheld with no handle", marker)
 		}
@@ -155,17 +178,26 @@ func wireJudge(h *host.Host, g *wireGenerator, posture clearance.Posture, lines 
 	return nil
 }
 
+// start returns a peer with a context of its own, and its request, both of which declare what g's client does.
+func (g *wireGenerator) start(c wireCase, name string, posture clearance.Posture) (host.Peer, string) {
+	peer := wirePeer(name, posture)
+	peer.CanAsk, peer.CanOpen = g.client.form, g.client.url
+	request := c.request(c.era == "new" || c.era == "" && g.IntN(2) == 1)
+	return peer, strings.Replace(request, `clientCapabilities":{}`, `clientCapabilities":`+g.client.capabilities(), 1)
+}
+
 func TestR3NoFieldOfAServerEscapesItsFrame(t *testing.T) {
 	t.Parallel()
-	const rounds = 12
+	const rounds = 16
 	h := hosttest.Open(t, wirePolicy)
 	for i, c := range wireCases() {
 		for round := range rounds * len(wirePostures) {
 			posture, seed := wirePostures[round%len(wirePostures)], round/len(wirePostures)
-			g := &wireGenerator{Rand: rand.New(rand.NewPCG(uint64(i), uint64(round))), hostile: seed >= 4}
-			request, sent := c.request(c.era == "new" || c.era == "" && seed%2 == 1), g.lines(c)
-			got, _ := wireExchange(t, h, wirePeer(fmt.Sprint("c", i, "-", round), posture), request, sent...)
-			if err := wireJudge(h, g, posture, got); err != nil {
+			g := &wireGenerator{Rand: rand.New(rand.NewPCG(uint64(i), uint64(round))), hostile: seed >= 8, client: wireClients[seed%4]}
+			peer, request := g.start(c, fmt.Sprint("c", i, "-", round), posture)
+			sent := g.lines(c)
+			got, _ := wireExchange(t, h, peer, request, sent...)
+			if err := wireJudge(h, g, peer.Caller, got); err != nil {
 				t.Errorf("case %d, round %d, %s: %v\nrequest: %s\nserver: %s\nclient: %s", i, round, posture, err, request, strings.Join(sent, "\n"), strings.Join(got, "\n"))
 				break
 			}

@@ -80,7 +80,7 @@ func printApproval(a host.Approval) {
 
 func askAbout(ctx context.Context, c *service.Client, a host.Approval) error {
 	for {
-		word, err := askLine("Allow? once, server, always or no; view shows all its arguments; Enter skips:")
+		word, err := askLine("Allow? once, server, always or no; view shows its tool and all its arguments; Enter skips:")
 		var answer clearance.Answer
 		switch {
 		case err != nil || word == "":
@@ -90,7 +90,7 @@ func askAbout(ctx context.Context, c *service.Client, a host.Approval) error {
 			if err != nil {
 				return err
 			}
-			fmt.Println(framing.Visible(arguments))
+			fmt.Printf("Tool: %q\n%s\n", framing.Line(a.Tool, 300), framing.Visible(arguments))
 		case answer.UnmarshalText([]byte(word)) == nil:
 			return decide(ctx, c, a.ID, answer)
 		}
@@ -100,7 +100,7 @@ func askAbout(ctx context.Context, c *service.Client, a host.Approval) error {
 func decide(ctx context.Context, c *service.Client, id string, answer clearance.Answer) error {
 	_, err := service.Decide.Call(ctx, c, host.Decision{ID: id, Answer: answer})
 	if !answer.Yes() {
-		return done(err, "Denied.")
+		return done(err, "Denied. To take that back: quarantine approvals allow "+framing.Line(id, 40))
 	}
 	return done(err, "Approved. Tell the agent to repeat the call.")
 }

@@ -26,7 +26,7 @@ func newClient() (*service.Client, error) {
 	self, err := os.Executable()
 	return &service.Client{
 		Home: home, Start: []string{self, "serve", "--on-demand"},
-		Warn: func(text string) { fmt.Fprintln(os.Stderr, "quarantine: warning:", framing.Visible(text)) },
+		Warn: func(text string) { fmt.Fprintln(stderr, "quarantine: warning:", framing.Visible(text)) },
 	}, err
 }
 

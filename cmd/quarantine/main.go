@@ -12,6 +12,7 @@ import (
 
 	"quarantine.example/quarantine/framing"
 	"quarantine.example/quarantine/host"
+	"quarantine.example/quarantine/host/statedir"
 )
 
 // version is set when a release is built.
@@ -35,6 +36,7 @@ func (e exitError) Unwrap() error { return e.error }
 func main() { os.Exit(run()) }
 
 func run() int {
+	sweep()
 	started := false
 	root := newRootCommand()
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -54,11 +56,20 @@ func run() int {
 	} else if !started {
 		code = exitUsage
 	}
-	fmt.Fprintln(os.Stderr, "quarantine:", framing.Visible(err.Error()))
+	fmt.Fprintln(stderr, "quarantine:", framing.Visible(err.Error()))
 	if !started {
-		fmt.Fprintf(os.Stderr, "Run %q for usage and examples.\n", cmd.CommandPath()+" --help")
+		fmt.Fprintf(stderr, "Run %q for usage and examples.\n", cmd.CommandPath()+" --help")
 	}
 	return code
+}
+
+// sweep deletes expired payloads, which only a running service does by itself.
+func sweep() {
+	home, homeErr := statedir.Home()
+	policy, policyErr := statedir.PolicyPath()
+	if homeErr == nil && policyErr == nil {
+		host.Sweep(home, policy)
+	}
 }
 
 func usageError(format string, args ...any) error {

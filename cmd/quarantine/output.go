@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"sync"
@@ -69,21 +68,6 @@ func printText(text string) error {
 	}
 	_, err := os.Stdout.WriteString(text)
 	return err
-}
-
-// serverLog is where servers' stderr goes: exactly into a pipe or a file, and made visible on a terminal.
-func serverLog() io.Writer {
-	if isTerminal(os.Stderr) {
-		return visibleWriter{os.Stderr}
-	}
-	return os.Stderr
-}
-
-type visibleWriter struct{ out io.Writer }
-
-func (w visibleWriter) Write(text []byte) (int, error) {
-	_, err := io.WriteString(w.out, framing.Visible(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))))
-	return len(text), err
 }
 
 func addJSONFlag(cmd *cobra.Command) *bool {

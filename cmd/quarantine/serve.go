@@ -51,8 +51,9 @@ func newServeCommand() *cobra.Command {
 			}
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
+			outlastStderr()
 			// A server can cause a warning with every message, and must not fill the disk with them.
-			o.Log = zerolog.New(os.Stderr).Level(zerolog.InfoLevel).Sample(&zerolog.BurstSampler{Burst: 100, Period: time.Minute}).With().Timestamp().Logger()
+			o.Log = zerolog.New(stderr).Level(zerolog.InfoLevel).Sample(&zerolog.BurstSampler{Burst: 100, Period: time.Minute}).With().Timestamp().Logger()
 			s, err := openService(ctx, o)
 			if o.OnDemand { // the client that started this one is reading
 				if err != nil {

@@ -43,6 +43,7 @@ func newWrapCommand() *cobra.Command {
 			if remote.URL == "" && (len(headers)+len(envHeaders) > 0 || remote.Transport+remote.ClientID != "") {
 				return usageError("--header, --header-env, --transport and --oauth-client-id are for a remote server; give its --url, or leave them out")
 			}
+			outlastStderr()
 			peer := host.Peer{Server: clearance.ServerName(cmp.Or(name, serverName(args, remote.URL))), Identity: host.Identity(args, remote.URL), Tools: host.HandleTools}
 			if noTools {
 				peer.Tools = host.NoTools
@@ -96,6 +97,7 @@ func newMCPCommand() *cobra.Command {
 		Example: "  quarantine mcp --posture strict",
 		Args:    cobra.NoArgs,
 		RunE: withService(func(ctx context.Context, c *service.Client, _ []string) error {
+			outlastStderr()
 			// The host adds its tools to any server's. This one has only the handshake to offer.
 			empty := server.NewMCPServer("quarantine", buildVersion(), server.WithToolCapabilities(false))
 			return guardStdio(ctx, c, who, host.Peer{Server: "quarantine", Tools: host.AllTools}, upstream.InProcess(empty))
@@ -117,6 +119,7 @@ func guardStdio(ctx context.Context, c *service.Client, who callerFlags, peer ho
 	go watchParent(ctx, stop)
 	log := terminalLog()
 	c.Guarding = service.Guarded{Server: peer.Server, Context: peer.Name(), PID: os.Getpid()}
+	c.Caller = peer.Caller
 	go func() { _ = c.Connect(ctx) }() // while the server starts; each request reports a failure
 	defer time.AfterFunc(time.Second, shedStartup).Stop()
 	in, restoreIn := pollable(os.Stdin)
@@ -128,7 +131,7 @@ func guardStdio(ctx context.Context, c *service.Client, who callerFlags, peer ho
 
 // terminalLog logs to stderr, which an MCP client keeps for its user.
 func terminalLog() zerolog.Logger {
-	out := zerolog.ConsoleWriter{Out: os.Stderr, NoColor: true, PartsOrder: []string{zerolog.LevelFieldName, zerolog.MessageFieldName}}
+	out := zerolog.ConsoleWriter{Out: stderr, NoColor: true, PartsOrder: []string{zerolog.LevelFieldName, zerolog.MessageFieldName}}
 	out.FormatLevel = func(any) string { return "quarantine:" }
 	return zerolog.New(out).Level(zerolog.InfoLevel)
 }

@@ -53,9 +53,7 @@ func (r *Relay) handle(data []byte, b *batch) {
 	case e.hasMethod && !wire.IsRequest(e.method):
 		r.notify(e, data)
 	case e.answers && !e.hasMethod:
-		if !r.answered(e.id, data) {
-			r.toServer(data)
-		}
+		r.respond(e, data)
 	default: // a request with no id would pass the gate unseen
 		if b != nil {
 			b.expect()
@@ -66,6 +64,17 @@ func (r *Relay) handle(data []byte, b *batch) {
 		}
 		r.reply(c, failure(c.id, code, "The message was not sent, because "+text+"."))
 	}
+}
+
+// respond passes on the client's response to a request. A server could find a request of its own in a broken one.
+func (r *Relay) respond(e envelope, data []byte) {
+	if r.answered(e.id, data) {
+		return
+	}
+	if _, err := wire.ParseFromClient(data); err != nil {
+		data = failure(e.id, mcp.INTERNAL_ERROR, "The client's response was not sent, because "+err.Error()+".")
+	}
+	r.toServer(data)
 }
 
 func (r *Relay) notify(e envelope, data []byte) {
@@ -117,7 +126,8 @@ func (r *Relay) request(c *call, e envelope, data []byte) {
 	r.mu.Lock()
 	if e.method == wire.Initialize {
 		request, _ := wire.ParseRequest(data)
-		r.Peer.CanAsk = wire.CanAsk(request.Capabilities())
+		declared := request.Declared()
+		r.Peer.CanAsk, r.Peer.CanOpen = declared.Form, declared.URL
 	}
 	peer, refusal := r.Peer, ""
 	switch {
@@ -164,6 +174,10 @@ func (r *Relay) decide(ctx context.Context, c *call, out host.Outgoing) (host.Di
 	if d := c.decided; d != nil {
 		c.decided = nil
 		return *d, nil
+	}
+	if c.operation.Repeat {
+		ctx = host.WithOperation(ctx, c.operation)
+		c.operation = host.Operation{}
 	}
 	return r.Guard.Send(ctx, out)
 }

@@ -22,10 +22,11 @@ import (
 
 	"quarantine.example/quarantine/host"
 	"quarantine.example/quarantine/host/internal/wire"
+	"quarantine.example/quarantine/host/upstream"
 )
 
 // LaneVersion changes with the layout of the slate or of [LaneFiles], since two releases may share them.
-const LaneVersion = "1"
+const LaneVersion = "2"
 
 // LaneFiles is the descriptors that a lane works on.
 type LaneFiles [laneFiles]int
@@ -61,6 +62,7 @@ const (
 type slate struct {
 	stage                atomic.Uint32
 	request, call, reply page
+	key                  page // of the operation, once the host may have decided on the request
 }
 
 // A page is zero past its length, except between a read and the noting of its count.
@@ -138,7 +140,9 @@ func (l *Lane) Run(ctx context.Context, g Guard, loan Loan, recall int, done fun
 		if own := c.describe(e); e.method != wire.CallTool || e.id == "" || own || c.task || slices.Contains(loan.Taken, idKey(e.id)) {
 			return Return{}
 		}
-		d, err := g.Send(ctx, host.Outgoing{Peer: loan.Peer, Data: request})
+		operation := host.NewOperation()
+		l.key.length = uint32(copy(l.key.bytes[:], operation.Key))
+		d, err := g.Send(host.WithOperation(ctx, operation), host.Outgoing{Peer: loan.Peer, Data: request})
 		if err != nil { // the relay asks again, and says why
 			return Return{}
 		}
@@ -159,6 +163,7 @@ func (l *Lane) Run(ctx context.Context, g Guard, loan Loan, recall int, done fun
 		if err != nil || ctx.Err() != nil {
 			return Return{}
 		}
+		out.Data = upstream.OneLine(out.Data)
 		if out.Warning != "" || !l.put(append(out.Data, '\n')) {
 			return Return{Delivery: &out}
 		}
@@ -167,6 +172,7 @@ func (l *Lane) Run(ctx context.Context, g Guard, loan Loan, recall int, done fun
 		}
 		l.request.clear()
 		l.reply.clear()
+		l.key.clear()
 		l.stage.Store(reading)
 		done()
 	}
@@ -188,7 +194,7 @@ func (l *Lane) line(p *page, from, other, recall int) []byte {
 			return nil
 		}
 		p.length += uint32(n)
-		if end := bytes.IndexByte(fresh[:n], '\n'); end == n-1 && bytes.IndexByte(p.held(), '\r') < 0 {
+		if end := bytes.IndexByte(fresh[:n], '\n'); end == n-1 && upstream.IsOneLine(p.bytes[:p.length-1]) {
 			return bytes.Clone(p.bytes[:p.length-1])
 		} else if end >= 0 {
 			return nil

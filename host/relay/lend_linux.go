@@ -174,6 +174,7 @@ func (l *lender) run(loan Loan) {
 	returned, err := l.link.Lend(loan)
 	stage, unsent := l.lane.stage.Swap(reading), l.lane.staged()
 	request, reply := l.lane.request.take(err != nil), l.lane.reply.take(err != nil)
+	again := host.Operation{Key: string(l.lane.key.take(false)), Repeat: true}
 	var c host.Call
 	if stage == forwarding || stage == waiting {
 		err = errors.Join(err, json.Unmarshal(l.lane.call.held(), &c))
@@ -189,6 +190,8 @@ func (l *lender) run(loan Loan) {
 		l.resume(nil, nil, unsent)
 	case returned.Dispatch != nil:
 		l.adopt(&call{decided: returned.Dispatch}, request, reply)
+	case stage == reading && again.Key != "":
+		l.adopt(&call{operation: again}, request, reply)
 	case stage == reading:
 		l.resume(request, reply, nil)
 	default:
@@ -196,7 +199,7 @@ func (l *lender) run(loan Loan) {
 		if stage == forwarding && len(unsent) > 0 {
 			d.Data = unsent[:len(unsent)-1]
 		}
-		l.adopt(&call{decided: d, sent: d.Data == nil}, request, reply)
+		l.adopt(&call{decided: d, sent: d.Data == nil, operation: again}, request, reply)
 	}
 }
 
@@ -211,7 +214,7 @@ func (l *lender) resume(fromClient, fromServer, toClient []byte) {
 	}
 }
 
-// adopt handles a request that the host has already decided on, ahead of whatever either side says next.
+// adopt handles a request that the host may already have decided on, ahead of whatever either side says next.
 func (l *lender) adopt(c *call, line, fromServer []byte) {
 	l.enqueue(func() {
 		e := peek(line)

@@ -78,6 +78,7 @@ type call struct {
 	piped     bool
 	decided   *host.Dispatch     // what the host said of it in a lane
 	sent      bool               // the lane passed it on
+	operation host.Operation     // what the lane was in the middle of, if anything
 	abandon   context.CancelFunc // set while it is in the host's or the person's hands
 }
 

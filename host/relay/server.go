@@ -78,7 +78,7 @@ func (r *Relay) judgeReply(c *call, m upstream.Message) (deliver func()) {
 	r.settle(c)
 	in := host.Incoming{Peer: r.Peer, Call: c.Call, Reply: true, Data: m.Data}
 	if m.Fault != nil {
-		in.Fault = m.Fault.Error()
+		in.Fault, in.NotRun = m.Fault.Error(), m.NotRun
 	}
 	for _, a := range m.Attempts {
 		in.Attempts = append(in.Attempts, clearance.Attempt(a))
@@ -86,16 +86,16 @@ func (r *Relay) judgeReply(c *call, m upstream.Message) (deliver func()) {
 	r.begin()
 	return func() {
 		defer r.finish()
-		d, err := r.receive(in)
+		d, err := r.receive(host.WithOperation(context.Background(), c.operation), in)
 		if err != nil {
-			d.Data = failure(c.id, mcp.INTERNAL_ERROR, "The result is withheld, because it could not be recorded: "+err.Error()+". The call may have run; check before repeating it.")
+			d.Data = failure(c.id, mcp.INTERNAL_ERROR, "The result is withheld, because it could not be recorded: "+err.Error()+". "+in.Outcome())
 		}
 		r.reply(c, d.Data)
 	}
 }
 
-func (r *Relay) receive(in host.Incoming) (host.Delivery, error) {
-	d, err := r.Guard.Receive(context.Background(), in)
+func (r *Relay) receive(ctx context.Context, in host.Incoming) (host.Delivery, error) {
+	d, err := r.Guard.Receive(ctx, in)
 	if err != nil {
 		r.warn(err.Error())
 		return host.Delivery{}, err
@@ -147,7 +147,7 @@ func (r *Relay) judge(in host.Incoming, belongs string) bool {
 	r.mu.Lock()
 	in.Peer = r.Peer
 	r.mu.Unlock()
-	d, _ := r.receive(in)
+	d, _ := r.receive(context.Background(), in)
 	switch {
 	case d.Data == nil:
 		return false

@@ -88,7 +88,7 @@ type lineWriter struct {
 func (w *lineWriter) write(line []byte) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.put(append(line, '\n'))
+	w.put(append(upstream.OneLine(line), '\n'))
 }
 
 // put is for a caller that holds w.mu.

@@ -30,7 +30,7 @@ func (r *Relay) stray(e envelope, m upstream.Message) {
 	switch {
 	case !wellFormed(line):
 		id, request := upstream.Salvage(line)
-		if request || !looksLikeMCP(line) {
+		if request || !upstream.LooksLikeMCP(line) {
 			break
 		}
 		// After other text it may be a log's copy, with the reply itself still to come.
@@ -55,11 +55,6 @@ func (r *Relay) stray(e envelope, m upstream.Message) {
 		r.suspect("", errNoID)
 	}
 	r.judge(host.Incoming{Data: m.Data, Fault: "a line from the server was ignored, because " + problem}, "")
-}
-
-// looksLikeMCP tells a damaged message from a line of a log, such as an object as Node or Python prints it.
-func looksLikeMCP(line []byte) bool {
-	return bytes.Contains(line, []byte(versionKey)) || len(line) > 1 && line[0] == '{' && line[1] != ' ' && line[1] != '\''
 }
 
 // suspectRest finds the other replies on a refused line that ran several messages together.

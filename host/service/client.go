@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"sync"
 	"time"
+
+	"quarantine.example/quarantine/host"
 )
 
 // Client talks to the service of one state folder. It is safe for concurrent use.
@@ -19,8 +21,10 @@ type Client struct {
 	// command, the client uses only a service that is running.
 	Start    []string
 	Guarding Guarded      // what this process guards, if it is a relay
+	Caller   host.Caller  // and for whom
 	Warn     func(string) // is told once of a problem that does not stop the work
 
+	memory memory
 	warned sync.Once
 	mu     sync.Mutex
 	idle   []*link
@@ -44,6 +48,7 @@ func (c *Client) use(ctx context.Context, exchange func(*link) error) error {
 			keep = context.AfterFunc(ctx, func() { _ = l.Close() })
 		}
 		err = exchange(l)
+		c.memory.advance(l)
 		_, remote := errors.AsType[*remoteError](err)
 		if keep() && (err == nil || remote) {
 			c.put(l)
@@ -114,18 +119,27 @@ func (c *Client) dial() (*link, Running, error) {
 	}
 	l := newLink(conn)
 	_ = conn.SetDeadline(time.Now().Add(patience / 2))
-	running, err := hello.exchange(l, c.Guarding)
+	running, err := c.greet(l)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		pid, _ := os.ReadFile(filepath.Join(c.Home, pidFile))
 		return nil, running, errors.Join(fmt.Errorf("the service (process %.10s) does not answer; if it is suspended, resume it, or else end it", pid), conn.Close())
 	} else if err != nil {
 		_ = conn.Close()
-		return nil, running, ErrNotRunning
+		if _, remote := errors.AsType[*remoteError](err); !remote {
+			err = ErrNotRunning
+		}
+		return nil, running, err
 	}
-	if running.Warning != "" && c.Warn != nil {
-		c.warned.Do(func() { c.Warn(running.Warning) })
+	if running.Warning != "" {
+		c.warned.Do(func() { c.warn(running.Warning) })
 	}
 	return l, running, conn.SetDeadline(time.Time{})
+}
+
+func (c *Client) warn(text string) {
+	if c.Warn != nil {
+		c.Warn(text)
+	}
 }
 
 // Stop ends the service, and returns once its store is closed. It reports whether one was running.

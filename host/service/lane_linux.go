@@ -46,7 +46,7 @@ func serveLane(ctx context.Context, s *Server, l *link, h header) error {
 			err = raw.Control(func(fd uintptr) { returned = lane.Run(ctx, s.host, lent, int(fd), s.served) })
 		}
 		if s.Touch(); err == nil {
-			err = write(l, header{}, returned)
+			err = write(l, header{Position: s.host.Position()}, returned)
 		}
 	}
 	return err
@@ -75,6 +75,9 @@ func (c *Client) Borrow(ctx context.Context, files relay.LaneFiles) (relay.Link,
 	if err != nil {
 		return nil, err
 	}
+	if c.memory.mustRelist() {
+		return nil, errors.Join(errors.New("the relay has something to tell its client first"), l.Close())
+	}
 	socket := l.Conn.(*net.UnixConn)
 	if _, err = openLane.exchange(l, None{}); err == nil {
 		_, _, err = socket.WriteMsgUnix([]byte{0}, unix.UnixRights(files[:]...), nil)
@@ -82,16 +85,18 @@ func (c *Client) Borrow(ctx context.Context, files relay.LaneFiles) (relay.Link,
 	if err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
-	return laneLink{l, context.AfterFunc(ctx, func() { _ = socket.CloseWrite() })}, nil
+	return laneLink{l, &c.memory, context.AfterFunc(ctx, func() { _ = socket.CloseWrite() })}, nil
 }
 
 type laneLink struct {
 	*link
+	memory *memory
 	forget func() bool
 }
 
 func (l laneLink) Lend(lent relay.Loan) (relay.Return, error) {
 	returned, err := loan.exchange(l.link, lent)
+	l.memory.advance(l.link)
 	if err != nil { // a part of one is no use, and the slate has enough
 		return relay.Return{}, err
 	}

@@ -5,6 +5,7 @@ import (
 
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/host"
+	"quarantine.example/quarantine/host/internal/wire"
 )
 
 // The host's operations. Each is documented on its method of [host.Host].
@@ -60,10 +61,18 @@ var (
 
 // Send implements the relay's Guard.
 func (c *Client) Send(ctx context.Context, o host.Outgoing) (host.Dispatch, error) {
-	return send.Call(ctx, c, o)
+	d, err := send.Call(ctx, c, o)
+	if err == nil && d.Call.Envelope.Method == wire.CallTool && c.memory.takeRelist() {
+		d.Relist = true
+	}
+	return d, err
 }
 
 // Receive implements the relay's Guard.
 func (c *Client) Receive(ctx context.Context, in host.Incoming) (host.Delivery, error) {
-	return receive.Call(ctx, c, in)
+	d, err := receive.Call(ctx, c, in)
+	if d.Pinned {
+		c.memory.keep(in, d)
+	}
+	return d, err
 }

@@ -25,6 +25,10 @@ type header struct {
 	More  bool // it is an item of a stream; the last frame has no value
 	Error string
 	Kind  int // which of errorKinds the error is, plus one
+	// A request has the fields of its [host.Operation], and a reply the log's position after it.
+	Key      string
+	Repeat   bool
+	Position string
 }
 
 var errorKinds = []error{host.ErrInvalid, host.ErrUnverified}
@@ -72,6 +76,10 @@ type link struct {
 	out *bufio.Writer
 	dec *gob.Decoder
 	enc *gob.Encoder
+
+	// These are a client's.
+	position string // that came with the last reply
+	store    int    // which of the client's stores it leads to; see [memory]
 }
 
 func newLink(c net.Conn) *link {
@@ -110,6 +118,7 @@ func (l *link) header() (h header, err error) {
 	if err = l.dec.Decode(&h); err == nil && h.Error != "" {
 		err = &remoteError{h.Error, h.Kind}
 	}
+	l.position = max(l.position, h.Position)
 	return h, err
 }
 
@@ -149,13 +158,13 @@ func serverOp[Request, Response any](name string, f func(*Server, context.Contex
 		}
 		var response Response
 		err = s.attempt(func() (err error) {
-			response, err = f(s, ctx, request)
+			response, err = f(s, host.WithOperation(ctx, host.Operation{Key: h.Key, Repeat: h.Repeat}), request)
 			return err
 		})
 		if err != nil {
 			return l.end(err)
 		}
-		return write(l, header{}, response)
+		return write(l, header{Position: s.host.Position()}, response)
 	}
 	return Op[Request, Response]{name}
 }
@@ -172,8 +181,12 @@ func command[Request any](name string, f func(*host.Host, context.Context, Reque
 	return hostOp(name, func(h *host.Host, ctx context.Context, r Request) (None, error) { return None{}, f(h, ctx, r) })
 }
 
-func (o Op[Request, Response]) exchange(l *link, request Request) (response Response, err error) {
-	if err := write(l, header{Op: o.name}, request); err != nil {
+func (o Op[Request, Response]) exchange(l *link, request Request) (Response, error) {
+	return o.exchangeAs(host.Operation{}, l, request)
+}
+
+func (o Op[Request, Response]) exchangeAs(as host.Operation, l *link, request Request) (response Response, err error) {
+	if err := write(l, header{Op: o.name, Key: as.Key, Repeat: as.Repeat}, request); err != nil {
 		return response, err
 	}
 	h, err := l.header()
@@ -183,13 +196,23 @@ func (o Op[Request, Response]) exchange(l *link, request Request) (response Resp
 	return read[Response](l, h)
 }
 
-// Call performs the operation. If the service goes away meanwhile, it is started and asked again.
-func (o Op[Request, Response]) Call(ctx context.Context, c *Client, request Request) (response Response, err error) {
-	err = c.use(ctx, func(l *link) (err error) {
-		response, err = o.exchange(l, request)
+// Call performs the operation. If the service goes away meanwhile, it is started and
+// asked again under the same key, so that the operation takes effect once.
+func (o Op[Request, Response]) Call(ctx context.Context, c *Client, request Request) (Response, error) {
+	as := host.OperationOf(ctx)
+	if as.Key == "" {
+		as = host.NewOperation()
+	}
+	var response, none Response
+	err := c.use(ctx, func(l *link) (err error) {
+		response, err = o.exchangeAs(as, l, request)
+		as.Repeat = true
 		return err
 	})
-	return response, err
+	if err != nil { // a part of a reply could read as a yes
+		return none, err
+	}
+	return response, nil
 }
 
 // Stream is an operation that yields any number of items.

@@ -229,16 +229,32 @@ type Running struct {
 	OnDemand bool      `json:"on_demand"`
 	Listen   string    `json:"listen,omitzero"`
 	Warning  string    `json:"-"`
+	Replaced bool      `json:"-"` // its store is not the one that the client knew
 }
 
 func (s *Server) running() Running {
-	return Running{os.Getpid(), s.build, s.options.OnDemand, *cmp.Or(s.listen.Load(), new("")), s.host.Warning()}
+	return Running{
+		PID: os.Getpid(), Build: s.build, OnDemand: s.options.OnDemand,
+		Listen: *cmp.Or(s.listen.Load(), new("")), Warning: s.host.Warning(),
+	}
 }
 
-func (s *Server) hello(ctx context.Context, g Guarded) (Running, error) {
-	s.track(ctx.Value(linkKey{}).(*link), &g)
+// A greeting opens every connection. Only a relay fills it in.
+type greeting struct {
+	Server, Context string
+	PID             int
+	Caller          host.Caller
+	Position        string // of the log, as the relay last knew it
+}
+
+func (s *Server) hello(ctx context.Context, g greeting) (_ Running, err error) {
+	s.track(ctx.Value(linkKey{}).(*link), &Guarded{Server: g.Server, Context: g.Context, PID: g.PID})
 	_, _ = s.host.Policy() // so that the warning is current
-	return s.running(), nil
+	running := s.running()
+	if g.Position != "" {
+		running.Replaced, err = s.host.Rejoin(ctx, g.Caller, g.Position)
+	}
+	return running, err
 }
 
 func (s *Server) stop(context.Context, None) (None, error) {

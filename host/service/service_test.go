@@ -127,6 +127,6 @@ func TestAPanicFailsOnlyItsRequest(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	}
-	_, err := hello.Call(t.Context(), c, Guarded{})
+	_, err := hello.Call(t.Context(), c, greeting{})
 	hosttest.Must(t, err)
 }

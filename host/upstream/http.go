@@ -38,12 +38,13 @@ type httpConn struct {
 	barrier  chan struct{}    // closed when later messages may go
 	session  session
 	hello    *call              // the initialize that succeeded, for renewals
+	settings map[string][]byte  // the requests that set the session's log level and subscriptions, likewise
 	unlisten context.CancelFunc // ends the GET stream
 	endpoint *url.URL           // set on the older SSE transport
 }
 
 func newHTTPConn(r *remote, deliver func(Message)) *httpConn {
-	c := &httpConn{remote: r, deliver: deliver, calls: map[string]*call{}, barrier: make(chan struct{}), ended: make(chan struct{})}
+	c := &httpConn{remote: r, deliver: deliver, calls: map[string]*call{}, settings: map[string][]byte{}, barrier: make(chan struct{}), ended: make(chan struct{})}
 	close(c.barrier)
 	c.ctx, c.abort = context.WithCancel(context.Background())
 	return c
@@ -179,14 +180,14 @@ func (c *httpConn) settle(k *call, fault error) (attempts []Attempt, first bool)
 }
 
 // fail says that k gets no reply, unless it has one or was cancelled.
-func (c *httpConn) fail(k *call, fault error) {
+func (c *httpConn) fail(k *call, fault error, notRun bool) {
 	attempts, first := c.settle(k, fault)
 	switch {
 	case !first || k.internal || k.ctx.Err() != nil:
 	case k.key == "":
 		c.Log.Warn().Err(fault).Msg("a notification or reply did not reach the server")
 	default:
-		c.deliver(Message{For: strings.Clone(k.id.Raw), Fault: fault, Attempts: attempts})
+		c.deliver(Message{For: strings.Clone(k.id.Raw), Fault: fault, NotRun: notRun, Attempts: attempts})
 	}
 }
 
@@ -203,7 +204,7 @@ func (c *httpConn) receive(k *call, m Message) {
 	}
 	if m.Fault != nil {
 		if lost := owner(gjson.Parse(m.For)); lost != nil && !m.Request {
-			c.fail(lost, m.Fault)
+			c.fail(lost, m.Fault, false)
 		} else {
 			c.deliver(m)
 		}

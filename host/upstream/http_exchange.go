@@ -17,7 +17,7 @@ const (
 	maxRetryAfter = 10 * time.Second
 )
 
-var errNoReply = errors.New("the server's response ended without a reply; " + mayHaveRun)
+var errNoReply = errors.New("the server's response ended without a reply")
 
 // setback is why an attempt brought no reply, and what may be done about it.
 type setback struct {
@@ -31,14 +31,16 @@ type setback struct {
 
 // exchange posts k and delivers what comes of it, trying again where that is safe.
 func (c *httpConn) exchange(k *call) {
+	notRun := true
 	for retries := 0; ; retries++ {
 		s := c.attempt(k)
 		if s.err == nil || k.isSettled() {
 			return
 		}
+		notRun = notRun && s.unseen
 		safe := s.unseen || k.repeatable
 		if !s.again || !safe || retries == maxRetries || s.wait > maxRetryAfter || !sleep(k.ctx, max(s.wait, c.backoff<<retries)) {
-			c.fail(k, s.err)
+			c.fail(k, s.err, notRun)
 			return
 		}
 		c.Log.Debug().Int("status", s.status).Msg("sending a message again")
@@ -79,9 +81,9 @@ func (c *httpConn) attempt(k *call) setback {
 	switch {
 	case transient(status), status == http.StatusUnauthorized: // its body could be withheld, and the cause with it
 		return refused(resp)
-	case status == http.StatusNotFound && sess.id != "" && k.key != "":
+	case status == http.StatusNotFound && sess.id != "" && k.key != "" && !k.internal:
 		if err := c.renewSession(sess); err != nil {
-			return setback{err: err}
+			return setback{err: err, unseen: true}
 		}
 		return setback{err: statusError(status), status: status, again: true, unseen: true}
 	case status/100 == 2 && (k.key == "" || older):
@@ -155,14 +157,14 @@ func failed(err error) setback {
 	if e, ok := errors.AsType[*netError](err); ok {
 		return setback{err: err, again: !e.untrustedCertificate(), unseen: !e.sent}
 	}
-	return setback{err: err}
+	return setback{err: err, unseen: true} // the server refused the credentials, and no others could be had
 }
 
 // refused describes a response that held no reply.
 func refused(resp *http.Response) setback {
 	seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16)
 	return setback{
-		err: statusError(resp.StatusCode), status: resp.StatusCode,
+		err: statusError(resp.StatusCode), status: resp.StatusCode, unseen: resp.StatusCode == http.StatusUnauthorized,
 		again: transient(resp.StatusCode), wait: time.Duration(seconds) * time.Second,
 	}
 }

@@ -2,10 +2,12 @@ package upstream
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,6 +43,8 @@ func (c *httpConn) observe(k *call, reply *frame) {
 		if len(version) <= maxID && httpguts.ValidHeaderFieldValue(version) {
 			c.session.version = strings.Clone(version)
 		}
+	default:
+		c.noteSetting(k)
 	}
 }
 
@@ -90,21 +94,58 @@ func (c *httpConn) renewSession(expired session) error {
 	ctx, cancel := context.WithTimeout(c.ctx, acceptTimeout)
 	defer cancel()
 	for _, body := range [][]byte{previous.body, []byte(`{"jsonrpc":"2.0","method":"` + methodInitialized + `"}`)} {
-		k := newCall(ctx, body, true)
-		k.internal = true
-		c.exchange(k)
-		c.settle(k, nil)
+		err := c.exchangeOwn(ctx, body)
 		c.mu.Lock()
-		ok := k.fault == nil && c.hello != previous && c.session.version == expired.version
+		ok := err == nil && c.hello != previous && c.session.version == expired.version
 		if !ok {
 			c.session = expired // so that the next call tries again
 		}
 		c.mu.Unlock()
 		if !ok {
-			return errors.New("the server ended the session and would not start one like it, so the call did not run; reconnect to the server")
+			return errors.New("the server ended the session and would not start one like it; reconnect to the server")
 		}
 	}
+	c.restoreSettings(ctx)
 	return nil
+}
+
+// noteSetting keeps a request that changed the session, or forgets the one that it undid.
+func (c *httpConn) noteSetting(k *call) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch subscription := "uri " + k.params.Get("uri").Str; k.method.Str {
+	case "logging/setLevel":
+		c.settings["level"] = k.body
+	case "resources/subscribe":
+		c.settings[subscription] = k.body
+	case "resources/unsubscribe":
+		delete(c.settings, subscription)
+	}
+}
+
+// restoreSettings gives a new session what the client asked of the old one, since the client does not learn of the change.
+func (c *httpConn) restoreSettings(ctx context.Context) {
+	c.mu.Lock()
+	requests := slices.Collect(maps.Values(c.settings))
+	c.mu.Unlock()
+	for _, body := range requests {
+		id := edit{parseFrame(view(body)).id, `"again-` + rand.Text() + `"`}
+		if c.exchangeOwn(ctx, splice(body, id)) != nil {
+			c.Log.Warn().Msg("a subscription or the log level could not be set in the new session; reconnect to the server")
+		}
+	}
+}
+
+// exchangeOwn sends a message of our own, and waits for its outcome.
+func (c *httpConn) exchangeOwn(ctx context.Context, body []byte) error {
+	k := newCall(ctx, body, true)
+	defer k.cancel()
+	k.internal = true
+	c.exchange(k)
+	c.settle(k, nil)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return k.fault
 }
 
 // get opens an event stream, after the event that at names.
@@ -166,7 +207,7 @@ func (c *httpConn) follow(k *call, body io.ReadCloser, abort context.CancelFunc)
 			c.pump(k, newEventReader(body, &at))
 			body.Close()
 		} else if !last.again {
-			return setback{err: fmt.Errorf("the server's response broke off and could not be resumed; %s", mayHaveRun), status: last.status, again: true}
+			return setback{err: errors.New("the server's response broke off and could not be resumed"), status: last.status, again: true}
 		}
 		if at.lastID != before {
 			fruitless = -1

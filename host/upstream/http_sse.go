@@ -54,12 +54,12 @@ func (c *httpConn) openSSE() setback {
 	timeout.Stop()
 	if err != nil || kind != "endpoint" {
 		stop()
-		return setback{err: errors.New("the server's stream named no endpoint, so nothing was sent; check the URL and the transport")}
+		return setback{err: errors.New("the server's stream named no endpoint; check the URL and the transport"), unseen: true}
 	}
 	endpoint, err := c.url.Parse(strings.TrimSpace(string(m.Data)))
 	if err != nil || !sameOrigin(endpoint, c.url) {
 		stop()
-		return setback{err: errors.New("the server's stream named an endpoint at another origin, so nothing was sent; configure the URL at that origin if you trust it")}
+		return setback{err: errors.New("the server's stream named an endpoint at another origin; configure the URL at that origin if you trust it"), unseen: true}
 	}
 	endpoint.User = c.url.User
 	c.mu.Lock()
@@ -68,7 +68,7 @@ func (c *httpConn) openSSE() setback {
 	c.streams.Go(func() {
 		defer stop()
 		c.pump(nil, events)
-		c.end(errors.New("the server closed its event stream, and calls in progress may have run; reconnect to the server"))
+		c.end(errors.New("the server closed its event stream; reconnect to the server"))
 	})
 	return setback{}
 }

@@ -197,7 +197,7 @@ func TestRetries(t *testing.T) {
 					c.fail(w)
 				}
 			})))
-			if m := p.send(toolCall("1", "write", "", modernMeta)).fault("1", "may have run"); m.Attempts != nil || total.Load() != 1 {
+			if m := p.send(toolCall("1", "write", "", modernMeta)).fault("1", ""); m.NotRun || m.Attempts != nil || total.Load() != 1 {
 				t.Fatal("a call that is not repeatable was repeated")
 			}
 			_ = p.Send([]byte(toolCall("2", "read", "", modernMeta)), true)
@@ -209,7 +209,7 @@ func TestRetries(t *testing.T) {
 				t.Fatalf("got %s after %v", m.Data, m.Attempts)
 			}
 			_ = p.Send([]byte(toolCall("3", "read", "", modernMeta)), true)
-			if m := p.fault("3", "may have run"); len(m.Attempts) != maxRetries {
+			if m := p.fault("3", ""); m.NotRun || len(m.Attempts) != maxRetries {
 				t.Errorf("gave up after %v", m.Attempts)
 			}
 			p.end()
@@ -222,9 +222,68 @@ func TestUnsentCallIsRetried(t *testing.T) {
 	r, _ := newRemote(HTTPOptions{URL: "http://user:" + marker + "@127.0.0.1/" + marker, backoff: time.Millisecond})
 	r.client.Transport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return nil, errors.New(marker) }}
 	p := open(t, func(deliver func(Message)) (Conn, error) { return newHTTPConn(r, deliver), nil })
-	if m := p.send(toolCall("1", "write", "", "")).fault("1", "nothing was sent"); len(m.Attempts) != maxRetries {
+	if m := p.send(toolCall("1", "write", "", "")).fault("1", "could not be reached"); !m.NotRun || len(m.Attempts) != maxRetries {
 		t.Errorf("gave up after %v", m.Attempts)
 	}
+}
+
+func TestACallThatWasSeenOnceMayHaveRun(t *testing.T) {
+	t.Parallel()
+	url := scripted(t, func(w http.ResponseWriter, _ *http.Request, _ string, _ int) {
+		w.Header().Set("Connection", "close")
+		w.WriteHeader(http.StatusBadGateway)
+	})
+	r, _ := newRemote(HTTPOptions{URL: url, backoff: time.Millisecond})
+	var dials atomic.Int32
+	r.client.Transport = &http.Transport{DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+		if dials.Add(1) > 1 {
+			return nil, errors.New(marker)
+		}
+		return new(net.Dialer).DialContext(ctx, network, address)
+	}}
+	p := open(t, func(deliver func(Message)) (Conn, error) { return newHTTPConn(r, deliver), nil })
+	_ = p.Send([]byte(toolCall("1", "read", "", "")), true)
+	if p.fault("1", "could not be reached").NotRun {
+		t.Error("only its last attempt was not sent")
+	}
+}
+
+func TestANewSessionGetsTheOldOnesSettings(t *testing.T) {
+	t.Parallel()
+	var session atomic.Int32
+	got := make(chan string, 100)
+	p := open(t, remoteAt(serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		method, id := gjson.GetBytes(body, "method").Str, gjson.GetBytes(body, "id").Raw
+		switch {
+		case method == "initialize":
+			w.Header().Set(mcp.HeaderSessionID, fmt.Sprint(session.Add(1)))
+		case id == "":
+			w.WriteHeader(http.StatusAccepted)
+			return
+		case method == "tools/call" && session.Load() == 1:
+			w.WriteHeader(http.StatusNotFound)
+			return
+		case session.Load() == 2:
+			got <- method + gjson.GetBytes(body, "params.[uri,level]").Raw
+		}
+		fmt.Fprint(w, reply(id))
+	})).URL)).handshake()
+	for _, request := range [][2]string{
+		{"resources/subscribe", `"uri":"a:1"`}, {"resources/subscribe", `"uri":"a:2"`}, {"resources/unsubscribe", `"uri":"a:1"`},
+		{"logging/setLevel", `"level":"info"`}, {"logging/setLevel", `"level":"debug"`}, {"tools/call", `"name":"t"`},
+	} {
+		p.send(`{"jsonrpc":"2.0","id":1,"method":"`+request[0]+`","params":{`+request[1]+`}}`).expect("id", "1")
+	}
+	settings := []string{await(t, got), await(t, got)}
+	slices.Sort(settings)
+	if want := []string{`logging/setLevel["debug"]`, `resources/subscribe["a:2"]`}; !slices.Equal(settings, want) {
+		t.Errorf("the new session got %v", settings)
+	}
+	if call := await(t, got); call != "tools/call[]" {
+		t.Errorf("the new session then got %s", call)
+	}
+	p.end()
 }
 
 func TestResumption(t *testing.T) {

@@ -29,7 +29,7 @@ const (
 var (
 	errSignInNeeded    = errors.New("the server needs a new sign-in; call it again to start one")
 	errStillRefused    = errors.New("the server refuses the account that just signed in; check what that account may do")
-	errAuthUnreachable = errors.New("the authorization server could not be reached, so the call did not run; check the network and try again")
+	errAuthUnreachable = errors.New("the authorization server could not be reached; check the network and try again")
 	errInsecureAuth    = errors.New("signing in would go over plain HTTP, so it was refused; use an https URL, or give an Authorization header")
 )
 

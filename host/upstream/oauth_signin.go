@@ -62,7 +62,7 @@ func (a *authorizer) signIn(ctx context.Context, ch challenge) (*grant, error) {
 		return nil, err
 	}
 	if err := h.ProcessAuthorizationCallback(ctx, query, verifier); err != nil {
-		return nil, h.explain(err, errors.New("the sign-in was declined or its result was not valid, so the call did not run; try again in a minute"))
+		return nil, h.explain(err, errors.New("the sign-in was declined or its result was not valid; try again in a minute"))
 	}
 	g.ClientID, g.ClientSecret = h.GetClientID(), h.GetClientSecret()
 	g.Issuer, g.AuthMethod = h.GetCredentialsIssuer(), h.GetTokenEndpointAuthMethod()
@@ -158,6 +158,6 @@ func awaitCallback(ctx context.Context, l net.Listener, state string) (url.Value
 	case query := <-result:
 		return query, nil
 	case <-ctx.Done():
-		return nil, errors.New("the sign-in was not finished in time, so the call did not run; try again in a minute, and use the page that opens")
+		return nil, errors.New("the sign-in was not finished in time; try again in a minute, and use the page that opens")
 	}
 }

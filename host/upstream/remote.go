@@ -199,8 +199,6 @@ type netError struct {
 	sent  bool
 }
 
-const mayHaveRun = "the call may have run, so check before repeating it"
-
 func (e *netError) untrustedCertificate() bool {
 	_, ok := errors.AsType[*tls.CertificateVerificationError](e.cause)
 	return ok
@@ -208,7 +206,7 @@ func (e *netError) untrustedCertificate() bool {
 
 func (e *netError) Error() string {
 	if e.sent {
-		return fmt.Sprintf("the connection to %s broke before a reply came; %s", e.host, mayHaveRun)
+		return fmt.Sprintf("the connection to %s broke before a reply came", e.host)
 	}
 	why := "no connection could be made; check the URL and that the server is running"
 	if e.untrustedCertificate() {
@@ -216,7 +214,7 @@ func (e *netError) Error() string {
 	} else if _, ok := errors.AsType[*net.DNSError](e.cause); ok {
 		why = "its name could not be resolved; check the URL and the network"
 	}
-	return fmt.Sprintf("nothing was sent to %s: %s", e.host, why)
+	return fmt.Sprintf("%s could not be reached: %s", e.host, why)
 }
 
 func statusError(status int) error {
@@ -227,11 +225,11 @@ func statusError(status int) error {
 	case status == http.StatusTooManyRequests:
 		next = "wait a while, then try again"
 	case status >= 500:
-		next = mayHaveRun
+		next = "see the server's log"
 	case status/100 == 3:
 		next = "that redirect is not followed, so configure the server's final URL"
 	case status/100 == 2:
-		next = "it held no MCP reply, so check the URL; " + mayHaveRun
+		next = "it held no MCP reply, so check the URL"
 	}
 	return fmt.Errorf("the server answered with HTTP status %d; %s", status, next)
 }

@@ -21,6 +21,11 @@ func Salvage(data []byte) (id string, request bool) {
 	return s.id, s.method
 }
 
+// LooksLikeMCP tells a damaged message from a line of a log, such as an object as Node or Python prints it.
+func LooksLikeMCP(line []byte) bool {
+	return bytes.Contains(line, []byte(`"jsonrpc"`)) || len(line) > 1 && line[0] == '{' && line[1] != ' ' && line[1] != '\''
+}
+
 // trailingID finds the id of a message that ends in `"jsonrpc":"2.0","id":7}`,
 // for when a stray quote or brace has hidden the structure before it.
 func trailingID(data []byte) string {

@@ -11,8 +11,6 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-const maxOrphans = 1024
-
 var errMalformedReply = errors.New("the server's reply is broken JSON or repeats a member, so it was dropped; see the server's log")
 
 // Shared lets many clients use one connection. It gives their requests ids of
@@ -40,8 +38,6 @@ type link struct {
 	flights map[string]*flight // by idKey of our id
 	busy    map[*client]struct{}
 	asked   map[string]*client // who got the server's request, by idKey
-	// orphans are the cancelled requests that the server may still be working on, by idKey.
-	orphans map[string]struct{}
 	used    time.Time
 	reaper  *time.Timer
 	dead    bool
@@ -53,7 +49,6 @@ type flight struct {
 	link      *link
 	ours      string // raw JSON: our id for it, and its progress token
 	id, token string // raw JSON: the client's
-	listens   bool   // it is a subscription
 }
 
 func (f *flight) ourKey() string { return f.ours[:len(f.ours)-1] }
@@ -106,7 +101,7 @@ func (s *Shared) connect() (*link, error) {
 	if l != nil {
 		return l, nil
 	}
-	l = &link{ready: make(chan struct{}), flights: map[string]*flight{}, busy: map[*client]struct{}{}, asked: map[string]*client{}, orphans: map[string]struct{}{}}
+	l = &link{ready: make(chan struct{}), flights: map[string]*flight{}, busy: map[*client]struct{}{}, asked: map[string]*client{}}
 	defer close(l.ready)
 	conn, err := s.dial(func(m Message) { s.receive(l, m) })
 	if err != nil {
@@ -142,7 +137,7 @@ func (s *Shared) takeOff(l *link, c *client, f *frame) *flight {
 	s.serial++
 	fl := &flight{
 		client: c, link: l, ours: s.prefix + strconv.FormatUint(s.serial, 10) + `"`,
-		id: strings.Clone(f.id.Raw), token: strings.Clone(f.wantsProgress.Raw), listens: f.method.Str == methodListen,
+		id: strings.Clone(f.id.Raw), token: strings.Clone(f.wantsProgress.Raw),
 	}
 	if c.flights == nil {
 		c.flights = map[string]*flight{}
@@ -163,31 +158,6 @@ func (f *flight) land() {
 		delete(l.busy, c)
 	}
 	l.used = time.Now()
-}
-
-// abandon forgets a request that its client has given up. The caller holds Shared.mu.
-func (f *flight) abandon() {
-	f.land()
-	switch orphans := f.link.orphans; {
-	case f.listens:
-	case len(orphans) < maxOrphans:
-		orphans[f.ourKey()] = struct{}{}
-	default:
-		orphans["too many"] = struct{}{} // no reply removes this
-	}
-}
-
-// soleCaller returns the client that a message which names no request must be
-// for, or nil if it could be about another's call. The caller holds Shared.mu.
-func (l *link) soleCaller() *client {
-	if len(l.busy) == 1 && len(l.orphans) == 0 {
-		for _, fl := range l.flights {
-			if !fl.listens {
-				return fl.client
-			}
-		}
-	}
-	return nil
 }
 
 func (s *Shared) receive(l *link, m Message) {
@@ -246,7 +216,6 @@ func (s *Shared) routeFault(l *link, m Message) {
 // ids. The caller holds mu.
 func (s *Shared) route(l *link, m Message, f *frame) (*client, Message, []edit) {
 	ref := gjson.Parse(m.For) // what ties it to a request
-	var edits []edit
 	switch {
 	case !f.method.Exists():
 		named := f.id
@@ -264,8 +233,10 @@ func (s *Shared) route(l *link, m Message, f *frame) (*client, Message, []edit) 
 			}
 			return fl.client, m, f.renames(fl.ourKey(), fl.id)
 		}
+		if !named.Exists() && m.For == "" && len(l.busy) == 1 && !validJSON(m.Data) && LooksLikeMCP(m.Data) {
+			s.routeFault(l, Message{Fault: errMalformedReply}) // it may be the one reply that is awaited
+		}
 		// The reply to a request that is gone, or an error that names none.
-		delete(l.orphans, idKey(named))
 		if named.Exists() || m.For == "" && (f.result.Exists() || f.err.Exists()) {
 			return nil, m, nil
 		}
@@ -283,26 +254,25 @@ func (s *Shared) route(l *link, m Message, f *frame) (*client, Message, []edit) 
 	case f.subscription.Exists():
 		ref = f.subscription
 	}
-	var to *client
-	switch fl := l.flights[idKey(ref)]; {
-	case fl != nil:
-		to, m.For, edits = fl.client, fl.id, f.renames(fl.ourKey(), fl.id)
-		if f.method.Str == methodProgress {
-			if fl.token == "" {
-				return nil, m, nil
-			}
-			edits = append(edits, edit{f.progress, fl.token})
-		}
-		if f.method.Str == methodCancelled {
-			fl.land()
-		}
-	case !ref.Exists():
-		to = l.soleCaller()
+	// A message that names no request may be about any call that was ever made, even if only one is in flight.
+	fl := l.flights[idKey(ref)]
+	if fl == nil {
+		return nil, m, nil
 	}
-	if to != nil && f.isRequest() && !to.ask(l, idKey(f.id)) {
-		to = nil
+	m.For = fl.id
+	edits := f.renames(fl.ourKey(), fl.id)
+	switch {
+	case f.method.Str == methodProgress && fl.token == "":
+		return nil, m, nil
+	case f.method.Str == methodProgress:
+		edits = append(edits, edit{f.progress, fl.token})
+	case f.method.Str == methodCancelled:
+		fl.land()
 	}
-	return to, m, edits
+	if f.isRequest() && !fl.client.ask(l, idKey(f.id)) {
+		return nil, m, nil
+	}
+	return fl.client, m, edits
 }
 
 // refuse answers a server's request that is no one client's, so that the

@@ -14,7 +14,7 @@ const (
 var (
 	errUnroutable = errors.New("the message is not valid JSON-RPC, or repeats a member, so it was not sent; correct it")
 	errIDInUse    = errors.New("a request with this id is still in flight, so this one was not sent; use a new id")
-	errSlowClient = errors.New("the client fell too far behind in reading and was disconnected; its calls may have run")
+	errSlowClient = errors.New("the client fell too far behind in reading and was disconnected")
 )
 
 // client is one user of a Shared.
@@ -63,7 +63,7 @@ func (c *client) send(msg []byte, repeatable bool) error {
 			c.answered(l, idKey(f.id))
 		}
 	case f.method.Str == methodCancelled && fl != nil:
-		fl.abandon()
+		fl.land()
 		l, msg = fl.link, splice(msg, edit{f.requestID, fl.ours})
 	}
 	s.mu.Unlock()
@@ -131,7 +131,7 @@ func (c *client) Close() error {
 	c.closed = true
 	var open []*flight
 	for _, fl := range c.flights {
-		fl.abandon()
+		fl.land()
 		open = append(open, fl)
 	}
 	for key, l := range c.asked {

@@ -123,8 +123,7 @@ func TestShareKeepsClientsApart(t *testing.T) {
 	srv := await(t, started)
 	idA := srv.took(t, "id")
 
-	// What belongs to no request goes to the only client that has one in flight.
-	srv.say(`[{"method":"notifications/message"},{"id":1,"method":"roots/list"}]`)
+	srv.deliver(Message{Data: []byte(`[{"method":"notifications/message"},{"id":1,"method":"roots/list"}]`), For: idA})
 	a.expect("method", `"notifications/message"`)
 	a.expect("id", "1", "method", `"roots/list"`)
 	b.send(`{"id":1,"result":"b"}`).send(cancellation("1")).send(cancellation(idA))
@@ -234,32 +233,19 @@ func BenchmarkShareOneCallPerConn(b *testing.B) {
 	}
 }
 
-func TestShareGivesNobodyWhatAnAbandonedCallMaySay(t *testing.T) {
+func TestShareGivesNobodyWhatNamesNoRequest(t *testing.T) {
 	s, started := sharePuppets(t)
 	a, b := open(t, s.Dial), open(t, s.Dial)
 	a.send(toolCall("1", "a", "", ""))
 	srv := await(t, started)
-	idA := srv.took(t, "id")
-	a.end()
-	srv.took(t, "params.requestId")
+	srv.say("%s", reply(srv.took(t, "id")))
+	a.expect("id", "1")
 	b.send(toolCall("1", "b", "", ""))
-	srv.took(t, "id")
-	const log = `{"method":"notifications/message","params":{"data":%q}}`
-	srv.say(log, "about a")
-	srv.say("%s", reply(idA))
-	srv.say(log, "about b")
-	b.expect("params.data", `"about b"`)
-
-	// A subscription is told only what names it, so it takes no log, and leaves none behind.
-	b.send(cancellation("1"))
-	srv.say("%s", reply(srv.took(t, "params.requestId")))
-	listener := open(t, s.Dial).send(listenRequest("1"))
-	idListen := srv.took(t, "id")
-	srv.say(log, "late")
-	srv.say("%s", reply(idListen))
-	listener.expect("id", "1")
-	listener.send(listenRequest("2")).end()
-	b.send(toolCall("2", "b", "", ""))
-	srv.say(log, "about b")
-	b.expect("params.data", `"about b"`)
+	idB := srv.took(t, "id")
+	srv.say(`{"method":"notifications/message","params":{"data":%q}}`, marker)
+	srv.say("a line of the log about %s", marker)
+	srv.say(`{"jsonrpc":"2.0","result":{"text":"%s`, marker)
+	b.fault("", "broken JSON") // it may have been b's reply, which must not be awaited for ever
+	srv.say("%s", reply(idB))
+	b.expect("id", "1")
 }

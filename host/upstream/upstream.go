@@ -28,6 +28,9 @@ type Message struct {
 	// is empty when the transport cannot tell which. The text is our own and
 	// never quotes the server.
 	Fault error
+	// NotRun says, of a Fault, that the server provably did not act on the
+	// request. The fault's own text never says whether it did.
+	NotRun bool
 	// Request marks an [ErrTooLarge] fault whose message named a method. It was
 	// the sender's own request or notification, so For is an id that the sender
 	// chose, and no reply of ours was lost.

@@ -53,18 +53,6 @@ func (w *lineWriter) send(msg []byte) error {
 	return nil
 }
 
-// OneLine turns line breaks, which valid JSON has only between tokens, into
-// spaces. Python servers split on a bare CR too, and would otherwise read a
-// nested object as a message of its own.
-func OneLine(msg []byte) []byte {
-	for _, brk := range []byte("\n\r") {
-		if bytes.IndexByte(msg, brk) >= 0 {
-			msg = bytes.ReplaceAll(msg, []byte{brk}, []byte(" "))
-		}
-	}
-	return msg
-}
-
 func (w *lineWriter) drain() {
 	w.mu.Lock()
 	defer w.mu.Unlock()

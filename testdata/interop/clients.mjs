@@ -209,6 +209,16 @@ const scenarios = {
     assert.equal((await client.experimental.tasks.cancelTask(task.taskId)).status, "cancelled");
   },
 
+  // Its server puts a marker into every value that passes with no frame and no taint. What a call gives back is what a model gets.
+  async markers() {
+    const result = await callTool("ask");
+    assert.deepEqual(framed(result), ["answered"]);
+    assert.doesNotMatch(JSON.stringify(result), /ZZ/);
+    assert.ok(asked.forms.length > 0 && asked.samples.length > 0);
+    const failure = await callTool("fail").then(assert.fail, (error) => error);
+    assert.doesNotMatch(String(failure), /ZZ/);
+  },
+
   async notes() {
     assert.equal(old ? "legacy" : client.getProtocolEra(), old ? "legacy" : "modern");
     assert.deepEqual(await call("count"), ['{"n":3}']);

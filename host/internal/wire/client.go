@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"errors"
 	"strconv"
 	"strings"
@@ -25,52 +26,62 @@ type Request struct {
 	Method             string
 }
 
-// ParseRequest reads a client's request. It refuses one that a server which
-// ignores letter case would read differently from the gate.
+// ParseRequest reads a client's request or notification.
 func ParseRequest(data []byte) (Request, error) {
-	root, err := rawjson.Parse(data)
+	root, err := ParseFromClient(data)
 	if err != nil {
 		return Request{}, err
-	}
-	params := root.Get("params")
-	for _, object := range []rawjson.Value{root, params} {
-		for name := range object.Members() {
-			for _, known := range []string{"id", "method", "params", "name", "arguments", "uri"} {
-				if s := string(name.Text()); s != known && strings.EqualFold(s, known) {
-					return Request{}, errors.New("it spells the key " + known + " in another letter case")
-				}
-			}
-		}
 	}
 	if root.Get("method").Kind() != rawjson.String {
 		return Request{}, errors.New("its method is not a string")
 	}
+	params := root.Get("params")
 	return Request{root, params, params.Get("_meta"), root.Get("method").Str()}, nil
+}
+
+// ParseFromClient reads exactly one message. It refuses one that a server which
+// ignores letter case would read differently from the gate.
+func ParseFromClient(data []byte) (rawjson.Value, error) {
+	root, err := rawjson.Parse(data)
+	if err != nil {
+		return root, err
+	}
+	for _, object := range []rawjson.Value{root, root.Get("params")} {
+		for name := range object.Members() {
+			for _, known := range []string{"id", "method", "params", "name", "arguments", "uri"} {
+				if s := string(name.Text()); s != known && strings.EqualFold(s, known) {
+					return root, errors.New("it spells the key " + known + " in another letter case")
+				}
+			}
+		}
+	}
+	return root, nil
 }
 
 // Modern reports whether r is of the stateless era, 2026-07-28 or later.
 func (r Request) Modern() bool { return r.Meta.Get(metaVersion).Exists() }
 
-// Capabilities returns what the client says it can do, in either era.
-func (r Request) Capabilities() rawjson.Value {
+// Declared returns what the client says it can answer: in initialize, or in any request of the stateless era.
+func (r Request) Declared() Declared {
+	capabilities := r.Meta.Get(metaCapabilities)
 	if r.Method == Initialize {
-		return r.Params.Get("capabilities")
+		capabilities = r.Params.Get("capabilities")
 	}
-	return r.Meta.Get(metaCapabilities)
+	has := func(in rawjson.Value, name string) bool { return in.Get(name).Kind() == rawjson.Object }
+	modes := capabilities.Get("elicitation")
+	return Declared{
+		// Before there were modes, the capability alone meant forms.
+		Form:     has(modes, "form") || has(capabilities, "elicitation") && !has(modes, "url"),
+		URL:      has(modes, "url"),
+		Sampling: has(capabilities, "sampling"),
+		Roots:    has(capabilities, "roots"),
+	}
 }
 
-// CanAsk reports whether a client with these capabilities can show its person a form.
-func CanAsk(capabilities rawjson.Value) bool {
-	e := capabilities.Get("elicitation")
-	return e.Kind() == rawjson.Object && (e.Get("form").Exists() || !e.Get("url").Exists())
-}
-
-// Conversation returns the id that the client gives its conversation, if any.
+// Conversation returns the id that the client gives its conversation, if any. Codex's
+// sub-agents each have a thread, and share a session with the agent that they report to.
 func (r Request) Conversation() string {
-	if id := r.Meta.Get("vscode.conversationId").Str(); id != "" {
-		return id
-	}
-	return r.Meta.Get("threadId").Str()
+	return cmp.Or(r.Meta.Get("vscode.conversationId").Str(), r.Meta.Get("sessionId").Str(), r.Meta.Get("threadId").Str())
 }
 
 // ToolUse returns the client's own id for this use of a tool, if any.

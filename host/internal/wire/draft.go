@@ -29,6 +29,9 @@ type Options struct {
 	PassMethod  bool          // policy lets this method through, though the host does not know it
 	SampleTools bool          // a sampling request may offer tools, whose definitions no frame can hold
 	Request     rawjson.Value // the params of the request that this answers
+	Client      Declared
+	ShowsText   bool                     // free text from this source would not be withheld
+	StandIn     func(text []byte) string // what the client gets for a value that it must hand back and may not read
 }
 
 // Structured says what becomes of a tool result's structuredContent.
@@ -105,6 +108,8 @@ type Draft struct {
 	body  emit
 	meta  emit
 	void  *Part // if this is withheld, the whole message is
+
+	questionBytes int // that count as meant for a person
 
 	introduces bool // it is where the server says who it is
 	unprompted bool // it is the server's own request or notification

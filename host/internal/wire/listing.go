@@ -43,17 +43,28 @@ func resourceEntry(locator string) shape {
 
 func isEmpty(v rawjson.Value) bool { return !given(v) || v.Kind() == rawjson.Array && v.Len() == 0 }
 
+// noteMisfits has the person told if any element of a list does not fit.
+func (d *Draft) noteMisfits(element shape, list rawjson.Value, warning string) {
+	for v := range list.Elements() {
+		if element(d, v) == nil {
+			d.Omitted = warning
+			return
+		}
+	}
+}
+
 // resourceList is a list that, when withheld, holds one entry that says so.
 func resourceList(locator string) shape {
-	entries := array(resourceEntry(locator))
+	entry := resourceEntry(locator)
 	return func(d *Draft, v rawjson.Value) emit {
 		if isEmpty(v) {
 			return literal("[]")
 		}
-		p, shown := d.bare("resource list", clearance.FreeText, entries, v)
+		p, shown := d.bare("resource list", clearance.FreeText, array(entry), v)
 		if p == nil {
 			return nil
 		}
+		d.noteMisfits(entry, v, "entries with no name or no valid URI were left out; the server must correct them")
 		return func(dst []byte) []byte {
 			if p.shown.Exists() {
 				return shown(dst)
@@ -72,6 +83,7 @@ func completions(d *Draft, v rawjson.Value) emit {
 	if p == nil {
 		return nil
 	}
+	d.noteMisfits(completion, v, "completions that are not one line of text were left out")
 	return func(dst []byte) []byte {
 		if p.shown.Exists() {
 			return shown(dst)

@@ -2,7 +2,6 @@ package wire
 
 import (
 	"errors"
-	"net/url"
 	"strconv"
 	"strings"
 
@@ -41,9 +40,10 @@ var (
 		}
 		return literal(`"private"`) // it has been judged for one consumer
 	}))
-	paged = merged(cacheable, object(opt("nextCursor", cursor)))
+	pageOfDefinitions = merged(cacheable, object(opt("nextCursor", cursor)))
+	pageOfResources   = merged(cacheable, object(opt("nextCursor", listedCursor)))
 
-	taskStatus = object(need("taskId", id),
+	taskStatus = object(need("taskId", taskID),
 		need("status", oneOf("working", "input_required", "completed", "failed", "cancelled")),
 		opt("statusMessage", remark("status")),
 		opt("createdAt", instant), opt("lastUpdatedAt", instant),
@@ -57,7 +57,7 @@ var (
 		return literal(`"complete"`)
 	}))
 	inputRequired = object(need("resultType", oneOf("input_required")),
-		opt("inputRequests", inputRequests), opt("requestState", opaque("requestState", maxState)))
+		opt("inputRequests", inputRequests), opt("requestState", requestState))
 )
 
 // verdict is the host's _meta on a result that a client takes out of its task.
@@ -85,13 +85,13 @@ func resultShape(method string) shape {
 		return merged(cacheable, object(need("supportedVersions", array(version)), opt("capabilities", or(serverCapabilities, "{}")),
 			opt("instructions", instructions)))
 	case ListTools:
-		return merged(paged, object(need("tools", definitions(clearance.Tools))))
+		return merged(pageOfDefinitions, object(need("tools", definitions(clearance.Tools))))
 	case "prompts/list":
-		return merged(paged, object(need("prompts", definitions(clearance.Prompts))))
+		return merged(pageOfDefinitions, object(need("prompts", definitions(clearance.Prompts))))
 	case "resources/list":
-		return merged(paged, object(need("resources", resourceList("uri"))))
+		return merged(pageOfResources, object(need("resources", resourceList("uri"))))
 	case "resources/templates/list":
-		return merged(paged, object(need("resourceTemplates", resourceList("uriTemplate"))))
+		return merged(pageOfResources, object(need("resourceTemplates", resourceList("uriTemplate"))))
 	case ReadResource:
 		return merged(cacheable, object(need("contents", orEmpty(array(resourceContents)))))
 	case GetPrompt:
@@ -103,7 +103,7 @@ func resultShape(method string) shape {
 	case "tasks/cancel":
 		return or(taskStatus, "{}")
 	case "tasks/list":
-		return object(need("tasks", array(taskStatus)), opt("nextCursor", cursor))
+		return object(need("tasks", array(taskStatus)), opt("nextCursor", listedCursor))
 	case "ping", "logging/setLevel", Subscribe, Unsubscribe, "tasks/update", Listen:
 		return flag
 	}
@@ -112,7 +112,7 @@ func resultShape(method string) shape {
 
 // Result reads a server's result for a request with this method.
 func Result(method string, v rawjson.Value, o Options) (*Draft, error) {
-	s, state, taskID := resultShape(method), (*string)(nil), ""
+	s, state, started := resultShape(method), (*string)(nil), ""
 	switch kind := v.Get("resultType").Str(); {
 	case s == nil && o.PassMethod:
 		return (&Draft{Options: o}).read(passed, v, "result")
@@ -125,16 +125,16 @@ func Result(method string, v rawjson.Value, o Options) (*Draft, error) {
 	case kind == "input_required":
 		s, state = inputRequired, new(v.Get("requestState").Str())
 	case kind == "task":
-		s, taskID = merged(object(need("resultType", oneOf(kind))), taskStatus), v.Get("taskId").Str()
+		s, started = merged(object(need("resultType", oneOf(kind))), taskStatus), v.Get("taskId").Str()
 	case method == CallTool && given(v.Get("task")) && given(o.Request.Get("task")):
-		s, taskID = object(need("task", taskStatus)), v.Get("task").Get("taskId").Str()
+		s, started = object(need("task", taskStatus)), v.Get("task").Get("taskId").Str()
 	default:
 		s = merged(s, complete)
 	}
 	if !PageOf(o.Request, v).First { // many clients read no further
 		o.OwnTools = nil
 	}
-	d := &Draft{Options: o, State: state, Task: taskID, introduces: method == Discover}
+	d := &Draft{Options: o, State: state, Task: started, introduces: method == Discover}
 	return d.read(s, v, "result for "+method)
 }
 
@@ -175,7 +175,7 @@ func rpcError(d *Draft, v rawjson.Value) emit {
 	case raw == codeMissingCapability:
 		data = either(object(need("requiredCapabilities", clientCapabilities)), data)
 	case raw == codeURLElicitation:
-		data = either(object(need("elicitations", array(elicitation))), data)
+		data = either(object(need("elicitations", requiredVisits)), data)
 	case detail.Len() == 1: // the resource that was not found
 		data = either(object(need("uri", echoed)), data)
 	}
@@ -196,17 +196,10 @@ func Error(method string, v rawjson.Value, o Options) (*Draft, error) {
 }
 
 var (
-	taskRequest = opt("task", object(opt("ttl", number)))
-	sampling    = merged(samplingTools, object(need("messages", array(message)), opt("systemPrompt", framed("system prompt")),
+	sampling = merged(samplingTools, object(need("messages", array(message)), opt("systemPrompt", framed("system prompt")),
 		opt("maxTokens", number), opt("temperature", number), taskRequest,
 		opt("includeContext", oneOf("none", "thisServer")), // "allServers" would hand this server the others' data
 		opt("modelPreferences", object(opt("costPriority", number), opt("speedPriority", number), opt("intelligencePriority", number)))))
-	elicitation = object(opt("mode", oneOf("form", "url")), need("message", essential("question", clearance.Question, signed)),
-		opt("requestedSchema", bare("form", clearance.Question, normalObject)), opt("elicitationId", id), taskRequest,
-		opt("url", bare("url", clearance.Question, where(func(v rawjson.Value) bool {
-			u, err := url.Parse(v.Str())
-			return err == nil && (u.Scheme == "https" || u.Scheme == "http")
-		}))))
 	logLevel = oneOf("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 )
 
@@ -245,7 +238,7 @@ func paramsShape(method string) shape {
 	case Updated: // any URI but the one subscribed to is like an entry of a list
 		return object(need("uri", either(echoed, essential("uri", clearance.FreeText, uri))))
 	case "notifications/elicitation/complete":
-		return object(need("elicitationId", id))
+		return visitComplete
 	case "notifications/tasks", "notifications/tasks/status":
 		return task
 	case "notifications/subscriptions/acknowledged":
@@ -272,36 +265,4 @@ func Params(method string, v rawjson.Value, o Options) (*Draft, error) {
 		s = or(passed, "{}")
 	}
 	return (&Draft{Options: o, unprompted: true}).read(s, v, "request or notification")
-}
-
-const maxInputs = 64
-
-// inputRequests is the requests inside a result, under keys that the client hands back.
-func inputRequests(d *Draft, v rawjson.Value) emit {
-	var fields []field
-	for key, request := range v.Members() {
-		method := request.Get("method").Str()
-		if len(key.Raw()) > MaxID || len(fields) == maxInputs {
-			d.refuse("it asks the client for more than %d inputs, or under a key longer than %d bytes", maxInputs, MaxID)
-			return nil
-		}
-		var params shape
-		switch method { // by name, since paramsShape leads back here
-		case Sample:
-			params = sampling
-		case Elicit:
-			params = elicitation
-		case "roots/list":
-			params = or(flag, "{}")
-		default:
-			d.refuse("it asks the client for input of an unknown kind")
-			return nil
-		}
-		fields = append(fields, need(key.Str(), object(need("method", oneOf(method)), need("params", params))))
-	}
-	e := object(fields...)(d, v)
-	if e == nil && given(v) {
-		d.refuse("a request inside it is not well-formed")
-	}
-	return e
 }

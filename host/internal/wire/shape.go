@@ -10,17 +10,7 @@ import (
 	"quarantine.example/quarantine/framing"
 )
 
-// Limits on the values that pass unchanged because a client only hands them back.
-const (
-	MaxID     = 256
-	maxCursor = 8 << 10
-	maxState  = 256 << 10
-)
-
-const (
-	maxScalar = 40   // bytes in a number or a date
-	maxEchoes = 4096 // strings that are looked for in a request
-)
+const maxScalar = 40 // bytes in a number or a date
 
 type field struct {
 	name     string
@@ -195,51 +185,10 @@ func orEmpty(s shape) shape {
 
 func given(v rawjson.Value) bool { return v.Exists() && v.Kind() != rawjson.Null }
 
-// opaque copies a string or a number, and refuses the message if it is too long:
-// dropping a cursor would look like the end of a list.
-func opaque(what string, limit int) shape {
-	return func(d *Draft, v rawjson.Value) emit {
-		if v.Kind() != rawjson.String && v.Kind() != rawjson.Number {
-			return nil
-		}
-		if len(v.Raw()) > limit {
-			d.refuse("its %s is longer than %d bytes", what, limit)
-		}
-		return copied(v)
-	}
-}
-
-// echoed fits a string that the client's own request holds.
-func echoed(d *Draft, v rawjson.Value) emit {
-	for s := range d.Request.Strings() {
-		if rawjson.Equal(s, v) {
-			return copied(s)
-		}
-	}
-	return nil
-}
-
-func echoes(d *Draft, v rawjson.Value) emit {
-	if v.Len() > maxEchoes {
-		return nil
-	}
-	return array(echoed)(d, v)
-}
-
-// ownID fits the id of the client's request.
-func ownID(d *Draft, v rawjson.Value) emit {
-	if id, err := rawjson.Parse([]byte(d.ID)); err == nil && rawjson.Equal(id, v) {
-		return copied(id)
-	}
-	return nil
-}
-
 var (
 	boolean = ofKind(rawjson.Bool)
 	number  = where(func(v rawjson.Value) bool { return v.Kind() == rawjson.Number && len(v.Raw()) <= maxScalar })
 	flag    = object()
-	id      = opaque("id", MaxID)
-	cursor  = opaque("cursor", maxCursor)
 	instant = dated(time.RFC3339, "2006-01-02T15:04:05") // Python writes no zone by default
 	version = dated(time.DateOnly)
 	role    = oneOf("user", "assistant")
@@ -329,7 +278,7 @@ func metaShape(d *Draft, v rawjson.Value) emit {
 	// Some clients show a model all of a result, so its ids must be the client's own.
 	fields := []field{opt(metaSubscription, ownID), opt(metaTask, object(need("taskId", echoed)))}
 	if d.unprompted {
-		fields = append(fields[:1], opt(metaTask, object(need("taskId", id))), opt(metaProgress, id))
+		fields = append(fields[:1], opt(metaTask, object(need("taskId", taskID))), opt(metaProgress, id))
 	}
 	if d.introduces {
 		fields = append(fields, opt(metaServerInfo, serverInfo))

@@ -41,7 +41,10 @@ func TestGateApprovalsCommand(t *testing.T) {
 	m.AtTerminal("approvals", "view\nwhat\nonce\n", "notes/put with n=1", "notes/get", `{"n":1}`, "Approved")
 	expect(`{"n":1}`, false)
 	m.Run("", "approvals", "deny", expect(`{"n":1}`, true))
-	m.AtTerminal("approvals allow "+expect(`{"n":1}`, true), "", "Approved")
+	if r := agent.Call("put", `{"n":1}`); !strings.Contains(r.Text(), "the user declined") {
+		t.Errorf("after a denial, the agent is told: %s", r)
+	}
+	m.AtTerminal("approvals allow "+id, "", "Approved")
 	expect(`{"n":1}`, false)
 
 	expect(`{"n":2}`, true)

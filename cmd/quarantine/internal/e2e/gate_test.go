@@ -184,6 +184,8 @@ func TestGateAsksARealClientInBothEras(t *testing.T) {
 		if err != nil || c.ProtocolVersion() != version {
 			t.Fatalf("%s: spoke %s, %v", version, c.ProtocolVersion(), err)
 		}
+		_, err = c.ListTools(ctx, mcp.ListToolsRequest{})
+		hosttest.Must(t, err)
 		for _, answer := range []string{"", "no", "once", "server", ""} {
 			if answer != "" {
 				person <- answer

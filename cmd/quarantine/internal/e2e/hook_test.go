@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -345,5 +346,18 @@ func BenchmarkHook(b *testing.B) {
 			b.ReportMetric(float64(median)/float64(15*time.Millisecond), "x-target")
 			b.ReportMetric(float64(median)/float64(bare[len(bare)/2]), "x-version")
 		})
+	}
+}
+
+func TestHookTakesASkillForAWrite(t *testing.T) {
+	t.Parallel()
+	const skill = `{"skill":"deploy","args":"marker"}`
+	a := newHookAgent(t, "", "startup")
+	a.expect("", "Skill", skill)
+	a.fetched("a stranger's words")
+	id := regexp.MustCompile(`a_[0-9a-f]+`).FindString(a.expect("ask", "Skill", skill))
+	a.Run("", "approvals", "deny", id)
+	if reason := a.expect("deny", "Skill", skill); !strings.Contains(reason, "declined") {
+		t.Errorf("got %s", reason)
 	}
 }

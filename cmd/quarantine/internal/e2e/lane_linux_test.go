@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"quarantine.example/quarantine/host/hosttest"
 )
 
@@ -310,6 +312,8 @@ func TestTheLaneLosesAndRepeatsNothingWhenKilled(t *testing.T) {
 
 func laneKills(s laneScene, kills int) {
 	s.lent()
+	records := func() int { return int(gjson.Get(s.machine.Run("", "status", "--json"), "store.records").Int()) }
+	recorded := records()
 	var over atomic.Bool
 	var answered atomic.Int64
 	var killer sync.WaitGroup
@@ -342,4 +346,7 @@ func laneKills(s laneScene, kills int) {
 		s.t.Errorf("%d calls got %d lines", calls+1, len(lines))
 	}
 	s.machine.Run("", "verify")
+	if added := records() - recorded; added != 2*(calls+1) {
+		s.t.Errorf("%d calls left %d records", calls+1, added)
+	}
 }

@@ -200,6 +200,8 @@ func (h handler) before(ctx context.Context, input rawjson.Value) (_ *reply, err
 		return deny(d.Refusal), nil
 	case d.Held.ID != "":
 		return &reply{Specific: specific{Event: preToolUse, Decision: "ask", Reason: d.Held.Prompt + "\n" + h.advice(d.Held)}}, nil
+	case !d.Allow:
+		return nil, errors.New(`the service gave no decision; if it is older than this command, restart it after "quarantine stop"`)
 	}
 	return nil, nil
 }

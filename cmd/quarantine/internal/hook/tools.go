@@ -22,11 +22,12 @@ const (
 	webSearch = "WebSearch"
 )
 
+// kindOf does not list Skill, which is taken for a write: a skill can run shell commands with the model's arguments.
 func kindOf(tool string) kind {
 	switch tool {
 	case webFetch, webSearch:
 		return web
-	case "Read", "Glob", "Grep", "LS", "NotebookRead", "LSP", "ToolSearch", "Skill", "AskUserQuestion", "EnterPlanMode", "ExitPlanMode",
+	case "Read", "Glob", "Grep", "LS", "NotebookRead", "LSP", "ToolSearch", "AskUserQuestion", "EnterPlanMode", "ExitPlanMode",
 		"TodoWrite", "TaskCreate", "TaskGet", "TaskUpdate", "TaskList", "CronList", "BashOutput", "KillShell", "StructuredOutput", "ReportFindings", "Sleep":
 		return local
 	case "Agent", "Task", "TaskOutput", "TaskStop", "SubagentHandback", "ReadNotifications":

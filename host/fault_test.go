@@ -1,0 +1,188 @@
+package host_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/host"
+	"quarantine.example/quarantine/host/hosttest"
+)
+
+// eachFault runs a scenario with the store failing at its first read or write, then at its second, and so on.
+// prepare runs before a restart, so that nothing is cached. check runs once the store works again.
+func eachFault(t *testing.T, prepare func(h *host.Host, name string), act func(h *host.Host, name string) (check func())) {
+	home := hosttest.Home(t, "[servers.own]\ntrust = 'trusted'\nhops = []")
+	for n, reached := int32(1), true; reached; n++ {
+		name := fmt.Sprint("c", n)
+		afterPause(t, home, 0, func(h *host.Host) { prepare(h, name) })
+		afterPause(t, home, 0, func(h *host.Host) {
+			var uses atomic.Int32
+			h.InjectFaults(func() error {
+				if uses.Add(1) == n {
+					return errors.New("an injected fault")
+				}
+				return nil
+			})
+			check := act(h, name)
+			h.InjectFaults(func() error { return nil })
+			reached = uses.Load() >= n
+			check()
+			if _, err := h.Verify(t.Context(), false); err != nil || !reached && n < 4 {
+				t.Fatalf("after fault %d: %v", n, err)
+			}
+		})
+	}
+}
+
+func quietLink(t *testing.T, h *host.Host, server, context string) *gateLink {
+	l := &gateLink{t: t, h: h, tools: gateTools}
+	l.Client = hosttest.Connect(t, h, host.Peer{Caller: host.Caller{Context: context}, Server: server}, hosttest.Server(l.serve).Dial)
+	return l
+}
+
+func TestR10AFaultNeverReleasesWhatHasNoRecord(t *testing.T) {
+	t.Parallel()
+	demote := func(h *host.Host, name string) {
+		namedLink(t, h, "own", name)
+		_, err := h.Revoke(t.Context(), host.Revocation{Server: "own"})
+		hosttest.Must(t, err)
+	}
+	eachFault(t, demote, func(h *host.Host, name string) func() {
+		l := quietLink(t, h, "own", name)
+		r := l.says("ZZ words at https://a.example").call("get", "{}")
+		return func() {
+			if !strings.Contains(r.String(), "ZZ") {
+				if !r.Failed() {
+					t.Errorf("%s: nothing was released, and no error said so: %s", name, r)
+				}
+				return
+			}
+			d, err := h.Show(t.Context(), r.Clearance("call"))
+			if _, framed := hosttest.Unframe(r.Text()); err != nil || !framed || d.Request == nil || d.Result == nil || d.Payload != "kept" {
+				t.Errorf("%s: %s has the record %+v, %v", name, r, d, err)
+			}
+			l.stopped("write", "put", "{}")
+		}
+	})
+}
+
+func TestR10AFaultNeverAllows(t *testing.T) {
+	t.Parallel()
+	const arguments = `{"url":"https://a.example/new"}`
+	spend := func(h *host.Host, name string) { // so that a used approval and a withdrawn grant are in the store
+		l := namedLink(t, h, "s", name).taint()
+		l.decide(l.stopped("write, url", "put", arguments), clearance.Always)
+		l.passes("put", arguments)
+		withdrawAll(t, h)
+	}
+	for way, allows := range map[string]func(h *host.Host, who host.Caller) bool{
+		"MCP": func(h *host.Host, who host.Caller) bool {
+			l := quietLink(t, h, "s", who.Context)
+			return !l.call("put", arguments).Failed() || l.sent() > 0
+		},
+		"Gate": func(h *host.Host, who host.Caller) bool {
+			d, _ := h.Gate(t.Context(), host.GateRequest{Caller: who, Server: "s", Tool: "put", Arguments: []byte(arguments)})
+			return d.Decision == host.Allow
+		},
+		"GateNative": func(h *host.Host, who host.Caller) bool {
+			d, _ := h.GateNative(t.Context(), host.NativeCall{Agent: host.Agent{Caller: who}, Server: "s", Tool: "put", Arguments: []byte(arguments)})
+			return d.Allow
+		},
+	} {
+		eachFault(t, spend, func(h *host.Host, name string) func() {
+			if allows(h, host.Caller{Context: name}) {
+				t.Errorf("%s: %s allowed a write", name, way)
+			}
+			return func() {}
+		})
+	}
+}
+
+func TestR10AnErrorNeverComesWithAYes(t *testing.T) {
+	t.Parallel()
+	eachFault(t, func(*host.Host, string) {}, func(h *host.Host, name string) func() {
+		who := host.Caller{Context: name}
+		d, err := h.Gate(t.Context(), host.GateRequest{Caller: who, Server: "s", Tool: "put"})
+		native, nativeErr := h.GateNative(t.Context(), host.NativeCall{Agent: host.Agent{Caller: who}, Server: "s", Tool: "put"})
+		return func() {
+			if (d.Decision == host.Allow) != (err == nil) || native.Allow != (nativeErr == nil) {
+				t.Errorf("%s: got %+v, %v; and %+v, %v", name, d, err, native, nativeErr)
+			}
+			if shown, showErr := h.Show(t.Context(), d.Call); err == nil && (showErr != nil || !shown.Request.Request.Allowed) {
+				t.Errorf("%s: the allowed call has the record %+v, %v", name, shown, showErr)
+			}
+		}
+	})
+}
+
+// twice performs an operation as a client does whose first reply was lost, and fails if the second try adds a record.
+func twice[In, Out any](t *testing.T, h *host.Host, method func(context.Context, In) (Out, error), in In) Out {
+	t.Helper()
+	operation := host.NewOperation()
+	_, err := method(host.WithOperation(t.Context(), operation), in)
+	hosttest.Must(t, err)
+	operation.Repeat = true
+	last := h.LastRecord()
+	out, err := method(host.WithOperation(t.Context(), operation), in)
+	if err != nil || h.LastRecord() != last {
+		t.Fatalf("repeating %+v added %d records: %v", in, h.LastRecord()-last, err)
+	}
+	return out
+}
+
+func returningNothing[In any](method func(context.Context, In) error) func(context.Context, In) (struct{}, error) {
+	return func(ctx context.Context, in In) (struct{}, error) { return struct{}{}, method(ctx, in) }
+}
+
+func TestARepeatedOperationTakesEffectOnce(t *testing.T) {
+	t.Parallel()
+	h, who := hosttest.Open(t, ""), host.Caller{Context: "c"}
+	read := twice(t, h, h.Admit, host.AdmitRequest{Caller: who, Content: []byte("words")})
+	if step := twice(t, h, h.Observe, host.Observation{Caller: who, Text: "a thought"}); step != (host.Observed{Seq: h.LastRecord(), Context: "c"}) {
+		t.Errorf("got %+v", step)
+	}
+	write := host.GateRequest{Caller: who, Server: "s", Tool: "put"}
+	twice(t, h, returningNothing(h.Decide), host.Decision{ID: twice(t, h, h.Gate, write).Approval, Answer: clearance.Once})
+	allowed := twice(t, h, h.Gate, write)
+	if again := twice(t, h, h.Gate, write); allowed.Decision != host.Allow || again.Decision != host.Held {
+		t.Errorf("once gave %+v, and then %+v", allowed, again)
+	}
+	result := host.AdmitRequest{Caller: who, Source: "s/put", Call: allowed.Call}
+	twice(t, h, h.Admit, result)
+	if _, err := h.Admit(host.WithOperation(t.Context(), host.NewOperation()), result); !errors.Is(err, host.ErrInvalid) {
+		t.Errorf("another operation took up the same call: %v", err)
+	}
+
+	native := host.NativeCall{Agent: host.Agent{Caller: who, Sub: "child"}, Use: "1", Server: "client", Tool: "Bash"}
+	twice(t, h, h.GateNative, native)
+	twice(t, h, h.EndNative, host.NativeResult{Call: native, Outside: true, Content: []byte("output")})
+	twice(t, h, returningNothing(h.HandBack), host.Handback{Agent: native.Agent, Text: []byte("a report")})
+	twice(t, h, h.Revoke, host.Revocation{Call: read.Call})
+	twice(t, h, returningNothing(h.Reset), host.Reset{All: true})
+
+	sealed := host.Caller{Context: "sealed", Posture: clearance.Sealed}
+	handle := hosttest.Handles(twice(t, h, h.Admit, host.AdmitRequest{Caller: sealed, Content: []byte("7")}).Text())[0]
+	for range 4 { // which the budget covers exactly
+		derive := host.DeriveRequest{Caller: sealed, Handle: handle, Guest: "jq", Args: []byte(`{"query":"."}`), Schema: []byte(`{"type":"integer"}`)}
+		if got := twice(t, h, h.Derive, derive).Text(); got != "7" {
+			t.Errorf("got %s", got)
+		}
+	}
+}
+
+func TestARepeatedListingIsStillAFirstSight(t *testing.T) {
+	t.Parallel()
+	h, peer := hosttest.Open(t, ""), wirePeer("c", "")
+	for _, page := range [][2]string{{`{}`, `{"tools":[{"name":"a"}],"nextCursor":"2"}`}, {`{"cursor":"2"}`, `{"tools":[{"name":"b"}]}`}} {
+		d := twice(t, h, h.Send, host.Outgoing{Peer: peer, Data: []byte(`{"id":1,"method":"tools/list","params":` + page[0] + `}`)})
+		reply := host.Incoming{Peer: peer, Call: d.Call, Reply: true, Data: []byte(`{"id":1,"result":` + page[1] + `}`)}
+		if out := twice(t, h, h.Receive, reply); out.HeldBack || !d.Forward {
+			t.Errorf("got %+v", out)
+		}
+	}
+}

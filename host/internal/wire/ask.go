@@ -1,0 +1,182 @@
+package wire
+
+import (
+	"net/url"
+
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/clearance/rawjson"
+)
+
+// This file reads what a server asks of a client in the middle of a call. A client
+// that does not expect a request may give all of it to its model, as an error or a result.
+
+// Limits on the questions that count as meant for a person.
+const (
+	maxQuestionText = 2 << 10 // bytes in the message of one
+	maxQuestions    = 8 << 10 // bytes in all of them, with their forms, URLs and ids
+)
+
+const maxInputs = 64
+
+// Declared is the requests that a client has said it can answer.
+type Declared struct {
+	Form, URL       bool // the modes of elicitation
+	Sampling, Roots bool
+}
+
+// answers reports whether the client declared that it can answer this request.
+func (c Declared) answers(method string, params rawjson.Value) bool {
+	switch mode := params.Get("mode"); {
+	case method == Sample:
+		return c.Sampling
+	case method != Elicit:
+		return c.Roots
+	case mode.Str() == "url":
+		return c.URL
+	default:
+		return c.Form && (mode.Str() == "form" || !given(mode))
+	}
+}
+
+var (
+	taskRequest = opt("task", object(opt("ttl", number)))
+	modeOfAsk   = opt("mode", oneOf("form", "url"))
+	webAddress  = where(func(v rawjson.Value) bool {
+		u, err := url.Parse(v.Str())
+		return err == nil && (u.Scheme == "https" || u.Scheme == "http")
+	})
+)
+
+// elicitation is a question. Only a short one, in a mode that the client declared, is for a person alone.
+func elicitation(d *Draft, v rawjson.Value) emit {
+	if v.Kind() != rawjson.Object || !given(v.Get("message")) {
+		return nil
+	}
+	switch {
+	case d.Trusted:
+	case !d.Client.answers(Elicit, v):
+		whole := framed("question")(d, v)
+		return object(modeOfAsk, need("message", func(*Draft, rawjson.Value) emit { return whole }))(d, v)
+	case d.takeQuestions(v):
+	case d.ShowsText:
+		return question(v, framed("question"), clearance.FreeText)(d, v)
+	default:
+		d.refuse("its question is too long to be meant for a person, and this context gets no free text")
+		return nil
+	}
+	return personQuestion(d, v)
+}
+
+func personQuestion(d *Draft, v rawjson.Value) emit {
+	return question(v, essential("question", clearance.Question, signed), clearance.Question)(d, v)
+}
+
+// question keeps the members of v's own mode. No frame can hold a form, a URL or an id, so they are judged as form.
+func question(v rawjson.Value, message shape, form clearance.Form) shape {
+	common := object(modeOfAsk, need("message", message), taskRequest)
+	if v.Get("mode").Str() != "url" {
+		return merged(common, object(opt("requestedSchema", bare("form", form, normalObject))))
+	}
+	return merged(common, object(opt("url", bare("url", form, webAddress)), opt("elicitationId", bare("id", form, id))))
+}
+
+// takeQuestions counts questions against the message's limit, and reports whether they fit.
+func (d *Draft) takeQuestions(questions ...rawjson.Value) bool {
+	size := d.questionBytes
+	for _, q := range questions {
+		if len(q.Get("message").Content()) > maxQuestionText {
+			return false
+		}
+		for _, member := range []string{"message", "requestedSchema", "url", "elicitationId"} {
+			size += len(q.Get(member).Content())
+		}
+	}
+	if size > maxQuestions {
+		return false
+	}
+	d.questionBytes = size
+	return true
+}
+
+// requiredVisits is the pages that an error sends the person to. The stateless era has no such error.
+func requiredVisits(d *Draft, v rawjson.Value) emit {
+	if d.Modern || !d.Client.URL || v.Len() > maxInputs {
+		return nil
+	}
+	var questions []rawjson.Value
+	for q := range v.Elements() {
+		if q.Get("mode").Str() != "url" {
+			return nil
+		}
+		questions = append(questions, q)
+	}
+	if questions == nil || !d.takeQuestions(questions...) {
+		return nil
+	}
+	return array(personQuestion)(d, v)
+}
+
+// visitComplete says that the person has finished with a page.
+func visitComplete(d *Draft, v rawjson.Value) emit {
+	if !d.Client.URL && !d.Trusted {
+		d.refuse("the client did not declare that it takes questions with a URL")
+	}
+	return object(need("elicitationId", id))(d, v)
+}
+
+// inputRequests is the requests inside a result, under keys that the client hands back.
+func inputRequests(d *Draft, v rawjson.Value) emit {
+	if !given(v) {
+		return nil
+	}
+	if v.Kind() != rawjson.Object {
+		d.refuse("its inputRequests is not an object")
+		return nil
+	}
+	var keys, requests []emit
+	for key, request := range v.Members() {
+		if len(key.Raw()) > MaxID || len(keys) == maxInputs {
+			d.refuse("it asks the client for more than %d inputs, or under a key longer than %d bytes", maxInputs, MaxID)
+			return nil
+		}
+		e := inputRequest(d, request)
+		if e == nil {
+			d.refuse("a request inside it is not well-formed")
+			return nil
+		}
+		keys, requests = append(keys, inputKey(d, key, request)), append(requests, e)
+	}
+	return func(dst []byte) []byte {
+		dst = append(dst, '{')
+		for i, key := range keys {
+			dst = append(key(rawjson.AppendComma(dst)), ':')
+			dst = requests[i](dst)
+		}
+		return append(dst, '}')
+	}
+}
+
+func inputRequest(d *Draft, v rawjson.Value) emit {
+	var params shape
+	method := v.Get("method").Str()
+	switch method { // by name, since paramsShape leads back here
+	case Sample:
+		params = sampling
+	case Elicit:
+		params = elicitation
+	case "roots/list":
+		params = or(flag, "{}")
+	default:
+		d.refuse("it asks the client for input of an unknown kind")
+		return nil
+	}
+	return object(need("method", oneOf(method)), need("params", params))(d, v)
+}
+
+// inputKey keeps a key only for a client that answers the request itself, and under a posture that shows text.
+func inputKey(d *Draft, key, request rawjson.Value) emit {
+	if d.ShowsText && d.Client.answers(request.Get("method").Str(), request.Get("params")) {
+		return copied(key)
+	}
+	return hidden("key", MaxID)(d, key)
+}

@@ -1,0 +1,95 @@
+package service
+
+import (
+	"bytes"
+	"slices"
+	"sync"
+
+	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/host"
+	"quarantine.example/quarantine/host/internal/wire"
+)
+
+const replacedWarning = "the state folder was removed or replaced while this server was guarded, so this conversation " +
+	`now counts as tainted; start a new one, or run "quarantine context reset"`
+
+// memory is what a relay knows of the store that it works with. The state folder can
+// be deleted under a live conversation, and a new store would take that for a clean one.
+type memory struct {
+	mu       sync.Mutex
+	position string          // the latest of the log; see [host.Host.Position]
+	stores   int             // how many it has left behind
+	listings []host.Incoming // the definitions that its client was served
+	relist   bool            // the client has yet to be told to list its tools again
+}
+
+// advance notes the position that came with a link's last reply.
+func (m *memory) advance(l *link) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if l.store == m.stores {
+		m.position = max(m.position, l.position)
+	}
+}
+
+// greet opens a link. If it leads to another store than the last, the service taints
+// the relay's context, and gets the definitions to pin before any call is judged.
+func (c *Client) greet(l *link) (Running, error) {
+	g := greeting{Server: c.Guarding.Server, Context: c.Guarding.Context, PID: c.Guarding.PID, Caller: c.Caller}
+	if g.Server == "" {
+		return hello.exchange(l, g)
+	}
+	m := &c.memory
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	g.Position = m.position
+	running, err := hello.exchange(l, g)
+	if err != nil {
+		return running, err
+	}
+	if running.Replaced {
+		for _, listing := range m.listings {
+			if _, err := receive.exchange(l, listing); err != nil {
+				return running, err
+			}
+		}
+		m.stores++
+		m.position, m.relist = "", true
+		c.warn(replacedWarning)
+	}
+	l.store, m.position = m.stores, max(m.position, l.position)
+	return running, nil
+}
+
+// keep remembers a page of definitions. A change that waits for approval is left out,
+// or a new store would pin it at first sight.
+func (m *memory) keep(in host.Incoming, served host.Delivery) {
+	if served.HeldBack {
+		in.Data = bytes.Clone(served.Data)
+	}
+	params, _ := rawjson.Parse(in.Call.Params) // a first page may have none
+	startsOver := wire.PageOf(params, rawjson.Value{}).First
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.listings = slices.DeleteFunc(m.listings, func(old host.Incoming) bool {
+		samePage := bytes.Equal(old.Call.Params, in.Call.Params)
+		return old.Call.Envelope.Method == in.Call.Envelope.Method && (startsOver || samePage)
+	})
+	m.listings = append(m.listings, in)
+}
+
+// mustRelist reports whether the client has yet to be told to list its tools again.
+func (m *memory) mustRelist() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.relist
+}
+
+// takeRelist is mustRelist for the caller that will tell it.
+func (m *memory) takeRelist() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	relist := m.relist
+	m.relist = false
+	return relist
+}
