@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -118,9 +119,15 @@ func (s *Store) syncBadger() error {
 	if err := s.settle(); err != nil {
 		return err
 	}
-	if err := s.injected(); err != nil {
+	version := s.version.Load()
+	if err := cmp.Or(s.injected(), s.syncLogs()); err != nil {
 		return err
 	}
+	s.journal.noteSynced(version)
+	return nil
+}
+
+func (s *Store) syncLogs() error {
 	if runtime.GOOS != "linux" && s.db.Sync() != nil { // only Linux promises that syncing a file syncs its memory map
 		return errWrite
 	}

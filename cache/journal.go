@@ -25,6 +25,7 @@ const (
 //
 // The file is a run of entries, each a CRC-32C of the rest, the length of its changes (both
 // 4 bytes), its version (8 bytes) and the changes. Whatever follows the run is left over.
+// The file ends in the last version that Badger had on disk, twice, the second time with every bit flipped.
 type journal struct {
 	mu      sync.Mutex
 	file    *z.MmapFile
@@ -34,7 +35,10 @@ type journal struct {
 	version uint64  // of the last commit
 }
 
-const entryHead = 16
+const (
+	entryHead   = 16
+	trailerSize = 16
+)
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -116,6 +120,9 @@ func (s *Store) openJournal() error {
 		return writeError(err)
 	}
 	j.version = s.version.Load()
+	if syncedVersion(left) > j.version { // Badger cuts its own log short at a damaged entry, with no error
+		s.lost = "the end of a file in db/ is damaged or missing, and with it changes that were stored"
+	}
 	j.recover(left)
 	if left != nil { // the kill may also have come before a sync that was owed
 		if err := s.syncBadger(); err != nil {
@@ -123,10 +130,38 @@ func (s *Store) openJournal() error {
 		}
 	}
 	// Zeros claim the disk's space now, and wipe entries that a power loss cut off from Badger, which must never seem to follow.
-	if err = writeFile(path, make([]byte, journalBytes)); err == nil {
+	fresh := make([]byte, journalBytes+trailerSize)
+	setSyncedVersion(fresh, max(syncedVersion(left), j.version))
+	if err = writeFile(path, fresh); err == nil {
 		j.file, err = z.OpenMmapFile(path, os.O_RDWR, 0)
 	}
 	return writeError(err)
+}
+
+// syncedVersion reads a journal's trailer. It returns zero if there is none.
+func syncedVersion(file []byte) uint64 {
+	if len(file) != journalBytes+trailerSize {
+		return 0
+	}
+	version := binary.LittleEndian.Uint64(file[journalBytes:])
+	if binary.LittleEndian.Uint64(file[journalBytes+8:]) != ^version {
+		return 0
+	}
+	return version
+}
+
+func setSyncedVersion(file []byte, version uint64) {
+	binary.LittleEndian.PutUint64(file[journalBytes:], version)
+	binary.LittleEndian.PutUint64(file[journalBytes+8:], ^version)
+}
+
+// noteSynced records that Badger has all commits up to version on disk.
+func (j *journal) noteSynced(version uint64) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.file != nil {
+		setSyncedVersion(j.file.Data, version)
+	}
 }
 
 // record stores a transaction's changes.

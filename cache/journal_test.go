@@ -140,3 +140,24 @@ func TestTheJournalOfFormat2StaysReadable(t *testing.T) {
 		t.Fatalf("got %v at version %d", got, j.version)
 	}
 }
+
+func TestADamagedLogOfBadgersIsALossAfterAKill(t *testing.T) {
+	s := open(t, t.TempDir())
+	for _, value := range []string{"first", "ZqXjKvWp", "last"} {
+		must(t, s.Update(func(tx *Tx) error { cold.Put(tx, value, value); tx.Durable(); return nil }))
+	}
+	for _, damaged := range []bool{false, true} {
+		dir := t.TempDir()
+		must(t, os.CopyFS(dir, os.DirFS(s.dir)))
+		logs, _ := filepath.Glob(filepath.Join(dir, "db", "*.mem"))
+		data, err := os.ReadFile(logs[0])
+		must(t, err)
+		if damaged {
+			data[bytes.LastIndex(data, []byte("ZqXjKvWp"))] ^= 1
+		}
+		must(t, os.WriteFile(logs[0], data, 0o600))
+		if lost := open(t, dir).Lost(); damaged != (lost != "") {
+			t.Errorf("damaged is %t, and the loss is %q", damaged, lost)
+		}
+	}
+}

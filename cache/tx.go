@@ -95,7 +95,7 @@ func (s *Store) update(f func(tx *Tx) error) (owed uint64, err error) {
 
 func (tx *Tx) commit() error {
 	s := tx.store
-	if err := cmp.Or(s.injected(), s.space.take(len(tx.changes))); err != nil {
+	if err := cmp.Or(s.injected(), s.checkInPlace(), s.space.take(len(tx.changes))); err != nil {
 		return err
 	}
 	if err := s.record(tx.changes, tx.count); err != nil {

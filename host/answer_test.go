@@ -96,6 +96,10 @@ func TestADeniedCallIsToldSo(t *testing.T) {
 			t.Errorf("got %s, and %v wait", text, l.waiting())
 		}
 	}
+	for _, answer := range []clearance.Answer{clearance.Once, clearance.No} {
+		hosttest.Must(t, h.Decide(t.Context(), host.Decision{ID: id, Answer: answer}))
+	}
+	l.stopped("write", "put", "{}")
 	hosttest.Must(t, h.Decide(t.Context(), host.Decision{ID: id, Answer: clearance.Once}))
 	l.passes("put", "{}")
 
@@ -192,10 +196,12 @@ func TestAHeldCallsArgumentsExpireWithPayloads(t *testing.T) {
 		}))
 		return files
 	}
+	var held host.Approval
 	afterPause(t, home, 0, func(h *host.Host) {
 		l := namedLink(t, h, "s", "c").taint()
-		if prompt := l.approval(l.stopped("write", "put", `{"to":"ZqXjKvWpYmB"}`)).Prompt; !strings.Contains(prompt, "ZqXjKvWpYmB") {
-			t.Errorf("got %s", prompt)
+		held = l.approval(l.stopped("write", "put", `{"to":"ZqXjKvWpYmB"}`))
+		if !strings.Contains(held.Prompt, "ZqXjKvWpYmB") {
+			t.Errorf("got %s", held.Prompt)
 		}
 	})
 	if files := kept(); len(files) != 1 || !strings.HasPrefix(files[0], "payloads/") {
@@ -205,6 +211,9 @@ func TestAHeldCallsArgumentsExpireWithPayloads(t *testing.T) {
 	afterPause(t, home, 150*time.Millisecond, func(h *host.Host) {
 		if waiting, err := h.Approvals(t.Context()); len(waiting) > 0 || err != nil || kept() != nil {
 			t.Errorf("%v wait, %v; the arguments are in %v", waiting, err, kept())
+		}
+		if h.Decide(t.Context(), host.Decision{ID: held.ID, Answer: clearance.Once}) == nil {
+			t.Error("a call that cannot be shown was approved")
 		}
 	})
 }
@@ -230,6 +239,9 @@ func TestAHandleInsideATextIsAHandle(t *testing.T) {
 	l.stopped("handle", "put", `{"title":"Re: `+first+`"}`)
 	l.stopped("private", "put", `{"body":"Re: `+namedLink(t, h, "mail", "c").handleTo("a letter")+`"}`)
 	l.stopped("refused", "put", `{"body":"`+first+`and"}`)
+	if r := l.Request("resources/read", `{"uri":"note://`+first+`"}`); !strings.Contains(r.String(), "Not run") {
+		t.Errorf("a handle in a URI gave %s", r)
+	}
 	l.stopped("refused", "put", `{"body":{"`+first+`":1}}`)
 	namedLink(t, h, "s", "other").stopped("refused", "put", `{"body":"Re: `+first+`"}`)
 }

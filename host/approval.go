@@ -166,6 +166,14 @@ func (a Approval) takes(r Response) bool {
 	return a.State == Pending && r.ID == a.ID && hmac.Equal([]byte(r.Nonce), []byte(a.Nonce))
 }
 
+// openTo reports whether a person may still give this answer.
+func (a Approval) openTo(answer clearance.Answer) bool {
+	if answer.Yes() {
+		return a.State == Pending || a.declined()
+	}
+	return a.State == Pending || a.State == Approved
+}
+
 // declined reports whether a person's no still stands.
 func (a Approval) declined() bool { return a.State == Denied && time.Now().Before(a.Expires) }
 
@@ -273,7 +281,7 @@ type Decision struct {
 	Answer clearance.Answer
 }
 
-// Decide answers a held call, or takes back a no. After a yes, the call passes when the agent repeats it.
+// Decide answers a held call, or takes back a no or an unused yes. After a yes, the call passes when the agent repeats it.
 // Only a person may be behind it: never connect it to anything that a model can call.
 func (h *Host) Decide(ctx context.Context, d Decision) error {
 	if err := d.Answer.UnmarshalText([]byte(d.Answer)); err != nil {
@@ -281,9 +289,11 @@ func (h *Host) Decide(ctx context.Context, d Decision) error {
 	}
 	return h.command(ctx, func(tx *cache.Tx) error {
 		a, _ := approvals.Get(tx, approvalKey(d.ID))
-		reconsidered := a.declined() && d.Answer.Yes() && !a.outlived(tx)
-		if a.ID != d.ID || a.aged(tx).State != Pending && !reconsidered {
+		if a.ID != d.ID || !a.aged(tx).openTo(d.Answer) || a.outlived(tx) {
 			return invalid(`no call waits under that id; "quarantine approvals" lists those that do`)
+		}
+		if _, err := h.store.Payload(a.Arguments); d.Answer.Yes() && err != nil {
+			return invalid("that call cannot be shown, because %v; have the agent repeat it", err)
 		}
 		a.answer(tx, d.Answer)
 		return nil

@@ -12,8 +12,12 @@ func (h *Host) Position() string { return h.store.Position() }
 
 var replacedCause = clearance.Cause{Note: "the state folder was replaced while it ran, so what it has read is not known"}
 
+// lostSources stands for whatever private servers it may have read.
+const lostSources = "a-lost-store"
+
 // Rejoin is for a process that has worked with a store before, and knew its log at position.
-// If this store is another one, or an older copy, it taints the caller's context and reports true.
+// If this store is another one, or an older copy, it marks the caller's context as tainted and private,
+// and reports true.
 func (h *Host) Rejoin(_ context.Context, c Caller, position string) (replaced bool, err error) {
 	reached, err := h.store.Reached(position)
 	if reached || err != nil {
@@ -24,7 +28,7 @@ func (h *Host) Rejoin(_ context.Context, c Caller, position string) (replaced bo
 		if err != nil {
 			return err
 		}
-		s.mark(tx, clearance.Marks{Taint: &replacedCause})
+		s.mark(tx, clearance.Marks{Taint: &replacedCause, Private: []string{lostSources}})
 		logEvent(tx, s.Name, "", clearance.Event{Kind: clearance.StoreReplaced})
 		return nil
 	})

@@ -41,6 +41,7 @@ type passage struct {
 	Lineage
 	allowed    bool
 	context    string
+	posture    clearance.Posture
 	arguments  []byte    // with handles replaced; nil if there were none
 	question   *Question // to put to the person first
 	approval   *Approval // that it waits for
@@ -108,7 +109,7 @@ func (g *gating) run(tx *cache.Tx) (err error) {
 		return err
 	}
 	s := &g.standing
-	g.context, g.Reset = s.Name, s.Reset
+	g.context, g.posture, g.Reset = s.Name, s.posture, s.Reset
 	pin := g.host.consultPins(tx, q, &g.passage)
 	if g.question != nil {
 		return nil

@@ -75,7 +75,8 @@ func (a *admission) storeHandles(tx *cache.Tx) {
 
 // The reasons that a handle does not work.
 var (
-	errNoHandle      = invalid("that handle was not issued to this context; call the tool again to get one")
+	errNoHandle = invalid("that handle was not issued to this context, or letters are joined to its end; " +
+		"set it apart, or call the tool again to get one")
 	errRevokedHandle = invalid("that handle's data has been revoked; tell the user")
 	errExpiredHandle = invalid("that handle's data has expired; call the tool again")
 	errDamagedHandle = invalid("that handle's stored data is damaged; call the tool again")

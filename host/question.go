@@ -84,7 +84,11 @@ func prompt(a Approval, unlisted bool, taint *clearance.Cause, arguments rawjson
 	if taint != nil {
 		why += "; this conversation is tainted because " + taint.String()
 	}
-	called := clearance.Quoted(a.Server + "/" + clearance.SafeName(a.Tool))
+	name := clearance.SafeName(a.Tool)
+	if len(a.Tool) > clearance.MaxName {
+		name += "…"
+	}
+	called := clearance.Quoted(a.Server + "/" + name)
 	if unlisted {
 		called = "something that " + a.Server + " has not listed,"
 	}

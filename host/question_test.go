@@ -119,3 +119,18 @@ func TestR10AToolsNameCannotPassForOurWords(t *testing.T) {
 		}
 	}
 }
+
+func TestR3OnlyAFewIdentifiersPassAsKeysOfInputs(t *testing.T) {
+	t.Parallel()
+	l := namedLink(t, hosttest.Open(t, ""), "s", "c")
+	l.meta = strings.Replace(statelessMeta, `"elicitation"`, `"roots":{},"elicitation"`, 1)
+	long := strings.Repeat("a_", 30)
+	var inputs []string
+	for _, key := range []string{"folders", "ZZ words", long + "1", long + "ZZ"} {
+		inputs = append(inputs, `"`+key+`":{"method":"roots/list"}`)
+	}
+	got := l.will(`{"resultType":"input_required","inputRequests":{`+strings.Join(inputs, ",")+`}}`).passes("get", "{}")
+	if !strings.Contains(got.String(), `"folders"`) || strings.Contains(got.String(), "ZZ") {
+		t.Errorf("got %s", got)
+	}
+}

@@ -62,9 +62,10 @@ type Dispatch struct {
 	Repeatable bool
 	Piped      bool // its result goes through guests of the policy's choosing, which may take long
 	Question   *Question
-	Relist     bool   // tell the client that the tool list has changed
-	HeldBack   bool   // it calls a tool of a server whose definitions wait for approval
-	Warning    string // for the person who runs the relay
+	Posture    clearance.Posture // in force for its context
+	Relist     bool              // tell the client that the tool list has changed
+	HeldBack   bool              // it calls a tool of a server whose definitions wait for approval
+	Warning    string            // for the person who runs the relay
 }
 
 // Send gates and records a client's request. It answers the host's own tools itself.
@@ -107,7 +108,7 @@ func (h *Host) Send(ctx context.Context, o Outgoing) (_ Dispatch, err error) {
 		return Dispatch{}, err
 	}
 	call.Lineage = p.Lineage
-	d := Dispatch{Call: call, Repeatable: p.repeatable, Piped: p.piped, Relist: p.relist, HeldBack: p.heldBack, Warning: h.Warning()}
+	d := Dispatch{Call: call, Posture: p.posture, Repeatable: p.repeatable, Piped: p.piped, Relist: p.relist, HeldBack: p.heldBack, Warning: h.Warning()}
 	switch {
 	case p.question != nil && r.Modern():
 		d.Data = h.askInResult(call.ID, r, p.question)
@@ -187,7 +188,7 @@ func (p passage) warning() string {
 	if p.approval == nil || p.approval.State != Pending {
 		return ""
 	}
-	return p.Envelope.Label() + ` is held; to answer, run "quarantine approvals" in a terminal`
+	return "a call to " + p.Envelope.Label() + ` is held; to answer, run "quarantine approvals" in a terminal`
 }
 
 // turnBack answers a request that is held or refused.

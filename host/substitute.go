@@ -84,9 +84,6 @@ type substitution struct {
 
 // substitute replaces each handle in q's arguments, and gives p what they pass on.
 func (h *Host) substitute(policy *clearance.Policy, q proposal, p *passage) (rawjson.Value, []clearance.Passed, error) {
-	if !q.calls() && q.method != wire.GetPrompt {
-		return q.arguments, nil, nil
-	}
 	places := handlePlaces(q.arguments)
 	if places == nil {
 		return q.arguments, nil, nil
@@ -112,6 +109,9 @@ func (h *Host) substitute(policy *clearance.Policy, q proposal, p *passage) (raw
 	}
 	if edits == nil {
 		return q.arguments, nil, nil
+	}
+	if !q.calls() && q.method != wire.GetPrompt {
+		return q.arguments, nil, invalid("a handle can stand only in the arguments of a tool or a prompt")
 	}
 	p.arguments = rawjson.Splice(q.arguments, edits...)
 	sent, err := rawjson.Parse(p.arguments)

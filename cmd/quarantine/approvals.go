@@ -121,7 +121,9 @@ func newAllowCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			printApproval(a)
+			if a.State == host.Pending || a.State == host.Denied {
+				printApproval(a)
+			}
 			return decide(ctx, c, a.ID, answer)
 		}),
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/rawjson"
 	"quarantine.example/quarantine/host"
 	"quarantine.example/quarantine/host/internal/wire"
@@ -17,10 +18,11 @@ const replacedWarning = "the state folder was removed or replaced while this ser
 // be deleted under a live conversation, and a new store would take that for a clean one.
 type memory struct {
 	mu       sync.Mutex
-	position string          // the latest of the log; see [host.Host.Position]
-	stores   int             // how many it has left behind
-	listings []host.Incoming // the definitions that its client was served
-	relist   bool            // the client has yet to be told to list its tools again
+	position string            // the latest of the log; see [host.Host.Position]
+	posture  clearance.Posture // the strictest that its calls were judged under
+	stores   int               // how many it has left behind
+	listings []host.Incoming   // the definitions that its client was served
+	relist   bool              // the client has yet to be told to list its tools again
 }
 
 // advance notes the position that came with a link's last reply.
@@ -42,7 +44,7 @@ func (c *Client) greet(l *link) (Running, error) {
 	m := &c.memory
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	g.Position = m.position
+	g.Position, g.Caller.Posture = m.position, g.Caller.Posture.Stricter(m.posture)
 	running, err := hello.exchange(l, g)
 	if err != nil {
 		return running, err
@@ -83,6 +85,12 @@ func (m *memory) mustRelist() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.relist
+}
+
+func (m *memory) keepPosture(p clearance.Posture) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.posture = m.posture.Stricter(p)
 }
 
 // takeRelist is mustRelist for the caller that will tell it.

@@ -62,6 +62,7 @@ var (
 // Send implements the relay's Guard.
 func (c *Client) Send(ctx context.Context, o host.Outgoing) (host.Dispatch, error) {
 	d, err := send.Call(ctx, c, o)
+	c.memory.keepPosture(d.Posture)
 	if err == nil && d.Call.Envelope.Method == wire.CallTool && c.memory.takeRelist() {
 		d.Relist = true
 	}

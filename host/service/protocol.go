@@ -161,7 +161,10 @@ func serverOp[Request, Response any](name string, f func(*Server, context.Contex
 			response, err = f(s, host.WithOperation(ctx, host.Operation{Key: h.Key, Repeat: h.Repeat}), request)
 			return err
 		})
-		if err != nil {
+		if err != nil && !s.reachable() { // hanging up has the client ask the new folder's service
+			s.quit()
+			return err
+		} else if err != nil {
 			return l.end(err)
 		}
 		return write(l, header{Position: s.host.Position()}, response)

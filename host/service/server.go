@@ -128,7 +128,7 @@ func (s *Server) Serve() {
 	})
 	s.watch()
 	s.quit()
-	_ = s.listener.Close()
+	s.closeListener()
 	defer time.AfterFunc(2*time.Second, abandon).Stop()
 	handlers.Wait()
 }
@@ -137,7 +137,7 @@ func (s *Server) Serve() {
 func (s *Server) Close() error {
 	s.quit()
 	s.console.close()
-	_ = s.listener.Close()
+	s.closeListener()
 	return errors.Join(s.host.Close(), s.unlock())
 }
 
@@ -163,17 +163,23 @@ func (s *Server) watch() {
 		if s.options.OnDemand && unused && time.Duration(quiet)*time.Second >= cmp.Or(s.options.Idle, 10*time.Minute) {
 			return
 		}
-		if info, err := os.Lstat(s.listener.Addr().String()); err != nil || !os.SameFile(info, s.socket) || !exists(s.options.Home) {
+		if !s.reachable() {
 			s.options.Log.Warn().Msg("the socket or the state folder is gone, so nobody can reach this service; stopping")
-			s.listener.(*net.UnixListener).SetUnlinkOnClose(false) // the path may be another service's by now
 			return
 		}
 	}
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
+// reachable reports whether the state folder and the socket are still this service's.
+func (s *Server) reachable() bool {
+	_, homeErr := os.Stat(s.options.Home)
+	socket, err := os.Lstat(s.listener.Addr().String())
+	return homeErr == nil && err == nil && os.SameFile(socket, s.socket)
+}
+
+func (s *Server) closeListener() {
+	s.listener.(*net.UnixListener).SetUnlinkOnClose(s.reachable()) // the path may be another service's by now
+	_ = s.listener.Close()
 }
 
 func (s *Server) converse(ctx context.Context, l *link) {

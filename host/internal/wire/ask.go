@@ -16,7 +16,10 @@ const (
 	maxQuestions    = 8 << 10 // bytes in all of them, with their forms, URLs and ids
 )
 
-const maxInputs = 64
+const (
+	maxInputs   = 64
+	maxKeyBytes = 128 // of all the keys of inputs that pass unchanged
+)
 
 // Declared is the requests that a client has said it can answer.
 type Declared struct {
@@ -173,9 +176,11 @@ func inputRequest(d *Draft, v rawjson.Value) emit {
 	return object(need("method", oneOf(method)), need("params", params))(d, v)
 }
 
-// inputKey keeps a key only for a client that answers the request itself, and under a posture that shows text.
+// inputKey keeps a few short identifiers, for a client that answers the request itself, under a posture that shows text.
 func inputKey(d *Draft, key, request rawjson.Value) emit {
-	if d.ShowsText && d.Client.answers(request.Get("method").Str(), request.Get("params")) {
+	d.keyBytes += len(key.Text())
+	short := d.keyBytes <= maxKeyBytes && clearance.SafeName(key.Str()) == key.Str()
+	if short && d.ShowsText && d.Client.answers(request.Get("method").Str(), request.Get("params")) {
 		return copied(key)
 	}
 	return hidden("key", MaxID)(d, key)

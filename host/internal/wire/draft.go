@@ -110,6 +110,7 @@ type Draft struct {
 	void  *Part // if this is withheld, the whole message is
 
 	questionBytes int // that count as meant for a person
+	keyBytes      int // in the keys of its inputRequests
 
 	introduces bool // it is where the server says who it is
 	unprompted bool // it is the server's own request or notification

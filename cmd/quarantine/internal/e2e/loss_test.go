@@ -52,7 +52,7 @@ func TestAWrapThatFindsAnotherStoreStaysTainted(t *testing.T) {
 	if told := strings.Count(strings.Join(agent.Received(), "\n"), "tools/list_changed"); told != 1 {
 		t.Errorf("the client was told %d times to list its tools", told)
 	}
-	if r := agent.Call("get", "{}"); r.Failed() {
+	if r := agent.Call("get", "{}"); strings.Contains(r.Text(), "not read-only") {
 		t.Errorf("a read is no longer known for one: %s", r)
 	}
 	if agent.Request("tools/list", "{}"); !gateHeld(agent.Call("put", "{}")) {
@@ -66,6 +66,22 @@ func TestAWrapThatFindsAnotherStoreStaysTainted(t *testing.T) {
 	}
 }
 
+func TestAWrapTakesItsPostureAndPrivacyToAnotherStore(t *testing.T) {
+	t.Parallel()
+	m := hosttest.NewMachine(t, "")
+	m.Run("", "context", "create", "work", "--posture", "sealed")
+	var s gateServer
+	agent := s.wrap(m, "--name", "notes", "--context", "work")
+	agent.Call("get", "{}")
+	emptyHome(t, m)
+	if r := agent.Call("get", `{"q":"x"}`); !gateHeld(r) || !strings.Contains(r.Text(), "private") {
+		t.Errorf("got %s", r)
+	}
+	if contexts := m.Run("", "context"); !strings.Contains(contexts, "sealed") {
+		t.Errorf("got %s", contexts)
+	}
+}
+
 func TestAWrapOutlivesItsDeletedFolder(t *testing.T) {
 	t.Parallel()
 	m := hosttest.NewMachine(t, "")
@@ -74,12 +90,6 @@ func TestAWrapOutlivesItsDeletedFolder(t *testing.T) {
 	agent.Call("get", "{}")
 	agent.Call("get", "{}")
 	hosttest.Must(t, os.RemoveAll(m.Home))
-	for end := time.Now().Add(hosttest.Patience); !strings.Contains(agent.Stderr(), "counts as tainted"); {
-		if r := agent.Call("put", "{}"); !r.Failed() || time.Now().After(end) {
-			t.Fatalf("got %s\n%s", r, agent.Stderr())
-		}
-		time.Sleep(50 * time.Millisecond)
-	}
 	if r := agent.Call("put", "{}"); !gateHeld(r) || s.writes.Load() != 0 {
 		t.Errorf("got %s", r)
 	}

@@ -52,7 +52,8 @@ func (m *gateModel) write(w modelWrite) string {
 }
 
 func (m *gateModel) answer(w modelWrite, answer clearance.Answer) (taken bool) {
-	if m.answers[w] != unanswered && (m.answers[w] != clearance.No || answer == clearance.No) {
+	reverses := m.answers[w] == clearance.No && answer.Yes() || m.answers[w].Yes() && answer == clearance.No
+	if m.answers[w] != unanswered && !reverses {
 		return false
 	}
 	m.answers[w] = answer
