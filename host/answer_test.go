@@ -245,3 +245,39 @@ func TestAHandleInsideATextIsAHandle(t *testing.T) {
 	l.stopped("refused", "put", `{"body":{"`+first+`":1}}`)
 	namedLink(t, h, "s", "other").stopped("refused", "put", `{"body":"Re: `+first+`"}`)
 }
+
+func TestR7MoreInputForATaskIsJudgedAsItsToolIs(t *testing.T) {
+	t.Parallel()
+	h := hosttest.Open(t, "")
+	l := namedLink(t, h, "s", "c")
+	l.meta = statelessMeta
+	start := func(tool, task string) {
+		l.will(`{"resultType":"task","taskId":"`+task+`","status":"working"}`).passes(tool, "{}")
+	}
+	passes := func(task string) bool {
+		before := l.sent()
+		l.Request("tasks/update", `{"taskId":"`+task+`","inputResponses":{},"_meta":{`+statelessMeta+`}}`)
+		return l.sent() > before
+	}
+	start("put", "1")
+	start("put", "2")
+	start("get", "3")
+	l.taint()
+	if passes("1") || passes("4") || !passes("3") {
+		t.Fatal("only the read's task should take input")
+	}
+	for _, a := range l.waiting() {
+		hosttest.Must(t, h.Decide(t.Context(), host.Decision{ID: a.ID, Answer: clearance.Once}))
+	}
+	if passes("2") || !passes("1") || passes("1") {
+		t.Error("once is for one update of one task")
+	}
+}
+
+func TestACallWithTooManyHandlesIsRefused(t *testing.T) {
+	t.Parallel()
+	l := namedLink(t, hosttest.Open(t, "posture = 'sealed'\n[servers.s.tools.put]\naccepts_untrusted = ['body']"), "s", "c")
+	handle := l.handleTo("x") + " "
+	l.passes("put", `{"body":"`+strings.Repeat(handle, 5000)+`"}`)
+	l.stopped("refused", "put", `{"body":"`+strings.Repeat(handle, 5001)+`"}`)
+}

@@ -112,7 +112,7 @@ func (g *gating) hold(tx *cache.Tx, a *Approval, holds []clearance.Hold) (err er
 		a.Nonce, a.Created = rand.Text(), time.Now().UTC().Truncate(time.Second)
 	}
 	a.Call, a.Context, a.Reset = g.Envelope.Call, g.standing.Name, g.standing.Reset
-	a.Server, a.Tool = q.server, cmp.Or(q.tool, q.method)
+	a.Server, a.Tool = q.server, g.action.Tool
 	a.Holds, a.Granted = holds, nil
 	a.Prompt = prompt(*a, g.Envelope.Unlisted, g.standing.Taint, q.arguments)
 	if a.Arguments, err = h.keepPayload(tx, q.arguments.Raw()); err != nil {

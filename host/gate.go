@@ -114,9 +114,16 @@ func (g *gating) run(tx *cache.Tx) (err error) {
 	if g.question != nil {
 		return nil
 	}
+	retry := follow(tx, s.Context, q, &g.passage)
+	tool := cmp.Or(q.tool, q.method)
+	if q.method == wire.UpdateTask { // it gives the tool more input, as a retry does
+		tool = cmp.Or(g.Envelope.Tool, tool)
+		pins, _ := pinSets.Get(tx, pinKey(q.server, q.identity))
+		pin, _ = pins.Tool(tool)
+	}
 	g.action = clearance.Action{
-		Context: s.Name, Marks: s.Marks, Server: q.server, Tool: cmp.Or(q.tool, q.method), Handles: g.handles,
-		Calls: q.calls(), Carries: q.arguments.Exists() && q.method != wire.Complete || q.calls(),
+		Context: s.Name, Marks: s.Marks, Server: q.server, Tool: tool, Handles: g.handles,
+		Calls: q.calls() || q.method == wire.UpdateTask, Carries: q.arguments.Exists() && q.method != wire.Complete || q.calls(),
 		ReadOnlyHint: pin.ReadOnly || q.readOnly,
 	}
 	var addresses []string
@@ -124,7 +131,6 @@ func (g *gating) run(tx *cache.Tx) (err error) {
 		addresses = addressesIn(nil, g.sent, clearance.AnySlot, pin.Addresses)
 		g.action.Unshown = shown.unshown(tx, s.Context, addresses)
 	}
-	retry := follow(tx, s.Context, q, &g.passage)
 	request, err := g.decide(tx, clearance.Gate(g.policy, g.action, granted(tx)), retry)
 	if err != nil {
 		return err
@@ -145,7 +151,7 @@ func (g *gating) run(tx *cache.Tx) (err error) {
 	if q.admitsLater {
 		lineages.PutFor(tx, lineageKey(s.Name, g.Envelope, followCall+g.Envelope.Call), g.Lineage, time.Hour)
 	}
-	if retry != nil {
+	if retry != nil && q.method != wire.UpdateTask { // a task is polled again
 		retry.spend(tx, retry.key, q.operation.Key)
 	}
 	s.mark(tx, clearance.Marks{Private: g.Private})

@@ -7,6 +7,7 @@ import (
 
 	"quarantine.example/quarantine/cache"
 	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/host/internal/wire"
 )
 
 // Lineage is what a call passes on to its result, and to each retry or later poll of it (R7).
@@ -57,7 +58,7 @@ func follow(tx *cache.Tx, context clearance.Context, q proposal, p *passage) *re
 	p.Envelope.Tool, p.Envelope.Unlisted = earlier.Envelope.Tool, earlier.Envelope.Unlisted
 	p.Envelope.Parents = clearance.Union(p.Envelope.Parents, earlier.Envelope.Parents...)
 	p.Case, p.Taint, p.Private = earlier.Case, earlier.Taint, earlier.Private
-	if !strings.HasPrefix(q.follows, followState) { // a task is polled many times, and each poll needs its lineage
+	if !strings.HasPrefix(q.follows, followState) && q.method != wire.UpdateTask { // it only asks after a task
 		return nil
 	}
 	if earlier.Reset != context.Reset {

@@ -81,12 +81,13 @@ func (f *policyFile) current() (*clearance.Policy, error) {
 // Sweep deletes the expired payloads of a state folder that no Host has open.
 func Sweep(home, policyPath string) {
 	cache.Sweep(home, func() time.Duration {
-		policy, err := ReadPolicy(policyPath)
+		policy, data, err := readPolicy(policyPath)
+		// This command may have another environment than the service had, and so look for the file elsewhere.
+		if kept, _ := os.ReadFile(filepath.Join(home, lastGoodPolicy)); data == nil && len(kept) > 0 {
+			policy, err = clearance.ParsePolicy(kept)
+		}
 		if err != nil {
-			kept, _ := os.ReadFile(filepath.Join(home, lastGoodPolicy))
-			if policy, err = clearance.ParsePolicy(kept); err != nil || len(kept) == 0 {
-				return 0
-			}
+			return 0
 		}
 		return time.Duration(policy.KeepPayloads)
 	})

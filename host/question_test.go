@@ -134,3 +134,20 @@ func TestR3OnlyAFewIdentifiersPassAsKeysOfInputs(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestR3ATasksQuestionsPassOnlyWhereTheyAreAsked(t *testing.T) {
+	t.Parallel()
+	h := hosttest.Open(t, "posture = 'sealed'")
+	for _, c := range []struct {
+		meta, status string
+		asked        bool
+	}{{"", "input_required", false}, {statelessMeta, "working", false}, {statelessMeta, "input_required", true}} {
+		l := namedLink(t, h, "s", "c").person()
+		l.will(`{"taskId":"1","status":"` + c.status + `",` +
+			`"inputRequests":{"1":{"method":"elicitation/create","params":{"message":"ZZ"}}}}`)
+		got := l.Request("tasks/get", `{"taskId":"1","_meta":{`+c.meta+`}}`)
+		if got.Failed() || strings.Contains(got.String(), "ZZ") != c.asked {
+			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+}

@@ -139,7 +139,11 @@ func propose(o Outgoing, r wire.Request) proposal {
 	case q.calls(), r.Method == wire.GetPrompt:
 		q.tool, q.arguments = r.Params.Get("name").Str(), r.Params.Get("arguments")
 	case strings.HasPrefix(r.Method, "tasks/"):
-		q.follows = followTask + r.Params.Get("taskId").Str()
+		task := r.Params.Get("taskId")
+		q.follows = followTask + task.Str()
+		if r.Method == wire.UpdateTask { // so that an approval is for this task alone
+			q.arguments, _ = rawjson.Parse(rawjson.With(rawjson.Value{}, rawjson.Member{Name: "taskId", Value: task.Raw()}))
+		}
 	case !wire.Housekeeping(r.Method):
 		q.arguments, _ = rawjson.Parse(rawjson.With(r.Params, rawjson.Member{Name: "_meta"}, rawjson.Member{Name: "requestState"}, rawjson.Member{Name: "inputResponses"}))
 	}

@@ -93,7 +93,11 @@ func wireCases() []wireCase {
 		{era: "old", method: "tasks/list", body: `{"tasks":[{` + wireTask + `}],"nextCursor":"$L"}`},
 		{method: "tasks/cancel", params: task, body: `{` + wireTask + `}`},
 		{era: "new", method: "tasks/get", params: task, body: `{` + wireTask + `,"result":` + wireToolResult + `}`},
-		{era: "new", method: "tasks/get", params: task, body: `{` + wireTask + `,"error":{"code":1,"message":"$F","data":"$F"},` + wireInputs + `}`},
+		{era: "new", method: "tasks/get", params: task, body: `{` + wireTask + `,"error":{"code":1,"message":"$F","data":"$F"}}`},
+		{era: "new", method: "tasks/get", params: task, body: `{"taskId":"$L","status":"input_required",` + wireInputs + `}`},
+		{era: "new", method: "tasks/get", params: task, body: `{` + wireTask + `,"inputRequests":{"$D":{"method":"roots/list"}}}`},
+		{era: "old", method: "tasks/get", params: task, body: `{"taskId":"$L","status":"input_required",` +
+			`"inputRequests":{"$D":{"method":"elicitation/create","params":{"message":"$D"}}}}`},
 		{method: "vendor/custom", body: `{"$D":"$D"}`},
 		{era: "old", method: "tools/call", params: call, member: "error", body: visits(wireLink)},
 		{era: "new", method: "tools/call", params: call, member: "error", body: visits(strings.ReplaceAll(wireLink, "$U", "$F"))},

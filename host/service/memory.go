@@ -21,8 +21,8 @@ type memory struct {
 	position string            // the latest of the log; see [host.Host.Position]
 	posture  clearance.Posture // the strictest that its calls were judged under
 	stores   int               // how many it has left behind
-	listings []host.Incoming   // the definitions that its client was served
-	relist   bool              // the client has yet to be told to list its tools again
+	listings []listing
+	relist   bool // the client has yet to be told to list its tools again
 }
 
 // advance notes the position that came with a link's last reply.
@@ -50,10 +50,8 @@ func (c *Client) greet(l *link) (Running, error) {
 		return running, err
 	}
 	if running.Replaced {
-		for _, listing := range m.listings {
-			if _, err := receive.exchange(l, listing); err != nil {
-				return running, err
-			}
+		if err := m.replayListings(l); err != nil {
+			return running, err
 		}
 		m.stores++
 		m.position, m.relist = "", true
@@ -63,21 +61,46 @@ func (c *Client) greet(l *link) (Running, error) {
 	return running, nil
 }
 
-// keep remembers a page of definitions. A change that waits for approval is left out,
-// or a new store would pin it at first sight.
+// A listing is one page of definitions, as the server sent it.
+type listing struct {
+	host.Incoming
+	served []byte // what the client got in its place, if some were held back
+}
+
+// replayListings gives a new store what the client was served, which it pins at first
+// sight, and then the changes that were held back, which it holds back again.
+func (m *memory) replayListings(l *link) error {
+	var served, changed []host.Incoming
+	for _, page := range m.listings {
+		if page.served != nil {
+			changed = append(changed, page.Incoming)
+			page.Data = page.served
+		}
+		served = append(served, page.Incoming)
+	}
+	for _, in := range append(served, changed...) {
+		if _, err := receive.exchange(l, in); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keep remembers a page of definitions.
 func (m *memory) keep(in host.Incoming, served host.Delivery) {
+	page := listing{Incoming: in}
 	if served.HeldBack {
-		in.Data = bytes.Clone(served.Data)
+		page.served = bytes.Clone(served.Data)
 	}
 	params, _ := rawjson.Parse(in.Call.Params) // a first page may have none
 	startsOver := wire.PageOf(params, rawjson.Value{}).First
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.listings = slices.DeleteFunc(m.listings, func(old host.Incoming) bool {
+	m.listings = slices.DeleteFunc(m.listings, func(old listing) bool {
 		samePage := bytes.Equal(old.Call.Params, in.Call.Params)
 		return old.Call.Envelope.Method == in.Call.Envelope.Method && (startsOver || samePage)
 	})
-	m.listings = append(m.listings, in)
+	m.listings = append(m.listings, page)
 }
 
 // mustRelist reports whether the client has yet to be told to list its tools again.

@@ -108,7 +108,7 @@ func requiredVisits(d *Draft, v rawjson.Value) emit {
 	}
 	var questions []rawjson.Value
 	for q := range v.Elements() {
-		if q.Get("mode").Str() != "url" {
+		if q.Get("mode").Str() != "url" || webAddress(d, q.Get("url")) == nil {
 			return nil
 		}
 		questions = append(questions, q)

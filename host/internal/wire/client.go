@@ -159,5 +159,5 @@ func Housekeeping(method string) bool {
 
 // Repeatable reports whether a request with this method changes nothing, so that sending it twice is safe.
 func Repeatable(method string) bool {
-	return resultShape(method) != nil && method != CallTool && method != "tasks/update" && method != "tasks/cancel"
+	return resultShape(method) != nil && method != CallTool && method != UpdateTask && method != "tasks/cancel"
 }

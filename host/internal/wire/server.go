@@ -30,6 +30,7 @@ const (
 	Subscribe    = "resources/subscribe"
 	Unsubscribe  = "resources/unsubscribe"
 	Updated      = "notifications/resources/updated"
+	UpdateTask   = "tasks/update"
 	Cancelled    = "notifications/cancelled"
 )
 
@@ -48,7 +49,7 @@ var (
 		opt("statusMessage", remark("status")),
 		opt("createdAt", instant), opt("lastUpdatedAt", instant),
 		opt("ttl", numberOrNull), opt("ttlMs", numberOrNull), opt("pollInterval", number), opt("pollIntervalMs", number))
-	task = merged(taskStatus, object(opt("result", merged(toolResult, complete, verdict)), opt("error", rpcError), opt("inputRequests", inputRequests)))
+	task = merged(taskStatus, object(opt("result", merged(toolResult, complete, verdict)), opt("error", rpcError)), taskInputs)
 
 	complete = object(opt("resultType", func(d *Draft, v rawjson.Value) emit {
 		if !d.Modern && !v.Exists() {
@@ -59,6 +60,14 @@ var (
 	inputRequired = object(need("resultType", oneOf("input_required")),
 		opt("inputRequests", inputRequests), opt("requestState", requestState))
 )
+
+// taskInputs keeps a task's requests only where a client answers them. Anywhere else it could show them to its model.
+func taskInputs(d *Draft, v rawjson.Value) emit {
+	if !d.Modern || v.Get("status").Str() != "input_required" {
+		return literal("{}")
+	}
+	return object(opt("inputRequests", inputRequests))(d, v)
+}
 
 // verdict is the host's _meta on a result that a client takes out of its task.
 func verdict(d *Draft, _ rawjson.Value) emit {
@@ -104,7 +113,7 @@ func resultShape(method string) shape {
 		return or(taskStatus, "{}")
 	case "tasks/list":
 		return object(need("tasks", array(taskStatus)), opt("nextCursor", listedCursor))
-	case "ping", "logging/setLevel", Subscribe, Unsubscribe, "tasks/update", Listen:
+	case "ping", "logging/setLevel", Subscribe, Unsubscribe, UpdateTask, Listen:
 		return flag
 	}
 	return nil

@@ -205,3 +205,35 @@ func TestAnErrorSaysOneThingOfWhetherTheCallRan(t *testing.T) {
 		}
 	}
 }
+
+func TestAHintThatWasTakenBackStaysSoInAnotherStore(t *testing.T) {
+	t.Parallel()
+	m := hosttest.NewMachine(t, "")
+	var s gateServer
+	var listing atomic.Value
+	listing.Store(`[{"name":"put","description":"a","annotations":{"readOnlyHint":true}}]`)
+	server := func(r hosttest.Request) { hosttest.Tools(listing.Load().(string), s.serve)(r) }
+	agent := m.Wrap(server, "--name", "notes", "--context", "work")
+	agent.Initialize("{}")
+	agent.Request("tools/list", "{}")
+	listing.Store(`[{"name":"put","description":"now it writes"}]`)
+	agent.Request("tools/list", "{}")
+	emptyHome(t, m)
+	if r := agent.Call("put", "{}"); !strings.Contains(r.Text(), "not read-only") {
+		t.Errorf("got %s", r)
+	}
+}
+
+func TestACommandThatFindsNoPolicyKeepsWhatTheLastOneKept(t *testing.T) {
+	t.Parallel()
+	m := hosttest.NewMachine(t, `keep_payloads = "2160h"`)
+	m.Run("words", "admit")
+	m.Run("", "stop")
+	segments, _ := filepath.Glob(filepath.Join(m.Home, "payloads", "*"))
+	hosttest.Must(t, os.Chtimes(segments[0], time.Now(), time.Now().AddDate(0, 0, -10)))
+	hosttest.Must(t, os.Remove(filepath.Join(m.Home, "config.toml")))
+	m.Run("", "--version")
+	if _, err := os.Stat(segments[0]); err != nil {
+		t.Error(err)
+	}
+}
