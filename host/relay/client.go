@@ -137,14 +137,14 @@ func (r *Relay) request(c *call, e envelope, data []byte) {
 		refusal = "its id belongs to a request that is still in progress"
 	default:
 		r.calls[idKey(c.id)] = c
-		r.begin()
+		r.work.Add(1)
 	}
 	r.mu.Unlock()
 	if refusal != "" {
 		r.reply(c, failure(c.id, mcp.INVALID_REQUEST, "The request was not sent: "+refusal+"."))
 		return
 	}
-	defer r.finish()
+	defer r.work.Done()
 	out := host.Outgoing{Peer: peer, Data: data}
 	if own { // it may run a guest, or fetch
 		r.aside(c, func(ctx context.Context) { r.dispatch(ctx, c, out) })
@@ -162,28 +162,16 @@ func (r *Relay) aside(c *call, f func(context.Context)) {
 		cancel()
 	}
 	r.mu.Unlock()
-	r.begin()
+	r.work.Add(1)
 	go func() {
-		defer r.finish()
+		defer r.work.Done()
 		defer cancel()
 		f(ctx)
 	}()
 }
 
-func (r *Relay) decide(ctx context.Context, c *call, out host.Outgoing) (host.Dispatch, error) {
-	if d := c.decided; d != nil {
-		c.decided = nil
-		return *d, nil
-	}
-	if c.operation.Repeat {
-		ctx = host.WithOperation(ctx, c.operation)
-		c.operation = host.Operation{}
-	}
-	return r.Guard.Send(ctx, out)
-}
-
 func (r *Relay) dispatch(ctx context.Context, c *call, out host.Outgoing) {
-	d, err := r.decide(ctx, c, out)
+	d, err := r.Guard.Send(ctx, out)
 	if errors.Is(err, host.ErrInvalid) {
 		r.answer(c, failure(c.id, mcp.INVALID_REQUEST, err.Error()))
 		return
@@ -245,7 +233,7 @@ func (r *Relay) forward(c *call, d host.Dispatch, data []byte) {
 		}
 	}
 	r.mu.Unlock()
-	if wanted && err == nil && !c.sent {
+	if wanted && err == nil {
 		err = r.conn.Send(data, d.Repeatable)
 	}
 	if err != nil {

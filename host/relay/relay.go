@@ -8,7 +8,6 @@ import (
 	"context"
 	"crypto/rand"
 	"sync"
-	"sync/atomic"
 
 	"github.com/rs/zerolog"
 
@@ -50,9 +49,7 @@ type Relay struct {
 	work       sync.WaitGroup // replies on their way, and the host's own tools
 	serverGone chan struct{}
 	done       chan struct{}
-	name       string       // random
-	busy       atomic.Int64 // work, and the client's messages that wait to be handled
-	whenIdle   atomic.Pointer[func()]
+	name       string // random
 
 	mu         sync.Mutex
 	calls      map[string]*call     // by idKey
@@ -76,9 +73,6 @@ type call struct {
 	host.Call
 	forwarded bool
 	piped     bool
-	decided   *host.Dispatch     // what the host said of it in a lane
-	sent      bool               // the lane passed it on
-	operation host.Operation     // what the lane was in the middle of, if anything
 	abandon   context.CancelFunc // set while it is in the host's or the person's hands
 }
 
@@ -128,23 +122,6 @@ func (r *Relay) Close() error {
 func (r *Relay) Kill() {
 	r.cancel()
 	upstream.Kill(r.conn)
-}
-
-// begin counts a piece of work, which finish must end.
-func (r *Relay) begin() {
-	r.work.Add(1)
-	r.busy.Add(1)
-}
-
-func (r *Relay) finish() {
-	defer r.work.Done()
-	r.lessBusy()
-}
-
-func (r *Relay) lessBusy() {
-	if f := r.whenIdle.Load(); r.busy.Add(-1) == 0 && f != nil {
-		(*f)()
-	}
 }
 
 // maxTasks bounds the progress tokens that outlive their requests.

@@ -59,8 +59,7 @@ func (r *Relay) takeReply(id string, m upstream.Message) bool {
 	}
 	deliver := r.judgeReply(c, m)
 	r.blame()
-	// A relay that lends its pipes must find their reader idle afterwards.
-	brief := len(r.calls) == 0 && len(m.Data) <= briefBytes && !c.piped && r.whenIdle.Load() == nil
+	brief := len(r.calls) == 0 && len(m.Data) <= briefBytes && !c.piped
 	r.mu.Unlock()
 	if brief || c.task || c.method == wire.Initialize { // what follows the last two makes sense only after them
 		deliver()
@@ -83,10 +82,10 @@ func (r *Relay) judgeReply(c *call, m upstream.Message) (deliver func()) {
 	for _, a := range m.Attempts {
 		in.Attempts = append(in.Attempts, clearance.Attempt(a))
 	}
-	r.begin()
+	r.work.Add(1)
 	return func() {
-		defer r.finish()
-		d, err := r.receive(host.WithOperation(context.Background(), c.operation), in)
+		defer r.work.Done()
+		d, err := r.receive(in)
 		if err != nil {
 			d.Data = failure(c.id, mcp.INTERNAL_ERROR, "The result is withheld, because it could not be recorded: "+err.Error()+". "+in.Outcome())
 		}
@@ -94,8 +93,8 @@ func (r *Relay) judgeReply(c *call, m upstream.Message) (deliver func()) {
 	}
 }
 
-func (r *Relay) receive(ctx context.Context, in host.Incoming) (host.Delivery, error) {
-	d, err := r.Guard.Receive(ctx, in)
+func (r *Relay) receive(in host.Incoming) (host.Delivery, error) {
+	d, err := r.Guard.Receive(context.Background(), in)
 	if err != nil {
 		r.warn(err.Error())
 		return host.Delivery{}, err
@@ -147,7 +146,7 @@ func (r *Relay) judge(in host.Incoming, belongs string) bool {
 	r.mu.Lock()
 	in.Peer = r.Peer
 	r.mu.Unlock()
-	d, _ := r.receive(context.Background(), in)
+	d, _ := r.receive(in)
 	switch {
 	case d.Data == nil:
 		return false

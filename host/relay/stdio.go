@@ -32,33 +32,24 @@ func Stdio(ctx context.Context, c Config, in io.Reader, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	lending, stopLending := context.WithCancel(ctx)
-	defer stopLending()
-	queue := make(chan func(), readAhead)
-	enqueue := func(handle func()) {
-		r.busy.Add(1)
-		queue <- handle
-	}
-	in = lend(lending, r, in, w, enqueue)
+	queue := make(chan upstream.Message, readAhead)
 	go func() {
 		reader := upstream.NewReader(in)
 		for m, err := reader.Next(); err == nil; m, err = reader.Next() {
-			if m.Fault != nil {
-				enqueue(func() { r.Refuse(m) })
-			} else {
-				enqueue(func() { r.Handle(m.Data) })
-			}
+			queue <- m
 		}
-		stopLending()
 		close(queue)
 		if w.stalls(ctx) {
 			hangUp(errStalled)
 		}
 	}()
 	go func() {
-		for handle := range queue {
-			handle()
-			r.lessBusy()
+		for m := range queue {
+			if m.Fault != nil {
+				r.Refuse(m)
+			} else {
+				r.Handle(m.Data)
+			}
 		}
 		_ = r.Close() // its outcome is r.Err
 	}()
@@ -88,11 +79,7 @@ type lineWriter struct {
 func (w *lineWriter) write(line []byte) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.put(append(upstream.OneLine(line), '\n'))
-}
-
-// put is for a caller that holds w.mu.
-func (w *lineWriter) put(line []byte) {
+	line = append(upstream.OneLine(line), '\n')
 	if file, ok := w.out.(*os.File); ok && !w.grown && len(line) > 64<<10 {
 		w.grown = true
 		upstream.GrowPipe(file)

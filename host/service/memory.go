@@ -103,20 +103,13 @@ func (m *memory) keep(in host.Incoming, served host.Delivery) {
 	m.listings = append(m.listings, page)
 }
 
-// mustRelist reports whether the client has yet to be told to list its tools again.
-func (m *memory) mustRelist() bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.relist
-}
-
 func (m *memory) keepPosture(p clearance.Posture) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.posture = m.posture.Stricter(p)
 }
 
-// takeRelist is mustRelist for the caller that will tell it.
+// takeRelist reports, once, that the client must be told to list its tools again.
 func (m *memory) takeRelist() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()

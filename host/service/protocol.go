@@ -63,8 +63,6 @@ func blobOf(v any) *[]byte {
 		return &v.Content
 	case *host.Admitted:
 		return (*[]byte)(&v.Result)
-	case interface{ Blob() *[]byte }:
-		return v.Blob()
 	}
 	return nil
 }

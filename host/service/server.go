@@ -194,7 +194,6 @@ func (s *Server) converse(ctx context.Context, l *link) {
 		if err != nil {
 			return
 		}
-		s.Touch()
 		handler := handlers[h.Op]
 		if handler == nil {
 			_ = l.end(errors.New(`the running service is older than this command; restart it, after "quarantine stop"`))
@@ -203,13 +202,9 @@ func (s *Server) converse(ctx context.Context, l *link) {
 		if handler(ctx, s, l, h) != nil {
 			return
 		}
-		s.served()
+		s.Touch()
+		s.host.Rest()
 	}
-}
-
-func (s *Server) served() {
-	s.Touch()
-	s.host.Rest()
 }
 
 func (s *Server) track(l *link, g *Guarded) {

@@ -55,7 +55,7 @@ type process struct {
 	cmd     *exec.Cmd
 	group   *group
 	stdin   lineWriter
-	stdout  *Tap
+	stdout  *os.File
 	asked   atomic.Bool   // we ended it
 	exited  chan struct{} // the server itself has exited
 	gone    chan struct{} // so have its descendants
@@ -88,7 +88,7 @@ func startProcess(cmd *exec.Cmd) (*process, error) {
 		return nil, err
 	}
 	return &process{
-		cmd: cmd, group: g, stdin: lineWriter{f: inW}, stdout: NewTap(outR), patience: drainGrace,
+		cmd: cmd, group: g, stdin: lineWriter{f: inW}, stdout: outR, patience: drainGrace,
 		exited: make(chan struct{}), gone: make(chan struct{}), drained: make(chan struct{}),
 	}, nil
 }

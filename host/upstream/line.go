@@ -23,13 +23,3 @@ func OneLine(msg []byte) []byte {
 	}
 	return msg
 }
-
-// IsOneLine reports whether [OneLine] would leave msg as it is.
-func IsOneLine(msg []byte) bool {
-	for _, b := range lineBreaks {
-		if bytes.Contains(msg, b.raw) {
-			return false
-		}
-	}
-	return true
-}

@@ -16,8 +16,8 @@ var (
 
 func TestStressKills(t *testing.T) { survivalKills(t, *stressRounds) }
 
-func TestStressLaneKills(t *testing.T) {
-	eachLane(t, "page_bytes = 0", func(s laneScene) { laneKills(s, *stressRounds) })
+func TestStressKillsDuringCalls(t *testing.T) {
+	onPipesAndSockets(t, "page_bytes = 0", func(s pipeScene) { killsDuringCalls(s, *stressRounds) })
 }
 
 func TestStressSoak(t *testing.T) { survivalSoak(t, 32, *stressLength, *stressQuota) }

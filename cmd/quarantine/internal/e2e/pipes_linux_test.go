@@ -18,8 +18,8 @@ import (
 	"quarantine.example/quarantine/host/hosttest"
 )
 
-// A laneScene is wrap between a client and a server that each do only what the test says.
-type laneScene struct {
+// A pipeScene is wrap between a client and a server that each do only what the test says.
+type pipeScene struct {
 	*hosttest.Client
 	t       *testing.T
 	machine *hosttest.Machine
@@ -32,8 +32,8 @@ type laneScene struct {
 	deaf    *sync.RWMutex // while it is held, the client does not read
 }
 
-// eachLane runs f on pipes, and on the sockets that Node gives a child.
-func eachLane(t *testing.T, policy string, f func(laneScene)) {
+// onPipesAndSockets runs f on pipes, and on the sockets that Node gives a child.
+func onPipesAndSockets(t *testing.T, policy string, f func(pipeScene)) {
 	t.Parallel()
 	for name, connect := range map[string]func(*[2]int) error{
 		"pipes": func(ends *[2]int) error { return syscall.Pipe2(ends[:], syscall.O_CLOEXEC) },
@@ -44,7 +44,7 @@ func eachLane(t *testing.T, policy string, f func(laneScene)) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			f(newLaneScene(t, policy, func() (r, w *os.File) {
+			f(newPipeScene(t, policy, func() (r, w *os.File) {
 				var ends [2]int
 				hosttest.Must(t, connect(&ends))
 				return os.NewFile(uintptr(ends[0]), ""), os.NewFile(uintptr(ends[1]), "")
@@ -53,8 +53,8 @@ func eachLane(t *testing.T, policy string, f func(laneScene)) {
 	}
 }
 
-func newLaneScene(t *testing.T, policy string, pipe func() (r, w *os.File)) laneScene {
-	s := laneScene{t: t, machine: hosttest.NewMachine(t, policy), exited: make(chan struct{}), seen: make(chan hosttest.Request, 64), deaf: new(sync.RWMutex)}
+func newPipeScene(t *testing.T, policy string, pipe func() (r, w *os.File)) pipeScene {
+	s := pipeScene{t: t, machine: hosttest.NewMachine(t, policy), exited: make(chan struct{}), seen: make(chan hosttest.Request, 64), deaf: new(sync.RWMutex)}
 	server := hosttest.Tools(wrapTools, func(r hosttest.Request) {
 		if r.Arguments().Get("probe").Exists() {
 			wrapEcho(r)
@@ -84,86 +84,28 @@ func newLaneScene(t *testing.T, policy string, pipe func() (r, w *os.File)) lane
 		_ = outR.Close()
 	}()
 	t.Cleanup(func() {
-		_, _ = inW.Close(), s.wrap.Signal(syscall.SIGCONT)
-		wrapWait(t, "wrap to exit, and the service to let go of its output", s.exited)
+		_ = inW.Close()
+		wrapWait(t, "wrap to exit", s.exited)
 	})
 	s.Initialize("{}")
 	return s
 }
 
-// frozen reports whether f ends soon with wrap stopped, which only the lane's work can.
-func (s laneScene) frozen(patience time.Duration, f func()) bool {
-	hosttest.Must(s.t, s.wrap.Signal(syscall.SIGSTOP))
-	for state := []byte(nil); !strings.Contains(string(state), ") T "); time.Sleep(time.Millisecond) {
-		state, _ = os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.wrap.Pid))
-	}
-	done := make(chan struct{})
-	go func() { f(); close(done) }()
-	defer func() { _ = s.wrap.Signal(syscall.SIGCONT); <-done }()
-	select {
-	case <-done:
-		return true
-	case <-time.After(patience):
-		return false
-	}
-}
-
-// lent returns once the lane has the pipes.
-func (s laneScene) lent() {
-	s.t.Helper()
-	for tries := 1; !s.frozen(time.Duration(tries)*20*time.Millisecond, func() { s.Call("read", `{"probe":1}`) }); tries++ {
-		if time.Sleep(5 * time.Millisecond); tries == 60 {
-			s.t.Fatal("no call took the lane")
-		}
-	}
-}
-
-// call starts a call in the lane, and returns once the server has it.
-func (s laneScene) call(params string) (hosttest.Request, func() hosttest.Reply) {
-	s.lent()
+// call starts a call, and returns once the server has it.
+func (s pipeScene) call(params string) (hosttest.Request, func() hosttest.Reply) {
 	_, wait := s.Start("tools/call", `{"name":"read"`+params+`}`)
 	return <-s.seen, wait
 }
 
-func (s laneScene) want(what, text string, reply hosttest.Reply) {
+func (s pipeScene) want(what, text string, reply hosttest.Reply) {
 	s.t.Helper()
 	if got, framed := hosttest.Unframe(reply.Text()); got != text || !framed {
 		s.t.Errorf("%s: got %.300s", what, reply)
 	}
 }
 
-func TestTheLaneGuardsACallAsTheRelayDoes(t *testing.T) {
-	eachLane(t, "", func(s laneScene) {
-		s.lent()
-		var reply hosttest.Reply
-		if !s.frozen(hosttest.Patience, func() {
-			_, wait := s.Start("tools/call", `{"name":"read","_meta":{"progressToken":7}}`)
-			(<-s.seen).Reply(`{"content":[{"type":"text","text":"a\u001b[2Jb"}],"aside":"SECRET"}`)
-			reply = wait()
-		}) {
-			s.t.Fatal("it did not take the lane")
-		}
-		if line := reply.String(); reply.Clearance("verdict") != "framed" || strings.Contains(line, "SECRET") || strings.Contains(line, `\u001b`) {
-			s.t.Errorf("got %s", line)
-		}
-		if shown := s.machine.Run("", "show", reply.Clearance("call")); !strings.Contains(shown, "normalize") {
-			s.t.Errorf("its record is %s", shown)
-		}
-		if held := s.Call("write", "{}"); !strings.Contains(held.Text(), "Held, not run") || len(s.seen) > 0 {
-			s.t.Errorf("a write from a tainted context got %s", held)
-		}
-		if log := s.machine.Run("", "log"); strings.Count(log, "s/write") != 1 {
-			s.t.Errorf("the gate did not decide just once:\n%s", log)
-		}
-		s.lent()
-		if read := s.Call("quarantine_read", `{"handle":"`+hosttest.Handles(reply.Text())[0]+`"}`); read.Failed() {
-			s.t.Errorf("the host's own tool gave %s", read)
-		}
-	})
-}
-
-func TestTheRelayTakesUpWhateverTheLaneLeaves(t *testing.T) {
-	eachLane(t, "page_bytes = 0", func(s laneScene) {
+func TestACallSurvivesWhateverComesBeforeItsReply(t *testing.T) {
+	onPipesAndSockets(t, "page_bytes = 0", func(s pipeScene) {
 		result := func(r hosttest.Request, text string) string {
 			return `{"jsonrpc":"2.0","id":` + r.ID() + `,"result":` + hosttest.TextResult(text) + `}`
 		}
@@ -200,7 +142,7 @@ func TestTheRelayTakesUpWhateverTheLaneLeaves(t *testing.T) {
 			s.want(fmt.Sprint(size, " bytes"), text, wait())
 		}
 		r, wait := s.call("")
-		if r.Send(result(r, strings.Repeat("x\u202e", 11_000))); len(wait().String()) < 70_000 { // too much for the shared pipe
+		if r.Send(result(r, strings.Repeat("x\u202e", 11_000))); len(wait().String()) < 70_000 {
 			s.t.Error("a reply that grew was cut")
 		}
 
@@ -213,7 +155,6 @@ func TestTheRelayTakesUpWhateverTheLaneLeaves(t *testing.T) {
 
 		id, _ := s.Start("subscriptions/listen", "{}")
 		<-s.seen
-		s.lent()
 		s.Send(`{"jsonrpc":"2.0","id":` + id + `,"method":"tools/call","params":{"name":"read"}}`)
 		time.Sleep(50 * time.Millisecond)
 		s.Call("read", `{"probe":3}`)
@@ -229,9 +170,8 @@ func TestTheRelayTakesUpWhateverTheLaneLeaves(t *testing.T) {
 	})
 }
 
-func TestTheLaneWaitsForNoClient(t *testing.T) {
-	eachLane(t, "", func(s laneScene) {
-		s.lent()
+func TestTheServiceWaitsForNoClient(t *testing.T) {
+	onPipesAndSockets(t, "", func(s pipeScene) {
 		s.deaf.Lock()
 		var waits []func() hosttest.Reply
 		text := strings.Repeat("lorem ", 5_000)
@@ -239,7 +179,6 @@ func TestTheLaneWaitsForNoClient(t *testing.T) {
 			_, wait := s.Start("tools/call", `{"name":"read"}`)
 			(<-s.seen).Reply(hosttest.TextResult(text))
 			waits = append(waits, wait)
-			time.Sleep(10 * time.Millisecond) // so that each finds the lane
 		}
 		s.machine.Run("", "stop")
 		s.deaf.Unlock()
@@ -250,7 +189,7 @@ func TestTheLaneWaitsForNoClient(t *testing.T) {
 }
 
 // fill leaves no room in the output of a wrap whose client has stopped reading.
-func (s laneScene) fill() {
+func (s pipeScene) fill() {
 	line := []byte(`{"method":"filler","params":"` + strings.Repeat("x", 4064) + "\"}\n") // a page, which a pipe takes whole or not at all
 	raw, err := s.stdout.SyscallConn()
 	hosttest.Must(s.t, err)
@@ -265,8 +204,7 @@ func (s laneScene) fill() {
 }
 
 func TestAClientThatStopsReadingCanStillEndWrap(t *testing.T) {
-	eachLane(t, "", func(s laneScene) {
-		s.lent()
+	onPipesAndSockets(t, "", func(s pipeScene) {
 		s.deaf.Lock()
 		defer s.deaf.Unlock()
 		s.fill()
@@ -278,7 +216,7 @@ func TestAClientThatStopsReadingCanStillEndWrap(t *testing.T) {
 }
 
 func TestABlockingOutputHoldsUpOnlyItsOwnWrap(t *testing.T) {
-	eachLane(t, "", func(s laneScene) {
+	onPipesAndSockets(t, "", func(s pipeScene) {
 		r, wait := s.call("")
 		s.deaf.Lock()
 		s.fill()
@@ -300,18 +238,16 @@ func TestACallToAServerThatClosedItsInputFails(t *testing.T) {
 	const server = `read -r _; exec <&-; echo '{"jsonrpc":"2.0","id":1,"result":{}}'; exec sleep 300`
 	agent := hosttest.NewMachine(t, "[servers.s]\nallow = ['*']").Start("wrap", "--name", "s", "--", "sh", "-c", server)
 	agent.Request("ping", "{}")
-	time.Sleep(200 * time.Millisecond) // for the lane to open
 	if reply := agent.Call("read", "{}"); !strings.Contains(reply.Text(), "was not sent") {
 		t.Errorf("got %s", reply)
 	}
 }
 
-func TestTheLaneLosesAndRepeatsNothingWhenKilled(t *testing.T) {
-	eachLane(t, "page_bytes = 0", func(s laneScene) { laneKills(s, 8) })
+func TestAKillLosesAndRepeatsNothing(t *testing.T) {
+	onPipesAndSockets(t, "page_bytes = 0", func(s pipeScene) { killsDuringCalls(s, 8) })
 }
 
-func laneKills(s laneScene, kills int) {
-	s.lent()
+func killsDuringCalls(s pipeScene, kills int) {
 	records := func() int { return int(gjson.Get(s.machine.Run("", "status", "--json"), "store.records").Int()) }
 	recorded := records()
 	var over atomic.Bool
