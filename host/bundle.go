@@ -9,7 +9,7 @@ import (
 
 	"quarantine.example/quarantine/cache"
 	"quarantine.example/quarantine/clearance"
-	"quarantine.example/quarantine/host/sandbox"
+	"quarantine.example/quarantine/host/internal/sandbox"
 )
 
 // BundleVersion is the version of the bundles that this code writes and reads.

@@ -11,7 +11,7 @@ import (
 	"quarantine.example/quarantine/clearance/rawjson"
 	"quarantine.example/quarantine/host"
 	"quarantine.example/quarantine/host/hosttest"
-	"quarantine.example/quarantine/host/sandbox/sandboxtest"
+	"quarantine.example/quarantine/host/internal/sandbox/sandboxtest"
 )
 
 const trackerIssues = `{"issues":[{"number":39,"state":"closed","created":"2026-11-02T09:12:00Z","title":"a"},` +

@@ -13,7 +13,7 @@ import (
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/host"
 	"quarantine.example/quarantine/host/hosttest"
-	"quarantine.example/quarantine/host/sandbox/sandboxtest"
+	"quarantine.example/quarantine/host/internal/sandbox/sandboxtest"
 )
 
 func textBlocks(n int, text func(i int) string) string {

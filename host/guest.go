@@ -14,7 +14,7 @@ import (
 
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/guests"
-	"quarantine.example/quarantine/host/sandbox"
+	"quarantine.example/quarantine/host/internal/sandbox"
 )
 
 // A guest is a module that is compiled when it is first run.

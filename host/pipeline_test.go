@@ -12,7 +12,7 @@ import (
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/host"
 	"quarantine.example/quarantine/host/hosttest"
-	"quarantine.example/quarantine/host/sandbox/sandboxtest"
+	"quarantine.example/quarantine/host/internal/sandbox/sandboxtest"
 )
 
 // planted stands for a stranger's words.

@@ -8,7 +8,7 @@ import (
 
 	"quarantine.example/quarantine/cache"
 	"quarantine.example/quarantine/clearance"
-	"quarantine.example/quarantine/host/sandbox"
+	"quarantine.example/quarantine/host/internal/sandbox"
 )
 
 // A replayer runs recorded steps again, from wherever their payloads and modules are kept.

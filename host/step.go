@@ -11,7 +11,7 @@ import (
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/rawjson"
 	"quarantine.example/quarantine/guests/datamark"
-	"quarantine.example/quarantine/host/sandbox"
+	"quarantine.example/quarantine/host/internal/sandbox"
 )
 
 // runStep does what a recorded step describes. Admission and replay both come through here.

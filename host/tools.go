@@ -10,7 +10,7 @@ import (
 
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/rawjson"
-	"quarantine.example/quarantine/host/fetch"
+	"quarantine.example/quarantine/host/internal/fetch"
 	"quarantine.example/quarantine/host/internal/wire"
 )
 

@@ -15,10 +15,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/cmd/quarantine/internal/transcript"
 	"quarantine.example/quarantine/framing"
 	"quarantine.example/quarantine/host"
 	"quarantine.example/quarantine/host/service"
-	"quarantine.example/quarantine/host/transcript"
 )
 
 type checkedStep struct {

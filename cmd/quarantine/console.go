@@ -8,7 +8,6 @@ import (
 	"github.com/pkg/browser"
 	"github.com/spf13/cobra"
 
-	"quarantine.example/quarantine/host/console"
 	"quarantine.example/quarantine/host/service"
 )
 
@@ -30,7 +29,7 @@ func newConsoleCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("%s\nThis link signs one browser in, within %s.\n", bold.paint(url), plural(int(console.CodeLife.Minutes()), "minute"))
+		fmt.Printf("%s\nThis link signs one browser in, within %s.\n", bold.paint(url), plural(int(service.SignInLife.Minutes()), "minute"))
 		if !*noOpen && !launchBrowser(url) {
 			fmt.Println("No browser could be started, so open it yourself.")
 		}

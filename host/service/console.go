@@ -5,12 +5,15 @@ import (
 	"errors"
 	"sync"
 
-	"quarantine.example/quarantine/host/console"
+	"quarantine.example/quarantine/host/internal/console"
 )
 
 // Console returns an address that signs a browser in to the console, which it starts if need be.
 // Whoever has the address can approve calls, so ask only for a person.
 var Console = serverOp("console", (*Server).signInURL)
+
+// SignInLife is how long such an address works.
+const SignInLife = console.CodeLife
 
 // lazyConsole opens no port until a person asks for the console.
 type lazyConsole struct {

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"quarantine.example/quarantine/guests/corpustest"
-	"quarantine.example/quarantine/host/sandbox"
+	"quarantine.example/quarantine/host/internal/sandbox"
 )
 
 // A job is a guest's call on a real tool output.

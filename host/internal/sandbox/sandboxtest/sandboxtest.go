@@ -5,7 +5,7 @@ package sandboxtest
 import (
 	"strings"
 
-	"quarantine.example/quarantine/host/sandbox/internal/asm"
+	"quarantine.example/quarantine/host/internal/sandbox/internal/asm"
 )
 
 // Every guest here has these functions, and this layout of memory.

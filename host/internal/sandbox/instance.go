@@ -9,8 +9,8 @@ import (
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
 
-	"quarantine.example/quarantine/host/sandbox/internal/memory"
-	"quarantine.example/quarantine/host/sandbox/internal/meter"
+	"quarantine.example/quarantine/host/internal/sandbox/internal/memory"
+	"quarantine.example/quarantine/host/internal/sandbox/internal/meter"
 )
 
 // An instance serves one call at a time.

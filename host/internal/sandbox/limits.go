@@ -3,7 +3,7 @@ package sandbox
 import (
 	"time"
 
-	"quarantine.example/quarantine/host/sandbox/internal/memory"
+	"quarantine.example/quarantine/host/internal/sandbox/internal/memory"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 
 	"quarantine.example/quarantine/guests/corpustest"
 	"quarantine.example/quarantine/guests/normalize"
-	"quarantine.example/quarantine/host/sandbox/internal/asm"
-	"quarantine.example/quarantine/host/sandbox/sandboxtest"
+	"quarantine.example/quarantine/host/internal/sandbox/internal/asm"
+	"quarantine.example/quarantine/host/internal/sandbox/sandboxtest"
 )
 
 func TestUnchangedOutputIsTheInputSlice(t *testing.T) {

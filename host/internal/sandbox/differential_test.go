@@ -10,7 +10,7 @@ import (
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
 	"quarantine.example/quarantine/guests"
-	"quarantine.example/quarantine/host/sandbox/internal/asm"
+	"quarantine.example/quarantine/host/internal/sandbox/internal/asm"
 )
 
 // A generator writes random programs that end, and that output all their state.

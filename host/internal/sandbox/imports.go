@@ -7,7 +7,7 @@ import (
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
 
-	"quarantine.example/quarantine/host/sandbox/internal/meter"
+	"quarantine.example/quarantine/host/internal/sandbox/internal/meter"
 )
 
 const wasiModule = "wasi_snapshot_preview1"

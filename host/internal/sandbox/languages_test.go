@@ -54,7 +54,7 @@ func TestScaffoldBuildsOfflineAndRuns(t *testing.T) {
 func TestCommandHasNoCapabilities(t *testing.T) {
 	skipSlowCompile(t)
 	path := filepath.Join(t.TempDir(), "probe.wasm")
-	execute(t, "../../testdata/guests/probe", []string{"GOOS=wasip1", "GOARCH=wasm"}, "go", "build", "-buildvcs=false", "-o", path, ".")
+	execute(t, "../../../testdata/guests/probe", []string{"GOOS=wasip1", "GOARCH=wasm"}, "go", "build", "-buildvcs=false", "-o", path, ".")
 	m := load(t, readFile(t, path))
 
 	first := mustRun(t, m, "text", `{"a":1}`)
@@ -70,7 +70,7 @@ func TestCommandHasNoCapabilities(t *testing.T) {
 }
 
 func TestExamplesInTheManual(t *testing.T) {
-	manual := string(readFile(t, "../../docs/guests.md"))
+	manual := string(readFile(t, "../../../docs/guests.md"))
 	for _, example := range []struct{ language, build, needs string }{
 		{"wat", "wat2wasm shout.wat", "wat2wasm"},
 		{"c", "clang --target=wasm32-wasi -O2 -o shout.wasm shout.c", "clang wasm-ld"},

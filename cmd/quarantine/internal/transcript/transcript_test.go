@@ -82,7 +82,7 @@ func check(t *testing.T, input string, allow Taint) outcome {
 }
 
 func vectors(t testing.TB) map[string]string {
-	files, _ := filepath.Glob("../../testdata/transcripts/*.*")
+	files, _ := filepath.Glob("../../../../testdata/transcripts/*.*")
 	found := map[string]string{}
 	for _, file := range files {
 		data, err := os.ReadFile(file)

@@ -14,9 +14,9 @@ import (
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
-	"quarantine.example/quarantine/host/sandbox/internal/asm"
-	"quarantine.example/quarantine/host/sandbox/internal/meter"
-	"quarantine.example/quarantine/host/sandbox/sandboxtest"
+	"quarantine.example/quarantine/host/internal/sandbox/internal/asm"
+	"quarantine.example/quarantine/host/internal/sandbox/internal/meter"
+	"quarantine.example/quarantine/host/internal/sandbox/sandboxtest"
 )
 
 type refusal struct {

@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"quarantine.example/quarantine/host/sandbox/internal/asm"
-	"quarantine.example/quarantine/host/sandbox/internal/memory"
-	"quarantine.example/quarantine/host/sandbox/sandboxtest"
+	"quarantine.example/quarantine/host/internal/sandbox/internal/asm"
+	"quarantine.example/quarantine/host/internal/sandbox/internal/memory"
+	"quarantine.example/quarantine/host/internal/sandbox/sandboxtest"
 )
 
 const marker = "MARKER-4f1c"

@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"quarantine.example/quarantine/host/sandbox/internal/memory"
+	"quarantine.example/quarantine/host/internal/sandbox/internal/memory"
 )
 
 // A Module is a loaded guest. It is safe for concurrent use.

@@ -12,7 +12,7 @@ import (
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/sys"
 
-	"quarantine.example/quarantine/host/sandbox/internal/meter"
+	"quarantine.example/quarantine/host/internal/sandbox/internal/meter"
 )
 
 // A call is the host's state while a guest runs.

@@ -18,7 +18,7 @@ import (
 	"quarantine.example/quarantine/guests/normalize"
 	"quarantine.example/quarantine/guests/regex"
 	"quarantine.example/quarantine/guests/sdk"
-	"quarantine.example/quarantine/host/sandbox"
+	"quarantine.example/quarantine/host/internal/sandbox"
 )
 
 var native = map[string]sdk.Func{

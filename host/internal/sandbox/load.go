@@ -10,8 +10,8 @@ import (
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
 
-	"quarantine.example/quarantine/host/sandbox/internal/memory"
-	"quarantine.example/quarantine/host/sandbox/internal/meter"
+	"quarantine.example/quarantine/host/internal/sandbox/internal/memory"
+	"quarantine.example/quarantine/host/internal/sandbox/internal/meter"
 )
 
 // The functions that a guest may export.
