@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"os"
 
 	"github.com/go-json-experiment/json"
 
+	"quarantine.example/quarantine/cache/internal/disk"
 	"quarantine.example/quarantine/clearance"
 )
 
@@ -42,65 +42,54 @@ func (s *Store) sign(c Checkpoint) (Checkpoint, []byte) {
 }
 
 // Checkpoint signs the log as it stands, syncs it to disk, and only then moves the head.
+// It returns the latest checkpoint even if it fails to make another.
 func (s *Store) Checkpoint() (Checkpoint, error) {
 	s.signing.Lock()
 	defer s.signing.Unlock()
-	if err := s.checkInPlace(); err != nil {
-		return s.signed, err
+	last := s.engine.Last()
+	if s.signed.Signature != nil && last.Seq == s.signed.Seq {
+		return s.signed, nil
 	}
-	var c Checkpoint
-	err := s.Update(func(tx *Tx) error { c = tx.tip; return nil })
-	if err != nil || s.signed.Signature != nil && c.Seq == s.signed.Seq {
-		return s.signed, err
-	}
-	if s.lost != "" && c.Seq == s.cut {
+	if s.lost != "" && last.Seq == s.cut {
 		return s.signed, errors.New(s.lost) // until the log says so, the old head is the only evidence
 	}
-	c, data := s.sign(c)
-	if c.Seq > 0 {
-		err = s.Update(func(tx *Tx) error { tx.set(withSeq(checkpointKey, c.Seq), data, 0); return nil })
+	c, data := s.sign(Checkpoint{Seq: last.Seq, Link: last.Link})
+	err := s.Update("", func(tx *Tx) error {
+		if c.Seq > 0 {
+			tx.writer.Set(withSeq(checkpointKey, c.Seq), data, 0)
+		}
+		return nil
+	})
+	if err == nil {
+		err = s.engine.Sync()
 	}
 	if err == nil {
-		err = s.use(s.syncBadger)
+		err = disk.WriteFile(s.path("head"), data)
 	}
 	if err == nil {
-		err = writeError(writeFile(s.path("head"), data))
+		s.signed = c
 	}
-	if err != nil {
-		return s.signed, err
-	}
-	s.signed = c
-	s.discard.Store(s.version.Load())
-	s.db.SetDiscardTs(s.discard.Load())
-	return c, nil
+	return s.signed, err
 }
 
-// loadTip finds the last record, and holds the log against its signed head.
-func (s *Store) loadTip() error {
-	s.setTip(Checkpoint{})
-	err := s.Entries(math.MaxUint64, true, func(e Entry) error {
-		s.setTip(Checkpoint{Seq: e.Seq, Link: e.Link})
-		return Stop
-	})
-	if err != nil {
-		return err
-	}
+// checkHead holds the log against its signed head.
+func (s *Store) checkHead() error {
+	s.cut = s.Last()
 	data, err := os.ReadFile(s.path("head"))
-	if errors.Is(err, fs.ErrNotExist) && s.tip.Seq == 0 {
+	if errors.Is(err, fs.ErrNotExist) && s.cut == 0 {
 		_, err = s.Checkpoint()
 		return err
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return writeError(err)
+		return disk.Explain(err)
 	}
 	head, ok := parseCheckpoint(data, s.PublicKey())
-	s.cut = s.tip.Seq
-	switch e, err := s.entry(head.Seq); {
+	switch entries, err := s.entriesAt(head.Seq); {
 	case !ok:
 		s.lost = "the signed head is missing, or is not this host's"
-	case head.Seq > s.tip.Seq:
-		s.lost = fmt.Sprintf("records %d to %d are missing: the log ends before its signed head", s.tip.Seq+1, head.Seq)
-	case head.Seq > 0 && (err != nil || e.Link != head.Link):
+	case head.Seq > s.cut:
+		s.lost = fmt.Sprintf("records %d to %d are missing: the log ends before its signed head", s.cut+1, head.Seq)
+	case err != nil || entries[0].Link != head.Link:
 		s.lost = fmt.Sprintf("record %d is not the one that the signed head vouches for", head.Seq)
 	default:
 		s.signed = head

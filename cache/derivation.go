@@ -21,16 +21,13 @@ var derivations = Table[Derivation]{Name: "derivation"}
 
 // seal covers what the key does not: the last output, which nothing else vouches for.
 func (s *Store) seal(d Derivation, output clearance.Digest) []byte {
-	mac := hmac.New(sha256.New, s.mac)
+	mac := hmac.New(sha256.New, s.sealKey)
 	fmt.Fprintln(mac, d.Chain.Key(), output, d.Call)
 	return mac.Sum(nil)
 }
 
 // Remember caches the last step of a chain, whose output the caller stores as a payload.
 func (tx *Tx) Remember(call string, chain clearance.Chain) {
-	if len(tx.changes) > 256<<10 { // a cache must not take a transaction past Badger's limit
-		return
-	}
 	d := Derivation{Chain: chain, Call: call}
 	d.Seal = tx.store.seal(d, chain.Steps[len(chain.Steps)-1].Output)
 	derivations.PutFor(tx, chain.Key().String(), d, tx.store.Keep())

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 
+	"quarantine.example/quarantine/cache/internal/disk"
 	"quarantine.example/quarantine/clearance"
 )
 
@@ -15,9 +16,9 @@ func (s *Store) KeepModule(wasm clearance.Text) error {
 		return nil
 	}
 	if err := os.MkdirAll(s.path("modules"), 0o700); err != nil {
-		return writeError(err)
+		return disk.Explain(err)
 	}
-	return writeError(writeFile(path, wasm.Bytes()))
+	return disk.WriteFile(path, wasm.Bytes())
 }
 
 // Module returns the module with this digest, having checked it.

@@ -1,23 +1,27 @@
 package cache
 
 import (
+	"bytes"
+	"fmt"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"quarantine.example/quarantine/cache/internal/engine"
 )
 
 // Table is a named set of values of one type, stored as JSON.
 type Table[T any] struct {
 	Name string
-	// Hot keeps recent values decoded in memory. They are shared, so a caller
-	// must copy a map or a slice in one before changing it.
-	Hot bool
+	// Shared spares decoding a value again while its stored bytes are the same.
+	// A caller must then copy a map or a slice in one before changing it.
+	Shared bool
 }
 
-type hotEntry struct {
+type decodedValue struct {
+	data  []byte
 	value any // the table's T
-	found bool
 }
 
 // lenient lets through a name that a client gave with half a surrogate pair.
@@ -27,79 +31,85 @@ func tablePrefix(name string) string { return tableKey + name + "/" }
 
 func (t Table[T]) key(key string) string { return tablePrefix(t.Name) + key }
 
-// Get returns the value at key, as tx has left it.
-func (t Table[T]) Get(tx *Tx, key string) (value T, found bool) {
-	s, key := tx.store, t.key(key)
-	if e, ok := s.hot.Get(key); ok {
-		return e.value.(T), e.found
-	}
-	data, err := tx.get([]byte(key))
-	if value, found, err = t.decode(s, data, err); err != nil {
-		tx.fail(err)
-	} else if t.Hot {
-		s.hot.Add(key, hotEntry{value, found})
-	}
-	return value, found
-}
-
-// Load returns the value at key, without waiting for an Update.
-func (t Table[T]) Load(s *Store, key string) (value T, found bool, err error) {
-	data, err := s.get([]byte(t.key(key)))
-	return t.decode(s, data, err)
-}
-
-func (Table[T]) decode(s *Store, data []byte, readErr error) (value T, found bool, err error) {
+// Get returns the value at key, as the transaction has left it.
+func (t Table[T]) Get(r Reader, key string) (value T, found bool) {
+	v := r.view()
+	key = t.key(key)
+	data := v.get([]byte(key))
 	if data == nil {
-		return value, false, readErr
+		return value, false
 	}
+	if t.Shared {
+		if known, ok := v.store.decoded.Get(key); ok && bytes.Equal(known.data, data) {
+			return known.value.(T), true
+		}
+	}
+	value, err := t.decode(data)
+	v.fail(err)
+	if t.Shared && err == nil {
+		v.store.decoded.Add(key, decodedValue{data, value})
+	}
+	return value, err == nil
+}
+
+// Load is Get in a transaction of its own.
+func (t Table[T]) Load(s *Store, key string) (value T, found bool, err error) {
+	err = s.View(func(v *View) error {
+		value, found = t.Get(v, key)
+		return nil
+	})
+	return value, found && err == nil, err
+}
+
+// decode leaves out the decoder's own message, which may quote stored bytes.
+func (t Table[T]) decode(data []byte) (value T, err error) {
 	if json.Unmarshal(data, &value, lenient) != nil {
-		return value, false, s.damaged()
+		return value, fmt.Errorf(`an entry of the store's table %s is damaged; run "quarantine verify"`, t.Name)
 	}
-	return value, true, nil
+	return value, nil
 }
 
 // Put stores a value for good.
 func (t Table[T]) Put(tx *Tx, key string, value T) { t.PutFor(tx, key, value, 0) }
 
-// PutFor stores a value that is dropped some time after ttl. A Hot table may serve it for longer.
+// PutFor stores a value that is dropped some time after ttl.
 func (t Table[T]) PutFor(tx *Tx, key string, value T, ttl time.Duration) {
 	data, err := json.Marshal(value, lenient)
 	if err != nil {
-		tx.fail(errWrite)
+		tx.fail(fmt.Errorf("an entry of the table %s cannot be stored; please report this", t.Name))
 	}
-	key = t.key(key)
-	tx.set([]byte(key), data, ttl)
-	if t.Hot {
-		tx.store.hot.Add(key, hotEntry{value, true})
-	}
+	tx.writer.Set([]byte(t.key(key)), data, ttl)
 }
 
 // Delete removes the value at key.
-func (t Table[T]) Delete(tx *Tx, key string) {
-	key = t.key(key)
-	tx.store.hot.Remove(key)
-	tx.change(change{key: []byte(key), deletes: true})
-}
+func (t Table[T]) Delete(tx *Tx, key string) { tx.writer.Delete([]byte(t.key(key))) }
 
-// Each calls f on every stored value, in the order of their keys.
-func (t Table[T]) Each(s *Store, f func(key string, value T) error) error {
+// Each calls f on every stored value, in the order of their keys. It is no transaction.
+func (t Table[T]) Each(s *Store, f func(key string, value T) error) error { return t.each(s.list, f) }
+
+func (t Table[T]) each(list lister, f func(key string, value T) error) error {
 	prefix := t.key("")
-	err := s.scan(prefix, nil, false, func(key, data []byte) error {
-		value, _, err := t.decode(s, data, nil)
+	return scan(list, engine.Range{Prefix: []byte(prefix)}, func(key, data []byte) error {
+		value, err := t.decode(data)
 		if err != nil {
 			return err
 		}
 		return f(string(key[len(prefix):]), value)
 	})
-	if err != nil {
-		return err
-	}
-	return s.checkInventory(t.Name)
 }
 
-// All returns every stored value, in the order of their keys.
-func (t Table[T]) All(s *Store) (all []T, err error) {
-	err = t.Each(s, func(_ string, value T) error {
+// All returns every stored value, in the order of their keys. It is no transaction.
+func (t Table[T]) All(s *Store) ([]T, error) { return t.all(s.list) }
+
+// List is All within a transaction, whose own changes it does not see.
+func (t Table[T]) List(r Reader) []T {
+	all, err := t.all(r.view().list)
+	r.view().fail(err)
+	return all
+}
+
+func (t Table[T]) all(list lister) (all []T, err error) {
+	err = t.each(list, func(_ string, value T) error {
 		all = append(all, value)
 		return nil
 	})

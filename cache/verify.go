@@ -18,7 +18,7 @@ import (
 // many records there are. An error names the first place that is wrong. each, if
 // it is not nil, is called on every record whose link holds.
 func (s *Store) Verify(each func(Entry) error) (records uint64, err error) {
-	if err := s.checkTables(everyTable); err != nil {
+	if err := s.engine.Check(true); err != nil {
 		return 0, err
 	}
 	head, err := s.Checkpoint()
@@ -92,7 +92,7 @@ func (s *Store) checkpoints(from uint64, limit int) (found []Checkpoint, err err
 	unsigned := func(seq uint64) error {
 		return fmt.Errorf("the checkpoint at record %d is not signed by this host's key", seq)
 	}
-	err = s.scan(checkpointKey, withSeq(checkpointKey, from), false, func(key, value []byte) error {
+	err = scan(s.list, numbered(checkpointKey, from), func(key, value []byte) error {
 		var c Checkpoint
 		if json.Unmarshal(value, &c) != nil || c.Seq != seqOf(key) {
 			return unsigned(seqOf(key))

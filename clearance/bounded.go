@@ -1,13 +1,12 @@
 package clearance
 
 import (
-	"errors"
-	"fmt"
 	"math"
 	"math/big"
 	"slices"
 
 	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/clearance/words"
 )
 
 // Budget is how many bits the types that a model declares may clear from one
@@ -38,28 +37,28 @@ var formatBits = map[string]float64{"date": 22, "date-time": 80, "uuid": 128}
 func ParseType(schema []byte) (*Type, error) {
 	v, err := rawjson.Parse(schema)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the schema: %w", err)
+		return nil, words.Of("cannot read the schema: %s", words.From(err))
 	}
 	return parseType(v)
 }
 
 func parseType(v rawjson.Value) (t *Type, err error) {
 	if v.Kind() != rawjson.Object {
-		return nil, errors.New(`a schema is an object, such as {"type":"integer"}`)
+		return nil, words.Of(`a schema is an object, such as {"type":"integer"}`)
 	}
 	for name := range v.Members() {
 		switch name.Str() {
 		case "type", "enum", "format", "minimum", "maximum", "properties", "required", "items", "minItems", "maxItems",
 			"additionalProperties", "title", "description", "$schema":
 		default:
-			return nil, errors.New("a bounded schema takes only type, enum, format, minimum, maximum, properties, required, items, minItems and maxItems")
+			return nil, words.Of("a bounded schema takes only type, enum, format, minimum, maximum, properties, required, items, minItems and maxItems")
 		}
 	}
 	t = &Type{kind: v.Get("type").Str()}
 	if enum := v.Get("enum"); enum.Exists() {
 		t.kind, t.enum = "enum", slices.Collect(enum.Elements())
 		if len(t.enum) == 0 {
-			return nil, errors.New("enum needs a list of at least one value")
+			return nil, words.Of("enum needs a list of at least one value")
 		}
 		return t, nil
 	}
@@ -70,14 +69,14 @@ func parseType(v rawjson.Value) (t *Type, err error) {
 	case "string":
 		t.kind = v.Get("format").Str()
 		if formatBits[t.kind] == 0 {
-			err = errors.New("a string is bounded only by enum, or by the format date-time, date or uuid")
+			err = words.Of("a string is bounded only by enum, or by the format date-time, date or uuid")
 		}
 	case "object":
 		err = t.parseObject(v)
 	case "array":
 		err = t.parseArray(v)
 	default:
-		err = errors.New("type must be one of boolean, integer, number, null, string, object and array, or give an enum")
+		err = words.Of("type must be one of boolean, integer, number, null, string, object and array, or give an enum")
 	}
 	if err != nil {
 		return nil, err
@@ -89,19 +88,19 @@ func (t *Type) parseRange(v rawjson.Value) error {
 	for name, bound := range map[string]**big.Float{"minimum": &t.min, "maximum": &t.max} {
 		if n := v.Get(name); n.Exists() {
 			if *bound = number(n); *bound == nil {
-				return fmt.Errorf("%s must be a number that fits 64 bits", name)
+				return words.Of("%s must be a number that fits 64 bits", words.Name(name))
 			}
 		}
 	}
 	if t.min != nil && t.max != nil && t.min.Cmp(t.max) > 0 {
-		return errors.New("minimum is above maximum")
+		return words.Of("minimum is above maximum")
 	}
 	return nil
 }
 
 func (t *Type) parseObject(v rawjson.Value) error {
 	if v.Get("properties").Kind() != rawjson.Object {
-		return errors.New("an object is bounded only by its declared properties")
+		return words.Of("an object is bounded only by its declared properties")
 	}
 	required := map[string]bool{}
 	for name := range v.Get("required").Elements() {
@@ -120,7 +119,7 @@ func (t *Type) parseObject(v rawjson.Value) error {
 func (t *Type) parseArray(v rawjson.Value) (err error) {
 	limit := number(v.Get("maxItems"))
 	if limit == nil || limit.Sign() < 0 || !v.Get("items").Exists() {
-		return errors.New("an array is bounded only by items and maxItems")
+		return words.Of("an array is bounded only by items and maxItems")
 	}
 	count := func(f *big.Float) int { n, _ := f.Int64(); return int(min(max(n, 0), math.MaxInt32)) }
 	t.maxItems = count(limit)

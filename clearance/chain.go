@@ -125,6 +125,11 @@ func (c Chain) Cut(whole, part Digest) Chain {
 // guestMade reports whether a guest had a hand in c's output.
 func (c Chain) guestMade() bool { return len(c.Steps) > 0 || c.Prior != Digest{} }
 
+// normalized reports whether c's last step was the normalizer.
+func (c Chain) normalized() bool {
+	return len(c.Steps) > 0 && c.Steps[len(c.Steps)-1].Guest == Normalizer
+}
+
 // Then returns c with one more step. c is unchanged.
 func (c Chain) Then(s Step) Chain {
 	c.Steps = append(slices.Clip(c.Steps), s)

@@ -1,11 +1,12 @@
 package clearance
 
 import (
-	"errors"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"quarantine.example/quarantine/clearance/words"
 )
 
 // Cause says what tainted a context, in the host's words.
@@ -88,7 +89,7 @@ func StartMarks(named bool, p Posture) Marks {
 // CheckContextName refuses a name that could not be stored or shown as it is.
 func CheckContextName(name string) error {
 	if name == "" || len(name) > 200 || !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }) {
-		return errors.New("a context's name is 1 to 200 bytes of printable text")
+		return words.Of("a context's name is 1 to 200 bytes of printable text")
 	}
 	return nil
 }

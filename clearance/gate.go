@@ -3,9 +3,11 @@ package clearance
 import (
 	"fmt"
 	"slices"
+
+	"quarantine.example/quarantine/clearance/words"
 )
 
-// Rule is one of the gate's four rules.
+// Rule is one of the gate's rules. Each has a check in [Gate], and its reason in [Hold.Words].
 type Rule string
 
 // The gate's rules, in their documented order.
@@ -22,6 +24,22 @@ type Hold struct {
 	// Subject is the origin for RuleURL (empty if it is ambiguous), the private
 	// source for RulePrivate, and the parameter for RuleHandle.
 	Subject string `json:"subject,omitzero"`
+}
+
+// Words says why h holds a call. A model reads it, so it names no origin or
+// parameter: a stranger's text may have chosen those.
+func (h Hold) Words() words.Phrase {
+	switch h.Rule {
+	case RuleWrite:
+		return words.Of("it is not read-only")
+	case RuleURL:
+		return words.Of("it names a web address that no server showed")
+	case RulePrivate:
+		return words.Of("it could carry private data from %s", words.Name(h.Subject))
+	case RuleHandle:
+		return words.Of("it passes withheld text by handle")
+	}
+	return words.Of("the rule %s holds it", words.Name(h.Rule))
 }
 
 // Waived reports whether a standing grant lifts h from a call.

@@ -1,9 +1,12 @@
 package clearance
 
+import "quarantine.example/quarantine/clearance/rawjson"
+
 // Consumer is the one context that a ruling is for (R4).
 type Consumer struct {
 	Context string
 	Posture Posture
+	Asks    bool // its client has declared that it puts a server's questions to its person
 }
 
 // Reason says why a verdict was given.
@@ -31,16 +34,19 @@ const (
 	FreeText   Form = iota
 	Media           // an image, audio or a blob of a known type, which no guest rewrites
 	OtherMedia      // one whose type or encoding the host does not know
-	Definition      // instructions or a definition, which pins guard instead
-	Question        // an elicitation, which only a person reads
+	Definition      // instructions or a list of definitions, which pins guard instead
+	Question        // part of an elicitation, which only a person reads
 )
+
+// MaxQuestion is the size in bytes of the longest text that counts as meant for a person.
+const MaxQuestion = 8 << 10
 
 // Subject is content put before the judge.
 type Subject struct {
 	Text   Text
 	Chain  Chain
 	Taint  Taint
-	Form   Form
+	Form   Form  // what its place in a message says that it is
 	Failed bool  // a guest failed on it, or on what it was derived from
 	Type   *Type // what the consumer's side declared, if anything
 }
@@ -50,28 +56,67 @@ type Ruling struct {
 	verdict  Verdict
 	reason   Reason
 	consumer string
+	form     Form
 	text     Text
 }
 
-// Judge decides how s is shown to one consumer.
+// Judge decides how s is shown to one consumer. It checks s.Form against the text itself,
+// and the ruling gives that text only to a place of the same form.
 func Judge(s Subject, to Consumer) Ruling {
-	r := Ruling{consumer: to.Context}
-	r.verdict, r.reason = Table(s, to.Posture)
 	intact := s.Chain.Yields(s.Text.digest) && to.Context != ""
-	steps := s.Chain.Steps
 	if s.Type != nil && !s.Failed && s.Taint.Within(Untrusted) && intact && s.Chain.guestMade() {
 		if value, ok := s.Type.canonical(s.Text.bytes); ok {
-			return Ruling{Cleared, ReasonBounded, to.Context, NewText(value)}
+			return Ruling{verdict: Cleared, reason: ReasonBounded, consumer: to.Context, text: NewText(value)}
 		}
 	}
+	r := Ruling{consumer: to.Context, form: s.Form}
+	s.Form = s.checkedForm(to)
+	r.verdict, r.reason = Table(s, to.Posture)
 	switch {
 	case r.verdict == Quarantined:
-	case !intact, s.Form != Media && (len(steps) == 0 || steps[len(steps)-1].Guest != Normalizer):
+	case !intact, s.Form != Media && !s.Chain.normalized():
 		r.verdict, r.reason = Quarantined, ReasonBroken
 	default:
 		r.text = s.Text
 	}
 	return r
+}
+
+// checkedForm returns s.Form if the text bears it out, and otherwise a form that has no exemption.
+func (s Subject) checkedForm(to Consumer) Form {
+	switch s.Form {
+	case Media:
+		if !isBase64(s.Text.bytes) {
+			return OtherMedia
+		}
+	case Definition:
+		v, _ := rawjson.Parse(s.Text.bytes)
+		if v.Kind() != rawjson.Array && v.Kind() != rawjson.String && v.Kind() != rawjson.Null {
+			return FreeText
+		}
+	case Question:
+		v, _ := rawjson.Parse(s.Text.bytes)
+		if !to.Asks || !v.Exists() || len(v.Content()) > MaxQuestion {
+			return FreeText
+		}
+	}
+	return s.Form
+}
+
+var base64Bytes = func() (table [256]bool) {
+	for _, c := range "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=\r\n" {
+		table[c] = true
+	}
+	return table
+}()
+
+func isBase64(text []byte) bool {
+	for _, c := range text {
+		if !base64Bytes[c] {
+			return false
+		}
+	}
+	return true
 }
 
 // Table is the best verdict that s can get unless it fits a bounded type. It
@@ -107,10 +152,10 @@ func (r Ruling) Verdict() Verdict { return r.verdict.Worse(Cleared) }
 // Reason returns why.
 func (r Ruling) Reason() Reason { return r.reason }
 
-// TextFor returns what may be shown to a context: nothing, unless the ruling
-// releases text and is for that very context.
-func (r Ruling) TextFor(context string) (Text, bool) {
-	if r.Verdict() == Quarantined || r.consumer != context {
+// TextFor returns what may be shown to a context, in a place for this form: nothing,
+// unless the ruling releases text, is for that very context, and was made for that form.
+func (r Ruling) TextFor(context string, form Form) (Text, bool) {
+	if r.Verdict() == Quarantined || r.consumer != context || r.form != form {
 		return Text{}, false
 	}
 	return r.text, true

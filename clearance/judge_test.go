@@ -1,6 +1,7 @@
 package clearance
 
 import (
+	"strings"
 	"testing"
 )
 
@@ -48,16 +49,45 @@ func TestVerdictTable(t *testing.T) {
 		"gap in the chain": {with(text, func(s *Subject) { s.Chain.Input = Sum(nil) }), withheld},
 	} {
 		for i, posture := range []Posture{Frame, Strict, Sealed} {
-			r := Judge(c.subject, Consumer{"reader", posture})
-			if _, shown := r.TextFor("reader"); r.Verdict() != c.want[i] || shown != (c.want[i] != Quarantined) {
+			r := Judge(c.subject, Consumer{Context: "reader", Posture: posture})
+			if _, shown := r.TextFor("reader", c.subject.Form); r.Verdict() != c.want[i] || shown != (c.want[i] != Quarantined) {
 				t.Errorf("%s under %s: got %s (text released: %t), want %s", name, posture, r.Verdict(), shown, c.want[i])
 			}
 		}
 	}
 }
 
+func TestR3TheJudgeChecksWhatATextIsSaidToBe(t *testing.T) {
+	long := `"` + strings.Repeat("x", MaxQuestion+1) + `"`
+	for _, c := range []struct {
+		text string
+		form Form
+		asks bool
+		want Reason
+	}{
+		{"AAAA", Media, false, ReasonUnobserved},
+		{"plain words", Media, false, ReasonMediaType},
+		{`[{"name":"a"}]`, Definition, false, ReasonDefinition},
+		{"plain words", Definition, false, ReasonUnobserved},
+		{`"Go on?"`, Question, true, ReasonForPeople},
+		{`"Go on?"`, Question, false, ReasonUnobserved},
+		{"plain words", Question, true, ReasonUnobserved},
+		{long, Question, true, ReasonUnobserved},
+	} {
+		s := normalized(c.text, Unobserved, Untrusted)
+		s.Form = c.form
+		r := Judge(s, Consumer{Context: "reader", Posture: Sealed, Asks: c.asks})
+		if r.Reason() != c.want {
+			t.Errorf("%.20s as form %d: got %s, want %s", c.text, c.form, r.Reason(), c.want)
+		}
+		if _, shown := r.TextFor("reader", FreeText); shown {
+			t.Errorf("%.20s as form %d can be shown as text", c.text, c.form)
+		}
+	}
+}
+
 func TestZeroValuesWithhold(t *testing.T) {
-	if _, shown := (Ruling{}).TextFor(""); shown || (Ruling{}).Verdict() != Quarantined {
+	if _, shown := (Ruling{}).TextFor("", FreeText); shown || (Ruling{}).Verdict() != Quarantined {
 		t.Error("the zero ruling releases")
 	}
 	if r := Judge(normalized("x", Unobserved, Untrusted), Consumer{Context: "reader"}); r.Verdict() != Quarantined {
@@ -66,8 +96,8 @@ func TestZeroValuesWithhold(t *testing.T) {
 }
 
 func TestR4ARulingIsForOneContext(t *testing.T) {
-	r := Judge(normalized("x", Unobserved, Trusted), Consumer{"parent", Frame})
-	if text, shown := r.TextFor("child"); shown || text.Bytes() != nil {
+	r := Judge(normalized("x", Unobserved, Trusted), Consumer{Context: "parent", Posture: Frame})
+	if text, shown := r.TextFor("child", FreeText); shown || text.Bytes() != nil {
 		t.Error("a child got its parent's clearance")
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"quarantine.example/quarantine/clearance/words"
 )
 
 // Taint says how far content can be believed. The zero value counts as Unknown.
@@ -110,18 +112,10 @@ func Union(a []string, b ...string) []string {
 }
 
 // MaxName is the longest name of a server or a tool that the host repeats.
-const MaxName = 64
+const MaxName = words.MaxName
 
 // SafeName reduces a name to characters that stay text anywhere that we write it.
-func SafeName(name string) string {
-	name = strings.Map(func(r rune) rune {
-		if isAlnum(r) || r == '.' || r == '-' {
-			return r
-		}
-		return '_'
-	}, name)
-	return name[:min(len(name), MaxName)]
-}
+func SafeName(name string) string { return words.Name(name).String() }
 
 // ServerName is SafeName for a name that trust, privacy and grants go by. Unless
 // only its spaces change, it gets a digest, so that names in other scripts stay apart.

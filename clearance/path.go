@@ -3,6 +3,8 @@ package clearance
 import (
 	"fmt"
 	"slices"
+
+	"quarantine.example/quarantine/clearance/words"
 )
 
 // Hop is what one intermediary is declared to do with the bytes it relays.
@@ -31,32 +33,37 @@ func (a Attempt) midCall() bool { return a.Kind != "retry" }
 
 // Path is what is known of the way that a result came, and of its label (R7).
 type Path struct {
-	Hops      []Hop     `json:"hops,omitempty"`
-	Attempts  []Attempt `json:"attempts,omitempty"`
-	Closed    bool      `json:"closed,omitzero"`
-	Asserted  string    `json:"asserted,omitzero"`  // who first stated the label
-	Confirmed string    `json:"confirmed,omitzero"` // who last confirmed it
-	Lost      string    `json:"lost,omitzero"`      // the stretch where it went missing, or stopped matching
+	Hops      []Hop        `json:"hops,omitempty"`
+	Attempts  []Attempt    `json:"attempts,omitempty"`
+	Closed    bool         `json:"closed,omitzero"`
+	Asserted  string       `json:"asserted,omitzero"`  // who first stated the label
+	Confirmed string       `json:"confirmed,omitzero"` // who last confirmed it
+	Lost      words.Phrase `json:"lost,omitzero"`      // the stretch where it went missing, or stopped matching
 }
 
-// Opening says what opens the path to s, or "" if it is closed (R6).
-func (s Server) Opening(attempts []Attempt) string {
+// Opening says what opens the path to s, or nothing if it is closed (R6).
+func (s Server) Opening(attempts []Attempt) words.Phrase {
 	if slices.ContainsFunc(attempts, Attempt.midCall) {
-		return "the stream reconnected mid-call"
+		return words.Of("the stream reconnected mid-call")
 	}
 	if n := len(attempts); n > 0 {
 		if status := attempts[n-1].Status; status != 0 {
-			return fmt.Sprintf("attempt %d followed HTTP %d", n+1, status)
+			return words.Of("attempt %s followed HTTP %s", words.Number(n+1), words.Number(status))
 		}
-		return fmt.Sprintf("attempt %d followed a broken connection", n+1)
+		return words.Of("attempt %s followed a broken connection", words.Number(n+1))
 	}
 	if s.Hops == nil {
-		return "its hops are not declared"
+		return words.Of("its hops are not declared")
 	}
 	if i := slices.IndexFunc(*s.Hops, func(h Hop) bool { return h != Forwarding }); i >= 0 {
-		return fmt.Sprintf("hop %d is %s", i+1, (*s.Hops)[i])
+		return words.Of("hop %s is %s", words.Number(i+1), words.Name((*s.Hops)[i]))
 	}
-	return ""
+	return words.Phrase{}
+}
+
+// TrustedInVain reports whether policy trusts s, but nothing can vouch for its results, so that all are withheld.
+func (s Server) TrustedInVain() bool {
+	return s.Trust == TrustAll && !s.Opening(nil).IsZero() && len(s.Keys) == 0
 }
 
 // Evidence is what arrived with a result that bears on its taint.
@@ -71,7 +78,7 @@ type Evidence struct {
 // Assess gives a result from the server called name its taint (R6).
 func (s Server) Assess(name string, e Evidence) (Taint, Path) {
 	opening := s.Opening(e.Attempts)
-	path := Path{Attempts: e.Attempts, Closed: opening == ""}
+	path := Path{Attempts: e.Attempts, Closed: opening.IsZero()}
 	if s.Hops != nil {
 		path.Hops = *s.Hops
 	}
@@ -93,18 +100,18 @@ func (s Server) Assess(name string, e Evidence) (Taint, Path) {
 	case path.Closed && !e.Labelled && s.Trust == TrustAll && len(s.Keys) == 0:
 		taint, path.Asserted, path.Confirmed = Trusted, "policy", "this host"
 	default:
-		what := "the label is missing"
+		what := words.Of("the label is missing")
 		if e.Labelled {
-			what = "the label is not confirmed"
+			what = words.Of("the label is not confirmed")
 		}
 		if path.Closed {
-			opening = "every hop is declared to forward"
+			opening = words.Of("every hop is declared to forward")
 		}
 		if !path.Closed || e.Labelled {
 			taint = Unknown
 		}
 		path.Asserted, path.Confirmed = name+" (by policy)", "no hop after "+name
-		path.Lost = fmt.Sprintf("between %s and this host: %s, and %s", name, what, opening)
+		path.Lost = words.Of("between %s and this host: %s, and %s", words.Name(name), what, opening)
 	}
 	if e.Raised || e.Demoted {
 		taint = taint.Worse(Untrusted)

@@ -60,13 +60,13 @@ func TestR7APathNamesWhoAssertedWhoConfirmedAndWhereItWasLost(t *testing.T) {
 	eachPath(func(s clearance.Server, e clearance.Evidence) {
 		_, path := s.Assess("edge", e)
 		if len(path.Attempts) != len(e.Attempts) || s.Believed() && (path.Asserted == "" || path.Confirmed == "") ||
-			s.Believed() && s.Keys != nil && e.Label == nil && !strings.HasPrefix(path.Lost, "between edge and this host") {
+			s.Believed() && s.Keys != nil && e.Label == nil && !strings.HasPrefix(path.Lost.String(), "between edge and this host") {
 			t.Fatalf("%+v with %+v has the path %+v", s, e, path)
 		}
 	})
 	first := clearance.PublicKey{7}
 	_, path := clearance.Server{Trust: clearance.TrustLabelled}.Assess("edge", clearance.Evidence{Label: &clearance.Label{Taint: clearance.Trusted, First: &first}})
-	if !strings.Contains(path.Asserted, first.String()) || path.Confirmed != "this host" || path.Lost != "" {
+	if !strings.Contains(path.Asserted, first.String()) || path.Confirmed != "this host" || !path.Lost.IsZero() {
 		t.Errorf("a label from further up has the path %+v", path)
 	}
 }

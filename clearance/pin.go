@@ -1,6 +1,7 @@
 package clearance
 
 import (
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -50,9 +51,16 @@ type Pins struct {
 // Page says where in a paged listing some definitions came.
 type Page struct{ First, Last bool }
 
+// Served is the definitions that a client may be given. Only [Pins.Review] makes one.
+type Served struct{ definitions [][]byte }
+
+// Definitions yields them in order.
+func (s Served) Definitions() iter.Seq[[]byte] { return slices.Values(s.definitions) }
+
 // Review holds one page of normalized definitions against the pins. It returns
 // the definitions to serve, and the pins afterwards if they changed.
-func (p Pins) Review(l Listing, page Page, definitions []rawjson.Value) (serve [][]byte, after *Pins) {
+func (p Pins) Review(l Listing, page Page, definitions []rawjson.Value) (_ Served, after *Pins) {
+	var serve [][]byte
 	edit := func() *Pins {
 		if after == nil {
 			after = p.clone()
@@ -101,7 +109,7 @@ func (p Pins) Review(l Listing, page Page, definitions []rawjson.Value) (serve [
 	if after != nil && len(after.Pending) == 0 {
 		after.Asked = false
 	}
-	return serve, after
+	return Served{serve}, after
 }
 
 // Due reports whether the person has yet to be asked about what is pending.
@@ -117,6 +125,13 @@ func (p Pins) Approved() Pins {
 	}
 	after.Pending, after.Asked = nil, false
 	return *after
+}
+
+// Entries returns the name of each definition that is pinned or pending, in order.
+func (p Pins) Entries() []Entry {
+	entries := slices.AppendSeq(slices.Collect(maps.Keys(p.Pinned)), maps.Keys(p.Pending))
+	slices.Sort(entries)
+	return slices.Compact(entries)
 }
 
 // Has reports whether a definition by this name is pinned.

@@ -22,7 +22,7 @@ func offer(t *testing.T, p *Pins, page Page, definitions ...string) string {
 	if after != nil {
 		*p = *after
 	}
-	return string(bytes.Join(serve, []byte(",")))
+	return string(bytes.Join(slices.Collect(serve.Definitions()), []byte(",")))
 }
 
 func TestPinChanges(t *testing.T) {

@@ -40,7 +40,7 @@ func mustPolicy(t *testing.T, file string) *Policy {
 func TestPolicyReadsAsPeopleSaveIt(t *testing.T) {
 	want := mustPolicy(t, fullPolicy)
 	if want.Posture != Strict || want.PageBytes != 0 || want.AllowURLs[0] != "https://go.dev" || want.KeepPayloads != Duration(36*time.Hour) ||
-		want.Quota != 500e6 || want.Servers["tracker"].Opening(nil) != "" {
+		want.Quota != 500e6 || !want.Servers["tracker"].Opening(nil).IsZero() {
 		t.Errorf("got %+v", want)
 	}
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(fullPolicy)

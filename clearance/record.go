@@ -1,9 +1,12 @@
 package clearance
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
+
+	"quarantine.example/quarantine/clearance/words"
 )
 
 // RecordVersion is the version of the records that this code writes and reads.
@@ -36,15 +39,20 @@ type Envelope struct {
 	Child     string   `json:"child,omitzero"`    // the context whose report it is
 }
 
+// subject returns the tool or the method that is named beside the server, if any is.
+func (e Envelope) subject() string {
+	if e.Tool == "" && (e.Method == "admit" || strings.HasPrefix(e.Method, "quarantine_")) {
+		return ""
+	}
+	return SafeName(cmp.Or(e.Tool, e.Method))
+}
+
 // Source names the server and tool for the log, in characters that are safe anywhere.
 func (e Envelope) Source() string {
-	switch {
-	case e.Tool != "":
-		return e.Server + "/" + SafeName(e.Tool)
-	case e.Method == "" || e.Method == "admit" || strings.HasPrefix(e.Method, "quarantine_"):
+	if e.subject() == "" {
 		return e.Server
 	}
-	return e.Server + "/" + SafeName(e.Method)
+	return e.Server + "/" + e.subject()
 }
 
 // maxLabelTool is the longest name of a tool that a label repeats.
@@ -53,12 +61,21 @@ const maxLabelTool = 40
 // Label is Source for the host's own sentences, which a model and a person believe.
 // A stranger may have chosen the tool's name, so it is left out unless it is pinned,
 // short and an identifier, and could not be taken for a handle.
-func (e Envelope) Label() string {
+func (e Envelope) Label() words.Phrase {
 	plain := len(e.Tool) <= maxLabelTool && SafeName(e.Tool) == e.Tool && !strings.Contains(e.Tool, "qh_")
-	if e.Unlisted || !plain {
-		return e.Server
+	if e.Unlisted || !plain || e.subject() == "" {
+		return words.Name(e.Server)
 	}
-	return e.Source()
+	return words.Of("%s/%s", words.Name(e.Server), words.Name(e.subject()))
+}
+
+// Words is Label as a sentence holds it; see [Quoted].
+func (e Envelope) Words() words.Phrase {
+	label := e.Label()
+	if Quoted(label.String()) == label.String() {
+		return label
+	}
+	return words.Of(`"%s"`, label)
 }
 
 // Quoted returns a source as a sentence holds it. A tool's name of several words could

@@ -22,58 +22,64 @@ import (
 	"hash"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/clearance/words"
 )
 
 const (
 	opening   = "<untrusted-"
 	closing   = "\n</untrusted-"
 	tagLength = 16
+	maxMarker = 8 // characters
 )
 
 // Framer renders one call's rulings for one context. It is not safe for concurrent use.
 type Framer struct {
-	mac                   hash.Hash
-	context, source, call string
+	mac      hash.Hash
+	context  string
+	envelope clearance.Envelope
 }
 
 // New returns a Framer whose tags are made with key.
 func New(key []byte, context string, e clearance.Envelope) *Framer {
-	return &Framer{hmac.New(sha256.New, key), context, e.Label(), e.Call}
+	return &Framer{hmac.New(sha256.New, key), context, e}
 }
 
 // Details is what a frame's first line says beyond its source and call.
 type Details struct {
-	Role     string // what the text is, if it is not a text block
-	Marker   string // what datamark put between the words
-	Changed  int    // how many places normalize marked
-	Original string // the handle of the text before that
+	Role     words.Phrase // what the text is, if it is not a text block
+	Marker   string       // what datamark put between the words
+	Changed  int          // how many places normalize marked
+	Original Handle       // the handle of the text before that
 	Page     int
 	Pages    int
 }
 
 // Render returns what a ruling lets the model see: bare text, or text in a
-// frame. It reports false if the ruling withholds, or is for another context.
+// frame. It reports false if the ruling withholds, or is for another context or form.
 func (f *Framer) Render(r clearance.Ruling, d Details) (Piece, bool) {
-	text, ok := r.TextFor(f.context)
+	text, ok := r.TextFor(f.context, clearance.FreeText)
 	if !ok || r.Verdict() == clearance.Cleared {
 		return Piece{body: text.Bytes()}, ok
 	}
 	line := make([]byte, 0, 160)
 	attribute := func(name, value string) {
 		if value != "" {
-			line = append(append(append(line, ' '), name...), '=')
+			line = append(line, " "+name+"="...)
 			line = strconv.AppendQuoteToASCII(line, strings.ReplaceAll(value, ">", "\u203a"))
 		}
 	}
-	attribute("source", f.source)
-	attribute("call", f.call)
-	attribute("part", d.Role)
-	attribute("words-joined-by", d.Marker)
+	attribute("source", f.envelope.Label().String())
+	attribute("call", clearance.SafeName(f.envelope.Call))
+	attribute("part", d.Role.String())
+	if utf8.RuneCountInString(d.Marker) <= maxMarker {
+		attribute("words-joined-by", d.Marker)
+	}
 	if d.Changed > 0 {
 		attribute("changed", strconv.Itoa(d.Changed))
-		attribute("original", d.Original)
+		attribute("original", d.Original.String())
 	}
 	if d.Pages > 1 {
 		attribute("page", strconv.Itoa(d.Page)+"/"+strconv.Itoa(d.Pages))

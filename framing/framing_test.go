@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/clearance/words"
 )
 
 type vector struct {
@@ -55,7 +56,7 @@ var envelope = clearance.Envelope{Server: "notes", Method: "tools/call", Tool: "
 
 func TestRenderMatchesTheVectors(t *testing.T) {
 	all := vectors(t)
-	for name, d := range map[string]Details{"plain.json": {}, "empty.json": {}, "exact-bytes.json": {}, "details.json": {Role: "resource", Page: 1, Pages: 2}} {
+	for name, d := range map[string]Details{"plain.json": {}, "empty.json": {}, "exact-bytes.json": {}, "details.json": {Role: words.Of("resource"), Page: 1, Pages: 2}} {
 		key, _ := hex.DecodeString(all[name].Key)
 		if piece, _ := New(key, "agent", envelope).Render(ruling(*all[name].Text, clearance.Frame), d); string(piece.Bytes()) != all[name].Frame {
 			t.Errorf("%s: got %q", name, piece.Bytes())
@@ -157,15 +158,14 @@ func FuzzPaginate(f *testing.F) {
 }
 
 func TestHandlesHaveOneSpelling(t *testing.T) {
-	g := NewGroup()
-	for _, n := range []int{0, 35, 36, 4999} {
-		if group, number, ok := g.Handle(n).Split(); !ok || group != g || number != n {
-			t.Errorf("%s: got %s, %d, %v", g.Handle(n), group, number, ok)
+	for handle := NewHandle(); handle.Number() < 5000; handle = handle.Next() {
+		if parsed, ok := ParseHandle(handle.String()); !ok || parsed != handle {
+			t.Errorf("%s: got %s, %v", handle, parsed, ok)
 		}
 	}
-	h := string(g.Handle(1))
+	h := NewHandle().Next().String()
 	for _, text := range []string{"", h[:len(h)-1], h + " ", " " + h, strings.ToUpper(h), h[:len(h)-1] + "01", h + "zzzzzzzz"} {
-		if _, _, ok := Handle(text).Split(); ok {
+		if _, ok := ParseHandle(text); ok {
 			t.Errorf("%q passes for a handle", text)
 		}
 	}

@@ -35,7 +35,9 @@ func AppendJSON(dst []byte, pieces ...Piece) []byte {
 		if i > 0 {
 			dst = append(dst, `\n`...)
 		}
-		dst = rawjson.AppendEscaped(rawjson.AppendEscaped(rawjson.AppendEscaped(dst, p.head), p.body), p.tail)
+		dst = rawjson.AppendEscaped(dst, p.head)
+		dst = rawjson.AppendEscaped(dst, p.body)
+		dst = rawjson.AppendEscaped(dst, p.tail)
 	}
 	return append(dst, '"')
 }
@@ -51,7 +53,8 @@ func Fill(o clearance.Outline, fillings []Filling) Piece {
 	var out []byte
 	done := 0
 	for i, field := range o.Fields {
-		out, done = append(out, o.Skeleton()[done:field.At]...), field.At
+		out = append(out, o.Skeleton()[done:field.At]...)
+		done = field.At
 		if f := fillings[i]; f.Value {
 			out = append(out, f.Piece.Bytes()...)
 		} else {

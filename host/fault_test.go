@@ -11,6 +11,7 @@ import (
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/host"
 	"quarantine.example/quarantine/host/hosttest"
+	"quarantine.example/quarantine/host/internal/state"
 )
 
 // eachFault runs a scenario with the store failing at its first read or write, then at its second, and so on.
@@ -123,12 +124,12 @@ func TestR10AnErrorNeverComesWithAYes(t *testing.T) {
 // twice performs an operation as a client does whose first reply was lost, and fails if the second try adds a record.
 func twice[In, Out any](t *testing.T, h *host.Host, method func(context.Context, In) (Out, error), in In) Out {
 	t.Helper()
-	operation := host.NewOperation()
-	_, err := method(host.WithOperation(t.Context(), operation), in)
+	operation := state.NewOperation()
+	_, err := method(state.WithOperation(t.Context(), operation), in)
 	hosttest.Must(t, err)
 	operation.Repeat = true
 	last := h.LastRecord()
-	out, err := method(host.WithOperation(t.Context(), operation), in)
+	out, err := method(state.WithOperation(t.Context(), operation), in)
 	if err != nil || h.LastRecord() != last {
 		t.Fatalf("repeating %+v added %d records: %v", in, h.LastRecord()-last, err)
 	}
@@ -154,7 +155,7 @@ func TestARepeatedOperationTakesEffectOnce(t *testing.T) {
 	}
 	result := host.AdmitRequest{Caller: who, Source: "s/put", Call: allowed.Call}
 	twice(t, h, h.Admit, result)
-	if _, err := h.Admit(host.WithOperation(t.Context(), host.NewOperation()), result); !errors.Is(err, host.ErrInvalid) {
+	if _, err := h.Admit(state.WithOperation(t.Context(), state.NewOperation()), result); !errors.Is(err, host.ErrInvalid) {
 		t.Errorf("another operation took up the same call: %v", err)
 	}
 

@@ -34,6 +34,8 @@ type fixtureFacts struct {
 }
 
 const (
+	firstFormat = 2 // that was released
+
 	fixtureWide = `{"type":"array","maxItems":3,"items":{"type":"integer"}}` // most of a source's budget
 	fixtureURL  = `{"url":"https://shown.example/page"}`
 )
@@ -43,7 +45,7 @@ func TestEveryEarlierStoreOpensWhole(t *testing.T) {
 	if *updateFixture {
 		writeFixture(t, filepath.Join(dir, fmt.Sprintf("format-%d.zip", cache.Format)))
 	}
-	for format := 1; format <= cache.Format; format++ {
+	for format := firstFormat; format <= cache.Format; format++ {
 		packed, err := zip.OpenReader(filepath.Join(dir, fmt.Sprintf("format-%d.zip", format)))
 		hosttest.Must(t, err)
 		root := t.TempDir()

@@ -48,7 +48,7 @@ func (g *gateHistory) send(arguments string) (host.Dispatch, time.Duration) {
 	d, err := g.Send(g.b.Context(), host.Outgoing{Peer: benchPeer, Data: data})
 	took := time.Since(start)
 	if err != nil || !d.Forward {
-		g.b.Fatalf("not sent: %s, %v", d.Data, err)
+		g.b.Fatalf("not sent: %s, %v", d.Reply.Bytes(), err)
 	}
 	return d, took
 }

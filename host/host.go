@@ -5,15 +5,15 @@
 // [Host.Receive]. It is transformed in guests, judged for one context, recorded,
 // and only then returned. Actions go out through [Host.Gate], or as MCP requests
 // through [Host.Send].
+//
+// This package only joins the parts, which are under internal/.
 package host
 
 import (
 	"cmp"
-	"crypto/rand"
-	"encoding/base32"
-	"encoding/binary"
+	"context"
 	"errors"
-	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,6 +22,18 @@ import (
 
 	"quarantine.example/quarantine/cache"
 	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/host/internal/admit"
+	"quarantine.example/quarantine/host/internal/advice"
+	"quarantine.example/quarantine/host/internal/agent"
+	"quarantine.example/quarantine/host/internal/audit"
+	"quarantine.example/quarantine/host/internal/gate"
+	"quarantine.example/quarantine/host/internal/guestset"
+	"quarantine.example/quarantine/host/internal/invalid"
+	"quarantine.example/quarantine/host/internal/meters"
+	"quarantine.example/quarantine/host/internal/policyfile"
+	"quarantine.example/quarantine/host/internal/proxy"
+	"quarantine.example/quarantine/host/internal/sandbox"
+	"quarantine.example/quarantine/host/internal/state"
 	"quarantine.example/quarantine/host/statedir"
 )
 
@@ -50,30 +62,24 @@ func (o Options) resolved() (_ Options, err error) {
 
 // Host owns one state folder. It is safe for concurrent use.
 type Host struct {
-	options  Options
 	log      zerolog.Logger
-	store    *cache.Store
-	policies *policyFile
-	guests   *guestSet
-	shown    histories
-	meters   *meters
-	frameKey []byte
-	askKey   []byte
-	standIns standIns
-	started  time.Time
+	state    *state.State
+	guests   *guestset.Set
+	pipeline *admit.Pipeline
+	gate     *gate.Gate
+	proxy    *proxy.Proxy
+	events   *agent.Events
+	auditor  *audit.Auditor
+	adviser  *advice.Adviser
 
-	revoking sync.Mutex
-	trouble  atomic.Pointer[string] // why the store's upkeep last failed
-	closing  sync.Once
-	stop     chan struct{}
-	work     sync.WaitGroup
+	trouble atomic.Pointer[error] // why the store's maintenance last failed
+	closing sync.Once
+	stop    chan struct{}
+	work    sync.WaitGroup
 }
 
-// vitalTables are those in which a missing or outdated entry could let something through.
-var vitalTables = []string{
-	contexts.Name, losses.Name, bindings.Name, successions.Name, unreported.Name, lineages.Name,
-	approvals.Name, grants.Name, pinSets.Name, revocations.Name, demotions.Name, budgets.Name,
-}
+// ErrInvalid marks an error that the caller's own input caused.
+var ErrInvalid = invalid.Err
 
 // Open opens the state folder, which no other process may have open.
 func Open(o Options) (*Host, error) {
@@ -81,25 +87,32 @@ func Open(o Options) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	store, err := cache.Open(o.Home, o.Log, vitalTables...)
+	store, err := cache.Open(o.Home, o.Log, slices.Concat(state.Vital, admit.Vital, gate.Vital, agent.Vital)...)
 	if err != nil {
 		return nil, err
 	}
-	h := &Host{
-		options: o, log: o.Log, store: store, stop: make(chan struct{}), started: time.Now(),
-		frameKey: store.Secret("frames"), askKey: store.Secret("approvals"), standIns: newStandIns(store),
-	}
-	h.meters = newMeters(store)
-	h.policies = &policyFile{options: o, loaded: func(p *clearance.Policy) { store.Retain(time.Duration(p.KeepPayloads), int64(p.Quota)) }}
-	if h.guests, err = newGuestSet(o, store.KeepModule); err == nil {
-		err = h.noteLoss()
+	retain := func(p *clearance.Policy) { store.Retain(time.Duration(p.KeepPayloads), int64(p.Quota)) }
+	policy := &policyfile.File{Path: o.Policy, Home: o.Home, Log: o.Log, Loaded: retain}
+	s := &state.State{Store: store, Policy: policy, Meters: meters.New(store), Log: o.Log}
+	guests, err := guestset.New(o.Home, o.Policy, store.KeepModule)
+	if err == nil {
+		err = s.NoteLoss()
 	}
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
+	h := &Host{log: o.Log, state: s, guests: guests, stop: make(chan struct{})}
+	h.pipeline, h.auditor = admit.New(s, guests), audit.New(s, guests)
+	h.gate = gate.New(s, h.pipeline)
+	h.proxy = &proxy.Proxy{State: s, Gate: h.gate, Pipeline: h.pipeline}
+	h.events = &agent.Events{State: s, Gate: h.gate, Pipeline: h.pipeline}
+	h.adviser = &advice.Adviser{
+		State: s, Guests: guests, Pipeline: h.pipeline, Gate: h.gate, Auditor: h.auditor, Started: time.Now(),
+	}
 	_, _ = h.Policy() // which deletes the payloads that have expired; each call reports a failure
-	h.work.Go(h.warm)
-	h.work.Go(h.tend)
+	// Nearly every call needs this guest, so it is compiled while the first server starts.
+	h.work.Go(func() { _, _ = guests.Compile(clearance.DefaultPolicy(), clearance.Normalizer) })
+	h.work.Go(h.maintain)
 	return h, nil
 }
 
@@ -108,73 +121,56 @@ func (h *Host) Close() (err error) {
 	h.closing.Do(func() {
 		close(h.stop)
 		h.work.Wait()
-		err = errors.Join(h.meters.flush(h.store), h.guests.close(), h.store.Close())
+		err = errors.Join(h.state.Meters.Flush(), h.guests.Close(), h.state.Store.Close())
 	})
 	return err
 }
 
-// Rest does work that the next call would otherwise wait for. It is never
-// needed; an interface calls it once a reply is on its way.
-func (h *Host) Rest() {
-	h.guests.sandbox.Rest()
-	h.store.Rest()
-}
-
-// Key returns the public key that verifies this host's log and labels.
-func (h *Host) Key() clearance.PublicKey { return h.store.PublicKey() }
-
-// Home returns the state folder.
-func (h *Host) Home() string { return h.options.Home }
-
-// warm compiles the guest that nearly every call needs, while the first server starts.
-func (h *Host) warm() {
-	if g, err := h.guests.named(clearance.DefaultPolicy(), clearance.Normalizer); err == nil {
-		_, _ = g.module() // a failure is reported to each call that meets it
-	}
-}
-
-func (h *Host) tend() {
+func (h *Host) maintain() {
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
-	for n := 1; ; n++ {
+	for {
 		select {
 		case <-h.stop:
 			return
 		case <-tick.C:
 		}
 		_, _ = h.Policy() // retention follows an edit even when no call comes
-		if err := cmp.Or(h.meters.flush(h.store), h.store.Tend()); err == nil {
-			h.trouble.Store(nil)
-		} else if h.trouble.Swap(new(err.Error())) == nil {
+		err := cmp.Or(h.state.Meters.Flush(), h.state.Store.Maintain())
+		before := h.trouble.Swap(&err)
+		if err != nil && (before == nil || *before == nil) {
 			h.log.Error().Err(err).Msg("the store needs attention")
-		}
-		if n%600 == 0 {
-			h.store.Compact()
 		}
 	}
 }
 
-// ErrInvalid marks an error that the caller's own input caused.
-var ErrInvalid = errors.New("invalid request")
+// Rest does work that the next call would otherwise wait for. It is never
+// needed; an interface calls it once a reply is on its way.
+func (h *Host) Rest() { h.guests.Rest() }
 
-type invalidError struct{ error }
+// Key returns the public key that verifies this host's log and labels.
+func (h *Host) Key() clearance.PublicKey { return h.state.Store.PublicKey() }
 
-func (invalidError) Is(target error) bool { return target == ErrInvalid }
+// Home returns the state folder.
+func (h *Host) Home() string { return h.state.Policy.Home }
 
-func invalid(format string, args ...any) error { return invalidError{fmt.Errorf(format, args...)} }
+// Sweep deletes the expired payloads of a state folder that no Host has open.
+func Sweep(home, policyPath string) {
+	cache.Sweep(home, func() time.Duration {
+		policy := policyfile.InForce(home, policyPath)
+		if policy == nil {
+			return 0
+		}
+		return time.Duration(policy.KeepPayloads)
+	})
+}
 
-// A call's id is "c_", the time, and random digits.
-const (
-	callIDLength = 22
-	callIDTime   = 11 // where the time ends
-)
-
-var callIDEncoding = base32.NewEncoding("0123456789abcdefghijklmnopqrstuv")
-
-// newCallID returns an id that sorts by time, which keeps the store's index in order.
-func newCallID() string {
-	var b [13]byte
-	binary.BigEndian.PutUint64(b[:], uint64(time.Now().UnixMilli())<<20)
-	_, _ = rand.Read(b[6:]) // it cannot fail
-	return ("c_" + callIDEncoding.EncodeToString(b[:]))[:callIDLength]
+// RunGuest runs a guest in the sandbox with no store and no verdict, for people
+// who are writing one. guest is a name, or the path of a .wasm file.
+func RunGuest(ctx context.Context, o Options, guest string, input, args []byte) (sandbox.Result, error) {
+	o, err := o.resolved()
+	if err != nil {
+		return sandbox.Result{}, err
+	}
+	return guestset.Try(ctx, o.Home, o.Policy, guest, input, args)
 }

@@ -22,7 +22,7 @@ func BenchmarkMillionRecords(b *testing.B) {
 		s, err := cache.Open(full.Home(), zerolog.Nop())
 		hosttest.Must(b, err)
 		for range 2000 {
-			hosttest.Must(b, s.Update(func(tx *cache.Tx) error {
+			hosttest.Must(b, s.Update("", func(tx *cache.Tx) error {
 				for range 500 {
 					r.Call, r.Context = fmt.Sprintf("c_%020d", tx.Last()), fmt.Sprint("earlier-", tx.Last()/1000)
 					digest, step := clearance.Sum([]byte(r.Call)), &r.Result.Blocks[0].Steps[0]

@@ -67,7 +67,7 @@ func wireExchange(t testing.TB, guard relay.Guard, peer host.Peer, request strin
 		Deliver: func(m relay.Message) {
 			mu.Lock()
 			defer mu.Unlock()
-			client = append(client, string(m.Data))
+			client = append(client, string(m.Data.Bytes()))
 		},
 	})
 	hosttest.Must(t, err)

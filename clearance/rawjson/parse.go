@@ -6,12 +6,13 @@ package rawjson
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"sync"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"quarantine.example/quarantine/clearance/words"
 )
 
 // MaxDepth is the deepest nesting that Parse accepts.
@@ -19,10 +20,10 @@ const MaxDepth = 512
 
 // The ways in which Parse refuses its input.
 var (
-	ErrEncoding  = errors.New("it is not valid UTF-8")
-	ErrDuplicate = errors.New("it repeats a key in one object")
-	ErrDepth     = fmt.Errorf("it is nested deeper than %d", MaxDepth)
-	ErrSyntax    = errors.New("it is not valid JSON")
+	ErrEncoding  = words.Of("it is not valid UTF-8")
+	ErrDuplicate = words.Of("it repeats a key in one object")
+	ErrDepth     = words.Of("it is nested deeper than %s", words.Number(MaxDepth))
+	ErrSyntax    = words.Of("it is not valid JSON")
 )
 
 // A node is one name or value. Its descendants follow it, up to next.
@@ -71,7 +72,7 @@ func (p *parser) parse(data []byte) ([]node, error) {
 		if errors.Is(err, jsontext.ErrDuplicateName) {
 			return nil, ErrDuplicate
 		} else if err != nil {
-			return nil, fmt.Errorf("%w (after byte %d)", ErrSyntax, at)
+			return nil, words.Of("%s (after byte %s)", ErrSyntax, words.Number(at)).Wrap(ErrSyntax)
 		}
 		for data[at] <= ' ' || data[at] == ',' || data[at] == ':' {
 			at++
@@ -94,7 +95,7 @@ func (p *parser) parse(data []byte) ([]node, error) {
 			continue
 		}
 		if _, err := p.dec.ReadToken(); !errors.Is(err, io.EOF) {
-			return nil, fmt.Errorf("%w (more follows byte %d)", ErrSyntax, at)
+			return nil, words.Of("%s (more follows byte %s)", ErrSyntax, words.Number(at)).Wrap(ErrSyntax)
 		}
 		return nodes, nil
 	}

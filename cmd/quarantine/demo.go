@@ -61,7 +61,7 @@ func (d *demo) call(who host.Caller, tool, arguments string) (host.Admitted, err
 	replies := make(chan []byte, 1)
 	r, err := relay.New(relay.Config{
 		Guard: d.host, Peer: host.Peer{Caller: who, Server: "tracker", Tools: host.HandleTools},
-		Dial: upstream.InProcess(d.tracker), Deliver: func(m relay.Message) { replies <- m.Data },
+		Dial: upstream.InProcess(d.tracker), Deliver: func(m relay.Message) { replies <- m.Data.Bytes() },
 	})
 	if err != nil {
 		return host.Admitted{}, err

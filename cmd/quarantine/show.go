@@ -127,9 +127,9 @@ func gateText(r *clearance.Request) string {
 	case r.Refusal != "":
 		return "refused: " + r.Refusal
 	case !r.Allowed:
-		return "held as " + r.Approval + ", because " + framing.Explain(r.Holds)
+		return "held as " + r.Approval + ", because " + framing.Explain(r.Holds).String()
 	case len(r.Waived) > 0:
-		return "allowed by a person, though " + framing.Explain(r.Waived)
+		return "allowed by a person, though " + framing.Explain(r.Waived).String()
 	}
 	return "allowed"
 }
@@ -151,7 +151,7 @@ func addResult(t *tree, r *clearance.Result, payload string) {
 				attempt.text += fmt.Sprintf(" after HTTP %d", a.Status)
 			}
 		}
-		for _, line := range [][2]string{{"label asserted by", p.Asserted}, {"last confirmed by", p.Confirmed}, {"lost", p.Lost}} {
+		for _, line := range [][2]string{{"label asserted by", p.Asserted}, {"last confirmed by", p.Confirmed}, {"lost", p.Lost.String()}} {
 			if line[1] != "" {
 				path.add("%s %s", line[0], line[1])
 			}

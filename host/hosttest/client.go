@@ -39,7 +39,7 @@ func Connect(t testing.TB, guard relay.Guard, peer host.Peer, dial upstream.Dial
 	t.Helper()
 	var r *relay.Relay
 	c := NewClient(t, func(line []byte) { r.Handle(line) })
-	r, err := relay.New(relay.Config{Guard: guard, Peer: peer, Dial: dial, Deliver: func(m relay.Message) { c.Receive(m.Data) }})
+	r, err := relay.New(relay.Config{Guard: guard, Peer: peer, Dial: dial, Deliver: func(m relay.Message) { c.Receive(m.Data.Bytes()) }})
 	Must(t, err)
 	t.Cleanup(func() { _ = r.Close() })
 	return c

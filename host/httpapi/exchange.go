@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"quarantine.example/quarantine/host"
-	"quarantine.example/quarantine/host/upstream"
+	"quarantine.example/quarantine/host/internal/jsonrpc"
 )
 
 const streamType = "text/event-stream"
@@ -63,32 +63,33 @@ func (x *exchange) stream(parts ...[]byte) bool {
 	return x.w != nil
 }
 
-func (x *exchange) event(data []byte) bool {
-	return x.stream([]byte("event: message\ndata: "), upstream.OneLine(data), []byte("\n\n"))
+func (x *exchange) event(m host.Released) bool {
+	return x.stream([]byte("event: message\ndata: "), jsonrpc.OneLine(m.Bytes()), []byte("\n\n"))
 }
 
 // tell sends a message that is not a reply, and reports whether it could.
-func (x *exchange) tell(data []byte) bool {
+func (x *exchange) tell(m host.Released) bool {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	return x.streams && x.event(data)
+	return x.streams && x.event(m)
 }
 
-// reply sends a reply, with this status if it is not too late for one. A nil reply is that of a cancelled call.
-func (x *exchange) reply(status int, data []byte) {
+// reply sends a reply, with this status if it is not too late for one. A cancelled call has none.
+func (x *exchange) reply(status int, m host.Released) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	switch {
 	case x.w == nil:
 		return
-	case data == nil:
+	case m.IsZero():
 		x.stream()
 	case x.streaming || x.batch:
-		x.event(data)
+		x.event(m)
 	default:
-		x.server.respond(x.w, status, jsonType, data)
+		x.server.respond(x.w, status, jsonType, m.Bytes())
 	}
-	if x.waiting--; x.waiting == 0 {
+	x.waiting--
+	if x.waiting == 0 {
 		x.finish()
 	}
 }

@@ -8,30 +8,17 @@ import (
 
 	"quarantine.example/quarantine/clearance/rawjson"
 	"quarantine.example/quarantine/host"
+	"quarantine.example/quarantine/host/internal/jsonrpc"
 	"quarantine.example/quarantine/host/internal/wire"
 )
 
 // A message is one JSON-RPC message from a client.
 type message struct {
-	rawjson.Value
-	method string // empty for a response
-	id     string // as JSON; empty unless it is a request
+	*jsonrpc.Envelope
+	data []byte
 }
 
-func readMessage(v rawjson.Value) (message, error) {
-	m, id := message{Value: v, method: v.Get("method").Str()}, v.Get("id")
-	switch {
-	case m.method != "" && (id.Kind() == rawjson.String || id.Kind() == rawjson.Number):
-		m.id = string(id.Raw())
-	case m.method != "" && !id.Exists() && !wire.IsRequest(m.method):
-	case !v.Get("method").Exists() && (v.Get("result").Exists() || v.Get("error").Exists()):
-	default:
-		return m, badRequest("the message is not a JSON-RPC request with an id, a notification or a response")
-	}
-	return m, nil
-}
-
-func (m message) meta(name string) rawjson.Value { return m.Get("params").Get("_meta").Get(name) }
+func (m message) initializes() bool { return m.Method.Str == wire.Initialize }
 
 // readMessages returns the messages of a batch, or else the one that root is.
 func readMessages(root rawjson.Value) (messages []message, err error) {
@@ -43,9 +30,9 @@ func readMessages(root rawjson.Value) (messages []message, err error) {
 		values = slices.Collect(root.Elements())
 	}
 	for _, v := range values {
-		m, err := readMessage(v)
-		if err != nil {
-			return nil, err
+		m := message{jsonrpc.Read(v.Raw()), v.Raw()}
+		if m.Kind() == jsonrpc.Invalid || m.Method.Exists() && m.Method.Str == "" {
+			return nil, badRequest("the message is not a JSON-RPC request with an id, a notification or a response")
 		}
 		messages = append(messages, m)
 	}
@@ -75,11 +62,11 @@ func (s *server) postMCP(w http.ResponseWriter, r *http.Request) error {
 	}
 	x, first := s.newExchange(w, r, caller), messages[0]
 	x.batch = root.Kind() == rawjson.Array
-	stateless := slices.ContainsFunc(messages, func(m message) bool { return m.meta(mcp.MetaKeyProtocolVersion).Exists() })
+	stateless := slices.ContainsFunc(messages, func(m message) bool { return m.Version.Exists() })
 	switch {
-	case x.batch && (stateless || slices.ContainsFunc(messages, func(m message) bool { return m.method == wire.Initialize })):
+	case x.batch && (stateless || slices.ContainsFunc(messages, message.initializes)):
 		return badRequest("neither initialize nor a stateless request can be part of a batch; send it by itself")
-	case first.method == wire.Initialize && !stateless:
+	case first.initializes() && !stateless:
 		return s.initialize(x, b, first)
 	case stateless, statelessHeader(r) && r.Header.Get(mcp.HeaderSessionID) == "":
 		return s.serveStateless(x, b, first)

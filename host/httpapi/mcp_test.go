@@ -213,8 +213,17 @@ func TestCancellingReachesTheServerInBothEras(t *testing.T) {
 	reply := wait(c)
 	call := take(t, left)
 	want(t, c.Post(notes, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`), 202)
-	if cancelled(call); take(t, reply).Exists() {
+	cancelled(call)
+	if take(t, reply).Exists() {
 		t.Error("a cancelled call got a reply")
+	}
+
+	reply = wait(c)
+	take(t, left)
+	want(t, c.Post(notes, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1.0}}`), 202)
+	take(t, left)
+	if take(t, reply).Exists() {
+		t.Error("a call that was cancelled under another spelling of its id got a reply")
 	}
 
 	body := webtest.Call("1", "wait", "{}", webtest.Meta)

@@ -104,7 +104,8 @@ func (m *members) positive(name string) int {
 func (m *members) list(name string) (texts []string) {
 	const what = "an array of strings"
 	for v := range m.get(name, rawjson.Array, what).Elements() {
-		if texts = append(texts, v.Str()); v.Kind() != rawjson.String {
+		texts = append(texts, v.Str())
+		if v.Kind() != rawjson.String {
 			m.fail("the member %q must be %s", name, what)
 		}
 	}

@@ -80,7 +80,7 @@ func Serve(ctx context.Context, l net.Listener, o Options) error {
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- web.Serve(l) }()
-	err := s.tend(failed)
+	err := s.maintain(failed)
 	stop()
 	drain(web)
 	s.retireAll() // which answers the calls that are left
@@ -97,8 +97,8 @@ func drain(web *http.Server) {
 	_ = web.Shutdown(grace)
 }
 
-// tend ends what is no longer wanted, until the server stops or fails.
-func (s *server) tend(failed <-chan error) error {
+// maintain ends what is no longer wanted, until the server stops or fails.
+func (s *server) maintain(failed <-chan error) error {
 	tick := time.NewTicker(min(time.Second, s.idle))
 	defer tick.Stop()
 	for {

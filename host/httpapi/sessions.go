@@ -8,7 +8,6 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"quarantine.example/quarantine/host"
 	"quarantine.example/quarantine/host/relay"
 )
 
@@ -18,22 +17,25 @@ var errNoSession = refusal(http.StatusNotFound, "the session has ended: it was i
 func (s *server) initialize(x *exchange, b *backend, m message) error {
 	if !s.reserve() {
 		return refusal(http.StatusServiceUnavailable, "all %d sessions are in use; end one with DELETE, or use the stateless protocol", s.limits.sessions).
-			answering(m.id, mcp.INTERNAL_ERROR)
+			answering(m.ID.Raw, mcp.INTERNAL_ERROR)
 	}
-	n := &session{id: rand.Text(), backend: b, guard: s.guard, attached: 1, latest: x.caller, judged: []host.Caller{x.caller}, calls: map[string]*exchange{}}
+	n, peer := &session{id: rand.Text(), backend: b, attached: 1}, b.peer
+	peer.Caller = x.caller
+	deliver := func(m relay.Message) { n.announce(nil, m) }
 	var err error
-	n.relay, err = relay.New(relay.Config{Guard: n, Peer: b.peer, Dial: b.dial, Deliver: n.deliver, Log: s.Log})
+	n.relay, err = relay.New(relay.Config{Guard: s.guard, Peer: peer, Dial: b.dial, Deliver: deliver, Log: s.Log})
 	if err != nil {
 		s.Log.Error().Err(err).Str("server", b.peer.Server).Msg("a server did not start")
 		// Not 502 or 503, which invite a retry.
-		err = refusal(http.StatusInternalServerError, "%v", err).answering(m.id, mcp.INTERNAL_ERROR)
+		err = refusal(http.StatusInternalServerError, "%v", err).answering(m.ID.Raw, mcp.INTERNAL_ERROR)
 	}
 	if err := s.register(n, err); err != nil {
 		return err
 	}
 	defer s.detach(n)
 	x.w.Header().Set(mcp.HeaderSessionID, n.id)
-	if err = n.post(x, []message{m}); !n.started.Load() {
+	err = n.post(x, []message{m})
+	if !n.started.Load() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.endSession(n)
@@ -65,7 +67,8 @@ func (s *server) reserve() bool {
 func (s *server) register(n *session, failure error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.starting--; failure != nil {
+	s.starting--
+	if failure != nil {
 		return failure
 	} else if s.backends[n.backend.peer.Server] != n.backend {
 		go n.relay.Kill()

@@ -15,8 +15,9 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/clearance/words"
 	"quarantine.example/quarantine/host"
-	"quarantine.example/quarantine/host/internal/wire"
+	"quarantine.example/quarantine/host/internal/jsonrpc"
 	"quarantine.example/quarantine/host/upstream"
 )
 
@@ -64,7 +65,8 @@ func (s *server) readJSON(w http.ResponseWriter, r *http.Request) (rawjson.Value
 			data = slices.Grow(data, max(len(data), 4<<10))
 		}
 		n, err := r.Body.Read(data[len(data):cap(data)])
-		switch data = data[:len(data)+n]; {
+		data = data[:len(data)+n]
+		switch {
 		case len(data) > upstream.MaxMessage:
 			return rawjson.Value{}, errTooLarge
 		case errors.Is(err, io.EOF):
@@ -80,7 +82,8 @@ func (s *server) readJSON(w http.ResponseWriter, r *http.Request) (rawjson.Value
 		case err != nil:
 			return rawjson.Value{}, badRequest("the body was cut short; send it again")
 		case len(data) >= due:
-			_, due = control.SetReadDeadline(time.Now().Add(s.stall)), len(data)+stride
+			_ = control.SetReadDeadline(time.Now().Add(s.stall))
+			due = len(data) + stride
 		}
 	}
 }
@@ -95,7 +98,8 @@ func (s *server) send(w http.ResponseWriter, parts ...[]byte) error {
 			if err != nil {
 				return err
 			}
-			if part = part[n:]; len(part) > 0 {
+			part = part[n:]
+			if len(part) > 0 {
 				_ = control.SetWriteDeadline(time.Now().Add(s.stall))
 			}
 		}
@@ -133,7 +137,8 @@ func (s *server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	}
 	body := append(rawjson.AppendString([]byte(`{"error":`), e.text), '}')
 	if strings.HasPrefix(r.URL.Path, "/mcp/") {
-		body = wire.Failure(e.id, e.code, "[quarantine] "+e.text)
+		text := words.Trusted(e.text) //nolint:forbidigo // it is about the client's own request, which no server has seen
+		body = jsonrpc.Failure(e.id, e.code, words.Of("[quarantine] %s", text))
 	}
 	if e.status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="quarantine"`)
@@ -142,7 +147,8 @@ func (s *server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	if unread { // or net/http would wait for the body before it answers
 		w.Header().Set("Connection", "close")
 	}
-	if s.respond(w, e.status, jsonType, body); unread {
+	s.respond(w, e.status, jsonType, body)
+	if unread {
 		// Many clients read only when they have sent everything, and would see a reset and not the reason.
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(s.stall / 5))
 		_, _ = io.Copy(io.Discard, r.Body)

@@ -133,12 +133,15 @@ func (s *server) trace(w http.ResponseWriter, r *http.Request) error {
 				omitted++
 				return nil
 			}
-			if steps++; steps > 1 {
+			steps++
+			if steps > 1 {
 				out = append(out, ',')
 			}
 			data, err := json.Marshal(step)
-			if out = append(out, data...); err == nil && len(out) > stride {
-				err, out, begun = s.send(w, out), out[:0], true
+			out = append(out, data...)
+			if err == nil && len(out) > stride {
+				err = s.send(w, out)
+				out, begun = out[:0], true
 			}
 			return err
 		})

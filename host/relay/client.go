@@ -2,232 +2,230 @@ package relay
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"strings"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/clearance/words"
 	"quarantine.example/quarantine/host"
+	"quarantine.example/quarantine/host/internal/admit"
+	"quarantine.example/quarantine/host/internal/jsonrpc"
+	"quarantine.example/quarantine/host/internal/proxy"
 	"quarantine.example/quarantine/host/internal/wire"
 	"quarantine.example/quarantine/host/upstream"
 )
 
-// Handle takes one message or batch from the client, and keeps data. Messages
+func (r *Relay) ownClient() Client { return Client{Caller: r.Peer.Caller, Deliver: r.Deliver} }
+
+// Handle is HandleFrom for the client that the relay's Config describes.
+func (r *Relay) Handle(data []byte) { r.HandleFrom(r.ownClient(), data) }
+
+// HandleFrom takes one message or batch from the client, and keeps data. Messages
 // reach the server in the order of these calls. It waits for the gate, but never
 // for the server, a guest or a person.
-func (r *Relay) Handle(data []byte) {
-	messages := split(data)
-	if messages == nil {
-		r.handle(data, nil)
+func (r *Relay) HandleFrom(from Client, data []byte) {
+	messages, isBatch := jsonrpc.Split(data)
+	if !isBatch {
+		r.handle(&call{Client: from}, data)
 		return
 	}
-	b := &batch{waiting: 1} // held open until all of it has been read
+	whole := &call{Client: from, batch: &batch{waiting: 1}} // held open until all of it has been read
 	for _, m := range messages {
-		r.handle(m, b)
+		r.handle(&call{Client: from, batch: whole.batch}, m)
 	}
-	r.reply(&call{batch: b}, nil)
+	whole.finish(host.Released{})
 }
 
 // Refuse answers a client's message that its transport could not carry.
 func (r *Relay) Refuse(m upstream.Message) {
-	if text := "The message was not sent: " + m.Fault.Error(); m.Request || m.For == "" {
-		r.reply(&call{id: m.For}, failure(m.For, mcp.INVALID_REQUEST, text))
-	} else { // it answered a request of the server's, which would otherwise wait for ever
-		r.toServer(failure(m.For, mcp.INTERNAL_ERROR, text))
+	text := words.Of("The message was not sent: %s", words.From(m.Fault))
+	if !m.Request && m.For != "" {
+		r.failServer(m.For, mcp.INTERNAL_ERROR, text)
+		return
 	}
+	c := &call{Client: r.ownClient(), id: m.For}
+	c.finish(c.failure(mcp.INVALID_REQUEST, text))
 }
 
-func (r *Relay) handle(data []byte, b *batch) {
-	e := peek(data)
-	if e.id == "" && !wellFormed(data) { // its id may come after the damage
-		if id, request := upstream.Salvage(data); id != "" {
-			e.id, e.hasMethod = id, request
-		}
+func (r *Relay) handle(c *call, data []byte) {
+	e := jsonrpc.Read(data)
+	if jsonrpc.Key(e.ID.Raw) == "" && !jsonrpc.WellFormed(data) { // its id may come after the damage
+		e.SalvageID(data)
 	}
-	c := &call{id: usableID(e.id), method: e.method, batch: b}
-	switch {
-	case e.hasMethod && c.id != "":
+	c.id = jsonrpc.UsableID(e.ID.Raw)
+	switch kind := e.Kind(); {
+	case kind == jsonrpc.Request && c.id != "":
 		r.request(c, e, data)
-	case e.hasMethod && !wire.IsRequest(e.method):
+	case kind == jsonrpc.Notification:
 		r.notify(e, data)
-	case e.answers && !e.hasMethod:
-		r.respond(e, data)
-	default: // a request with no id would pass the gate unseen
-		if b != nil {
-			b.expect()
-		}
-		code, text := mcp.INVALID_REQUEST, "it is not a JSON-RPC request with an id, a notification or a response"
+	case kind == jsonrpc.Response:
+		r.respond(c.id, data)
+	default:
+		code := mcp.INVALID_REQUEST
+		why := words.Of("it is not a JSON-RPC request with an id, a notification or a response")
 		if _, err := rawjson.Parse(data); err != nil {
-			code, text = mcp.PARSE_ERROR, err.Error()
+			code, why = mcp.PARSE_ERROR, words.From(err)
 		}
-		r.reply(c, failure(c.id, code, "The message was not sent, because "+text+"."))
+		c.batch.expect()
+		c.finish(c.failure(code, words.Of("The message was not sent, because %s.", why)))
 	}
 }
 
 // respond passes on the client's response to a request. A server could find a request of its own in a broken one.
-func (r *Relay) respond(e envelope, data []byte) {
-	if r.answered(e.id, data) {
+func (r *Relay) respond(id string, data []byte) {
+	if r.takeAnswer(id, data) {
 		return
 	}
 	if _, err := wire.ParseFromClient(data); err != nil {
-		data = failure(e.id, mcp.INTERNAL_ERROR, "The client's response was not sent, because "+err.Error()+".")
+		r.failServer(id, mcp.INTERNAL_ERROR, words.Of("The client's response was not sent, because %s.", words.From(err)))
+		return
 	}
 	r.toServer(data)
 }
 
-func (r *Relay) notify(e envelope, data []byte) {
+func (r *Relay) notify(e *jsonrpc.Envelope, data []byte) {
 	if _, err := wire.ParseRequest(data); err != nil {
 		r.warn("a notification from the client was dropped, because " + err.Error())
 		return
 	}
-	if e.method == wire.Cancelled {
-		r.mu.Lock()
-		c := r.calls[idKey(e.params.Get("requestId").Raw)]
-		known := c != nil && r.settle(c)
-		local := known && !c.forwarded
-		if local && c.abandon != nil {
-			c.abandon()
-		}
-		r.mu.Unlock()
-		if known {
-			r.reply(c, nil)
-		}
-		if local {
-			return
-		}
+	if e.Method.Str == jsonrpc.Cancelled && r.cancelCall(e.RequestID.Raw) {
+		return
 	}
 	r.toServer(data)
 }
 
-// describe notes what a request's params say of c, and reports whether it may call one of the host's own tools.
-func (c *call) describe(e envelope) (own bool) {
-	for name, value := range e.params.ForEach { // one pass, which skips the arguments
-		switch name.Str {
-		case "name":
-			own = e.method == wire.CallTool && strings.HasPrefix(value.Str, wire.OwnPrefix)
-		case "uri":
-			c.uri = strings.Clone(value.Str)
-		case "task":
-			c.task = value.IsObject()
-		case "_meta":
-			c.token = idKey(value.Get("progressToken").Raw)
-		}
-	}
-	return own
-}
-
-func (r *Relay) request(c *call, e envelope, data []byte) {
-	if c.batch != nil {
-		c.batch.expect()
-	}
-	own := c.describe(e)
+// cancelCall ends the call with this id, and reports whether it was one that the server never got.
+func (r *Relay) cancelCall(id string) (unsent bool) {
 	r.mu.Lock()
-	if e.method == wire.Initialize {
-		request, _ := wire.ParseRequest(data)
-		declared := request.Declared()
-		r.Peer.CanAsk, r.Peer.CanOpen = declared.Form, declared.URL
-	}
-	peer, refusal := r.Peer, ""
-	switch {
-	case r.ended != nil:
-		refusal = r.ended.Error()
-	case r.calls[idKey(c.id)] != nil:
-		refusal = "its id belongs to a request that is still in progress"
-	default:
-		r.calls[idKey(c.id)] = c
-		r.work.Add(1)
+	c := r.calls[jsonrpc.Key(id)]
+	known := r.remove(c)
+	unsent = known && !c.forwarded()
+	if unsent && c.abandon != nil {
+		c.abandon()
 	}
 	r.mu.Unlock()
-	if refusal != "" {
-		r.reply(c, failure(c.id, mcp.INVALID_REQUEST, "The request was not sent: "+refusal+"."))
+	if known {
+		c.finish(host.Released{})
+	}
+	return unsent
+}
+
+func (r *Relay) request(c *call, e *jsonrpc.Envelope, data []byte) {
+	c.batch.expect()
+	c.key, c.progress = jsonrpc.Key(c.id), jsonrpc.Key(e.OfferedToken.Raw)
+	c.method, c.uri, c.task = strings.Clone(e.Method.Str), strings.Clone(e.URI.Str), e.Task.IsObject()
+	peer, err := r.register(c, data)
+	if err != nil {
+		c.finish(c.failure(mcp.INVALID_REQUEST, words.Of("The request was not sent: %s.", words.From(err))))
 		return
 	}
 	defer r.work.Done()
 	out := host.Outgoing{Peer: peer, Data: data}
-	if own { // it may run a guest, or fetch
-		r.aside(c, func(ctx context.Context) { r.dispatch(ctx, c, out) })
+	if c.method == wire.CallTool && strings.HasPrefix(e.Name.Str, wire.OwnPrefix) { // it may run a guest, or fetch
+		r.inBackground(c, func(ctx context.Context) { r.dispatch(ctx, c, out) })
 	} else {
 		r.dispatch(context.Background(), c, out)
 	}
 }
 
-// aside goes on with c in a goroutine, which a cancellation of c stops.
-func (r *Relay) aside(c *call, f func(context.Context)) {
+// register puts c in progress, and returns the connection as the host is to see it.
+func (r *Relay) register(c *call, data []byte) (host.Peer, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if c.method == wire.Initialize {
+		request, _ := wire.ParseRequest(data)
+		declared := request.Declared()
+		r.Peer.CanAsk, r.Peer.CanOpen = declared.Form, declared.URL
+	}
+	if r.ended != nil {
+		return host.Peer{}, r.ended
+	}
+	if r.calls[c.key] != nil {
+		return host.Peer{}, words.Of("its id belongs to a request that is still in progress")
+	}
+	r.calls[c.key], r.latest = c, c.Caller
+	r.work.Add(1)
+	peer := r.Peer
+	peer.Caller = c.Caller
+	return peer, nil
+}
+
+// inBackground goes on with c in a goroutine, which a cancellation of c stops.
+func (r *Relay) inBackground(c *call, f func(context.Context)) {
 	ctx, cancel := context.WithCancel(r.ctx)
 	r.mu.Lock()
 	c.abandon = cancel
-	if r.calls[idKey(c.id)] != c {
+	if r.calls[c.key] != c {
 		cancel()
 	}
 	r.mu.Unlock()
-	r.work.Add(1)
-	go func() {
-		defer r.work.Done()
+	r.work.Go(func() {
 		defer cancel()
 		f(ctx)
-	}()
+	})
+}
+
+func (r *Relay) notSent(c *call, why words.Phrase) {
+	r.answer(c, c.failure(mcp.INTERNAL_ERROR, words.Of("The request was not sent: %s", why)))
 }
 
 func (r *Relay) dispatch(ctx context.Context, c *call, out host.Outgoing) {
 	d, err := r.Guard.Send(ctx, out)
 	if errors.Is(err, host.ErrInvalid) {
-		r.answer(c, failure(c.id, mcp.INVALID_REQUEST, err.Error()))
+		r.answer(c, c.failure(mcp.INVALID_REQUEST, guardError(err)))
 		return
 	} else if err != nil {
 		if ctx.Err() == nil {
 			r.warn(err.Error())
 		}
-		r.answer(c, failure(c.id, mcp.INTERNAL_ERROR, "The request was not sent: "+err.Error()))
+		r.notSent(c, guardError(err))
 		return
 	}
 	r.warn(d.Warning)
-	r.relist(c, d)
+	if d.Tools.Watched && r.toolsChanged(d.Tools) {
+		c.tell(Message{Data: admit.ToolsChanged(), Method: string(mcp.MethodNotificationToolsListChanged)})
+	}
 	switch {
 	case d.Question != nil:
-		r.aside(c, func(ctx context.Context) {
-			if out.Response = r.ask(ctx, c, *d.Question); out.Response != nil {
-				r.dispatch(ctx, c, out)
+		r.inBackground(c, func(ctx context.Context) {
+			out.Response = r.ask(ctx, c, *d.Question)
+			if out.Response == nil {
+				r.notSent(c, words.Of("the connection ended before the user answered."))
 			} else {
-				r.answer(c, failure(c.id, mcp.INTERNAL_ERROR, "The request was not sent: the connection ended before the user answered."))
+				r.dispatch(ctx, c, out)
 			}
 		})
+	case d.Forward && d.Request != nil:
+		r.forward(c, d, d.Request)
 	case d.Forward:
-		if d.Data != nil {
-			out.Data = d.Data
-		}
 		r.forward(c, d, out.Data)
 	default:
-		r.answer(c, d.Data)
+		r.answer(c, d.Reply)
 	}
 }
 
-// relist tells the client when a demotion or an approval has changed what tools/list would say.
-func (r *Relay) relist(c *call, d host.Dispatch) {
-	if c.method != wire.CallTool || d.Call.Envelope.Server != r.Peer.Server || d.Call.Modern {
-		return
-	}
+// toolsChanged reports whether a demotion or an approval has changed what tools/list would say.
+func (r *Relay) toolsChanged(news proxy.ToolNews) bool {
 	r.mu.Lock()
-	changed := d.Relist || r.heldBack && !d.HeldBack
-	r.heldBack = d.HeldBack
-	r.mu.Unlock()
-	if changed {
-		r.Deliver(Message{Data: wire.Message("", string(mcp.MethodNotificationToolsListChanged), "params", []byte("{}")), For: c.id})
-	}
+	defer r.mu.Unlock()
+	approved := r.heldBack && !news.HeldBack
+	r.heldBack = news.HeldBack
+	return news.Changed || approved
 }
 
 func (r *Relay) forward(c *call, d host.Dispatch, data []byte) {
 	r.mu.Lock()
-	wanted, err := r.calls[idKey(c.id)] == c, r.ended
+	wanted, err := r.calls[c.key] == c, r.ended
 	if wanted && err == nil {
-		c.Call, c.forwarded, c.piped = d.Call, true, d.Piped
-		if c.token != "" {
-			r.progress[c.token] = c
+		c.token, c.piped = d.Call, d.Piped
+		if c.progress != "" {
+			r.progress[c.progress] = c
 		}
 		switch c.method {
 		case wire.Subscribe:
-			r.subscribed[c.uri] = d.Call
+			r.subscribed[c.uri] = c
 		case wire.Unsubscribe:
 			delete(r.subscribed, c.uri)
 		}
@@ -237,49 +235,6 @@ func (r *Relay) forward(c *call, d host.Dispatch, data []byte) {
 		err = r.conn.Send(data, d.Repeatable)
 	}
 	if err != nil {
-		r.answer(c, failure(c.id, mcp.INTERNAL_ERROR, "The request was not sent: "+err.Error()))
+		r.notSent(c, words.From(err))
 	}
-}
-
-// questionPrefix starts the ids of the relay's own requests. The rest is random, so a server cannot use or cancel one.
-const questionPrefix = `"quarantine-`
-
-// ask puts a question to the person through the client. It returns nil if the call ends first.
-func (r *Relay) ask(ctx context.Context, c *call, q host.Question) *host.Response {
-	id, answer := r.questionID()+rand.Text()+`"`, make(chan []byte, 1)
-	r.mu.Lock()
-	gone := r.clientEOF
-	if !gone {
-		r.questions[idKey(id)] = answer
-	}
-	r.mu.Unlock()
-	if gone {
-		return q.Respond(rawjson.Value{})
-	}
-	r.Deliver(Message{Data: wire.Message(id, wire.Elicit, "params", q.Params), For: c.id})
-	select {
-	case data := <-answer:
-		reply, _ := rawjson.Parse(data)
-		return q.Respond(reply.Get("result"))
-	case <-ctx.Done():
-	case <-r.serverGone:
-	}
-	r.answered(id, nil)
-	r.Deliver(Message{Data: wire.Message("", wire.Cancelled, "params", []byte(`{"requestId":`+id+`}`))})
-	return nil
-}
-
-// questionID tells this relay's questions from those of a server that is another relay.
-func (r *Relay) questionID() string { return questionPrefix + r.name + "-" }
-
-// answered passes a client's response to the question that waits for it. It
-// reports whether the id is of this relay's making: no server may see that answer, even a late one.
-func (r *Relay) answered(id string, data []byte) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if answer := r.questions[idKey(id)]; answer != nil {
-		delete(r.questions, idKey(id))
-		answer <- data
-	}
-	return strings.HasPrefix(idKey(id), r.questionID())
 }

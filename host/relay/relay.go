@@ -1,6 +1,5 @@
-// Package relay connects one MCP client to one server through a host. It holds
-// protocol state and nothing else: what it gives the client is the host's output
-// or its own words, and never a byte that it read from the server.
+// Package relay connects one MCP client to one server through a host, over any transport. It holds
+// protocol state and nothing else. All that it can give the client is a [host.Released].
 package relay
 
 import (
@@ -11,8 +10,10 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"quarantine.example/quarantine/clearance/words"
 	"quarantine.example/quarantine/host"
-	"quarantine.example/quarantine/host/internal/wire"
+	"quarantine.example/quarantine/host/internal/admit"
+	"quarantine.example/quarantine/host/internal/jsonrpc"
 	"quarantine.example/quarantine/host/upstream"
 )
 
@@ -24,9 +25,20 @@ type Guard interface {
 
 // Message is one message for the client.
 type Message struct {
-	Data  []byte
-	For   string // the id, as the client wrote it, of the request that it belongs to, if that is known
-	Final bool   // it is that request's reply
+	Data    host.Released
+	Final   bool          // it is the reply to the request that it belongs to
+	Method  string        // unless it is Final
+	ID      string        // as JSON, if it is a request
+	Readers []host.Caller // whom it was judged for, unless it is Final
+}
+
+// Client is whom a request is judged for, and where its messages go.
+type Client struct {
+	Caller host.Caller
+	// Deliver sends a message to the client. It is called concurrently, and may block.
+	Deliver func(Message)
+	// Cancelled, if set, is called for a request that ends with no reply.
+	Cancelled func()
 }
 
 // Config describes a relay.
@@ -34,7 +46,7 @@ type Config struct {
 	Guard Guard
 	Peer  host.Peer
 	Dial  upstream.Dial
-	// Deliver sends a message to the client. It is called concurrently, and may block.
+	// Deliver takes the messages that belong to no request, and those of the requests that come through Handle.
 	Deliver func(Message)
 	Log     zerolog.Logger
 }
@@ -52,11 +64,12 @@ type Relay struct {
 	name       string // random
 
 	mu         sync.Mutex
-	calls      map[string]*call     // by idKey
-	progress   map[string]*call     // by the idKey of their token
-	subscribed map[string]host.Call // by the URI that the client asked to hear of
+	calls      map[string]*call // by the key of their id
+	progress   map[string]*call // by the key of their token
+	subscribed map[string]*call // by the URI that the client asked to hear of
 	questions  map[string]chan []byte
-	suspects   []*suspicion
+	latest     host.Caller // of the last request
+	losses     []*possibleLoss
 	clientEOF  bool
 	heldBack   bool
 	warned     string
@@ -65,22 +78,35 @@ type Relay struct {
 
 // A call is a client's request that has not been answered.
 type call struct {
-	id, token string
-	method    string
-	uri       string // that it names, if any
-	task      bool   // its progress goes on after its reply
-	batch     *batch // that it came in, if any
-	host.Call
-	forwarded bool
-	piped     bool
-	abandon   context.CancelFunc // set while it is in the host's or the person's hands
+	Client
+	id       string // as the client wrote it
+	key      string // of its id
+	progress string // the key of its token
+	method   string
+	uri      string // that it names, if any
+	task     bool   // its progress goes on after its reply
+	batch    *batch // that it came in, if any
+
+	token   host.Call // set once it is forwarded
+	piped   bool
+	abandon context.CancelFunc // set while it is in the host's or the person's hands
 }
+
+func (c *call) forwarded() bool { return c != nil && !c.token.IsZero() }
 
 // New connects to the server.
 func New(c Config) (*Relay, error) {
 	r := &Relay{
-		Config: c, ready: make(chan struct{}), serverGone: make(chan struct{}), done: make(chan struct{}), name: rand.Text()[:8],
-		calls: map[string]*call{}, progress: map[string]*call{}, subscribed: map[string]host.Call{}, questions: map[string]chan []byte{},
+		Config:     c,
+		ready:      make(chan struct{}),
+		serverGone: make(chan struct{}),
+		done:       make(chan struct{}),
+		name:       rand.Text()[:8],
+		calls:      map[string]*call{},
+		progress:   map[string]*call{},
+		subscribed: map[string]*call{},
+		questions:  map[string]chan []byte{},
+		latest:     c.Peer.Caller,
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	conn, err := c.Dial(r.fromServer)
@@ -101,6 +127,13 @@ func (r *Relay) Err() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.ended
+}
+
+// InProgress returns how many requests have not been answered, and whether one of them has this id.
+func (r *Relay) InProgress(id string) (count int, hasID bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.calls), r.calls[jsonrpc.Key(id)] != nil
 }
 
 // Close is for when the client has nothing more to say. Replies that are on
@@ -127,41 +160,53 @@ func (r *Relay) Kill() {
 // maxTasks bounds the progress tokens that outlive their requests.
 const maxTasks = 4096
 
-// settle takes c off the books. It reports false if someone else already has.
-// The caller holds r.mu.
-func (r *Relay) settle(c *call) bool {
-	if r.calls[idKey(c.id)] != c {
+// remove ends c's time in progress. It reports false if that has already ended. The caller holds r.mu.
+func (r *Relay) remove(c *call) bool {
+	if c == nil || r.calls[c.key] != c {
 		return false
 	}
-	delete(r.calls, idKey(c.id))
-	if r.progress[c.token] == c && (!c.task || len(r.progress) > maxTasks) {
-		delete(r.progress, c.token)
+	delete(r.calls, c.key)
+	if r.progress[c.progress] == c && (!c.task || len(r.progress) > maxTasks) {
+		delete(r.progress, c.progress)
 	}
 	return true
 }
 
-// answer settles c with a reply that needs no judging.
-func (r *Relay) answer(c *call, data []byte) {
+// answer gives c a reply that needs no judging, unless it has one.
+func (r *Relay) answer(c *call, reply host.Released) {
 	r.mu.Lock()
-	mine := r.settle(c)
+	unanswered := r.remove(c)
 	r.mu.Unlock()
-	if mine {
-		r.reply(c, data)
+	if unanswered {
+		c.finish(reply)
 	}
 }
 
-// reply delivers the reply to a settled call. A nil reply is that of a cancelled one.
-func (r *Relay) reply(c *call, data []byte) {
-	if c.batch != nil {
-		data = c.batch.add(data)
+// finish delivers the reply to a call that is no longer in progress. A cancelled one has none.
+func (c *call) finish(reply host.Released) {
+	if reply.IsZero() && c.batch == nil && c.Cancelled != nil {
+		c.Cancelled()
 	}
-	if data != nil {
-		r.Deliver(Message{Data: data, For: c.id, Final: true})
+	if whole := c.batch.add(reply); !whole.IsZero() {
+		c.Deliver(Message{Data: whole, Final: true})
 	}
 }
 
-func failure(id string, code int, text string) []byte {
-	return wire.Failure(usableID(id), code, "[quarantine] "+text)
+// tell delivers a message of the relay's own that belongs to c.
+func (c *call) tell(m Message) {
+	m.Readers = []host.Caller{c.Caller}
+	c.Deliver(m)
+}
+
+func signed(text words.Phrase) words.Phrase { return words.Of("[quarantine] %s", text) }
+
+func (c *call) failure(code int, text words.Phrase) host.Released {
+	return admit.Failure(c.id, code, signed(text))
+}
+
+// guardError returns the words of an error of the host's or its service's.
+func guardError(err error) words.Phrase {
+	return words.Trusted(err.Error()) //nolint:forbidigo // they name files and limits, and never quote a message
 }
 
 func (r *Relay) toServer(data []byte) {
@@ -169,6 +214,11 @@ func (r *Relay) toServer(data []byte) {
 	if err := r.conn.Send(data, false); err != nil {
 		r.Log.Debug().Err(err).Msg("a message for the server was dropped")
 	}
+}
+
+// failServer answers a request of the server's, which would otherwise wait for ever.
+func (r *Relay) failServer(id string, code int, text words.Phrase) {
+	r.toServer(jsonrpc.Failure(id, code, signed(text)))
 }
 
 // warn tells the person who runs the relay, unless it has just told them the same.
@@ -188,9 +238,9 @@ func (r *Relay) warn(text string) {
 // end answers every call that the server now never will.
 func (r *Relay) end(cause error) {
 	r.mu.Lock()
-	r.ended = cmp.Or(cause, upstream.ErrClosed)
+	r.ended = cmp.Or(cause, error(upstream.ErrClosed))
 	for _, c := range r.calls {
-		if c.forwarded {
+		if c.forwarded() {
 			go r.judgeReply(c, upstream.Message{Fault: r.ended})()
 		}
 	}

@@ -3,11 +3,15 @@ package relay
 import (
 	"cmp"
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/clearance/words"
 	"quarantine.example/quarantine/host"
+	"quarantine.example/quarantine/host/internal/jsonrpc"
 	"quarantine.example/quarantine/host/internal/wire"
 	"quarantine.example/quarantine/host/upstream"
 )
@@ -21,44 +25,44 @@ func (r *Relay) fromServer(m upstream.Message) {
 	case m.Fault != nil && m.Request:
 		r.warn("a message from the server was dropped: " + m.Fault.Error())
 		if m.For != "" {
-			r.toServer(failure(m.For, mcp.INVALID_REQUEST, m.Fault.Error()))
+			r.failServer(m.For, mcp.INVALID_REQUEST, words.From(m.Fault))
 		}
 	case m.Fault != nil:
 		if !r.takeReply(m.For, m) && m.For == "" {
-			r.suspect("", m.Fault)
+			r.notePossibleLoss("", m.Fault)
 		}
 	default:
-		if messages := split(m.Data); messages == nil {
+		messages, _ := jsonrpc.Split(m.Data)
+		for _, m.Data = range messages {
 			r.route(m)
-		} else {
-			for _, m.Data = range messages {
-				r.route(m)
-			}
 		}
 	}
 }
 
 func (r *Relay) route(m upstream.Message) {
-	switch e := peek(m.Data); {
-	case !e.versioned && e.extras: // a log in JSON has ids, methods and errors too
-		r.stray(envelope{}, m)
-	case e.hasMethod && !e.answers:
+	switch e := jsonrpc.Read(m.Data); {
+	case !e.Versioned && e.Extras: // a log in JSON has ids, methods and errors too
+		r.stray(&jsonrpc.Envelope{}, m)
+	case e.Method.Exists() && !e.Answers():
 		r.unprompted(e, m)
-	case !e.answers || !r.takeReply(e.id, m):
+	case !e.Answers() || !r.takeReply(e.ID.Raw, m):
 		r.stray(e, m)
 	}
 }
 
+// briefBytes bounds a message that is judged while others wait, which then takes well under a millisecond.
+const briefBytes = 48 << 10
+
 // takeReply has m judged as the reply to the call with this id, if there is one.
 func (r *Relay) takeReply(id string, m upstream.Message) bool {
 	r.mu.Lock()
-	c := r.calls[idKey(id)]
-	if c == nil || !c.forwarded {
+	c := r.calls[jsonrpc.Key(id)]
+	if !c.forwarded() {
 		r.mu.Unlock()
 		return false
 	}
 	deliver := r.judgeReply(c, m)
-	r.blame()
+	r.failLostCalls()
 	brief := len(r.calls) == 0 && len(m.Data) <= briefBytes && !c.piped
 	r.mu.Unlock()
 	if brief || c.task || c.method == wire.Initialize { // what follows the last two makes sense only after them
@@ -69,15 +73,13 @@ func (r *Relay) takeReply(id string, m upstream.Message) bool {
 	return true
 }
 
-// briefBytes bounds a message that is judged while others wait, which then takes well under a millisecond.
-const briefBytes = 48 << 10
-
-// judgeReply settles c, and returns what delivers the host's word on m. The caller holds r.mu, and calls that without it.
+// judgeReply ends c's time in progress, and returns what delivers the host's word on m.
+// The caller holds r.mu, and calls that without it.
 func (r *Relay) judgeReply(c *call, m upstream.Message) (deliver func()) {
-	r.settle(c)
-	in := host.Incoming{Peer: r.Peer, Call: c.Call, Reply: true, Data: m.Data}
+	r.remove(c)
+	in := host.Incoming{Peer: r.Peer, Call: c.token, Reply: true, Data: m.Data}
 	if m.Fault != nil {
-		in.Fault, in.NotRun = m.Fault.Error(), m.NotRun
+		in.Fault, in.NotRun = words.From(m.Fault), m.NotRun
 	}
 	for _, a := range m.Attempts {
 		in.Attempts = append(in.Attempts, clearance.Attempt(a))
@@ -87,9 +89,10 @@ func (r *Relay) judgeReply(c *call, m upstream.Message) (deliver func()) {
 		defer r.work.Done()
 		d, err := r.receive(in)
 		if err != nil {
-			d.Data = failure(c.id, mcp.INTERNAL_ERROR, "The result is withheld, because it could not be recorded: "+err.Error()+". "+in.Outcome())
+			text := words.Of("The result is withheld, because it could not be recorded: %s. %s", guardError(err), in.Outcome())
+			d.Message = c.failure(mcp.INTERNAL_ERROR, text)
 		}
-		r.reply(c, d.Data)
+		c.finish(d.Message)
 	}
 }
 
@@ -100,7 +103,7 @@ func (r *Relay) receive(in host.Incoming) (host.Delivery, error) {
 		return host.Delivery{}, err
 	}
 	if d.Warning != "" {
-		r.suspectRest(in.Data)
+		r.noteRunTogether(in.Data)
 	}
 	r.warn(d.Warning)
 	if d.HeldBack {
@@ -111,49 +114,74 @@ func (r *Relay) receive(in host.Incoming) (host.Delivery, error) {
 	return d, nil
 }
 
-func (r *Relay) unprompted(e envelope, m upstream.Message) {
-	in, belongs := host.Incoming{Data: m.Data}, ""
+// unprompted handles a server's own request or notification.
+func (r *Relay) unprompted(e *jsonrpc.Envelope, m upstream.Message) {
+	in, deliver := host.Incoming{Data: m.Data}, r.Deliver
 	r.mu.Lock()
-	c := r.calls[idKey(cmp.Or(e.params.Get(`_meta.io\.modelcontextprotocol/subscriptionId`).Raw, m.For))]
-	switch e.method {
-	case wire.Progress:
-		if c = r.progress[idKey(e.params.Get("progressToken").Raw)]; c == nil {
-			in.Fault = "a progress notification was ignored, because its token belongs to no request"
+	c := r.calls[jsonrpc.Key(cmp.Or(e.Subscription.Raw, m.For))] // that it belongs to
+	var subscriber *call
+	switch e.Method.Str {
+	case jsonrpc.Progress:
+		c = r.progress[jsonrpc.Key(e.ProgressToken.Raw)]
+		if c == nil {
+			in.Fault = words.Of("a progress notification was ignored, because its token belongs to no request")
 		}
-		r.acquit(c)
+		r.noteStillRunning(c)
 	case wire.Updated:
-		in.Call = r.subscribed[e.params.Get("uri").Str]
-	case wire.Cancelled: // this is how a server ends a subscription
-		if ended := r.calls[idKey(e.params.Get("requestId").Raw)]; ended != nil && ended.method == wire.Listen && r.settle(ended) {
+		subscriber = r.subscribed[e.URI.Str]
+	case jsonrpc.Cancelled: // this is how a server ends a subscription
+		if ended := r.calls[jsonrpc.Key(e.RequestID.Raw)]; ended != nil && ended.method == jsonrpc.Listen {
 			c = ended
-			defer r.reply(c, nil)
+			r.remove(c)
+			defer c.finish(host.Released{})
 		}
 	}
-	if c != nil && c.forwarded {
-		belongs = c.id
-		if in.Call.ID == "" {
-			in.Call = c.Call
-		}
+	if c.forwarded() {
+		deliver = c.Deliver
 	}
+	readers := r.readers(cmp.Or(subscriber, c), &in)
 	r.mu.Unlock()
-	if delivered := r.judge(in, belongs); !delivered && usableID(e.id) != "" { // the server must not wait for ever
-		r.toServer(failure(e.id, mcp.INVALID_REQUEST, "The request could not be read or recorded, and was not passed on."))
+	d, id := r.receiveFor(readers, in), jsonrpc.UsableID(e.ID.Raw)
+	switch {
+	case !d.Message.IsZero():
+		deliver(Message{Data: d.Message, Method: strings.Clone(e.Method.Str), ID: id, Readers: readers})
+	case d.Refusal != nil:
+		r.toServer(d.Refusal)
+	case id != "":
+		r.failServer(id, mcp.INVALID_REQUEST, words.Of("The request could not be read or recorded, and was not passed on."))
 	}
 }
 
-// judge passes on what the host makes of a message that is not a reply, and reports whether that was anything.
-func (r *Relay) judge(in host.Incoming, belongs string) bool {
-	r.mu.Lock()
+// readers completes in, and returns whom it may be meant for: the caller of its call, if it
+// has one, and otherwise that of any request in progress. The caller holds r.mu.
+func (r *Relay) readers(of *call, in *host.Incoming) (readers []host.Caller) {
 	in.Peer = r.Peer
-	r.mu.Unlock()
-	d, _ := r.receive(in)
-	switch {
-	case d.Data == nil:
-		return false
-	case d.ToServer:
-		r.toServer(d.Data)
-	default:
-		r.Deliver(Message{Data: d.Data, For: belongs})
+	if of.forwarded() {
+		in.Call = of.token
+		return []host.Caller{of.Caller}
 	}
-	return true
+	for _, c := range r.calls {
+		if !slices.Contains(readers, c.Caller) {
+			readers = append(readers, c.Caller)
+		}
+	}
+	if readers == nil {
+		return []host.Caller{r.latest}
+	}
+	return readers
+}
+
+// receiveFor has a message judged for each of its readers. Each takes its taint, and the strictest decides what is shown.
+func (r *Relay) receiveFor(readers []host.Caller, in host.Incoming) (strictest host.Delivery) {
+	for i, reader := range readers {
+		in.Caller = reader
+		d, err := r.receive(in)
+		if err != nil {
+			return host.Delivery{}
+		}
+		if i == 0 || d.Posture.Stricter(strictest.Posture) != strictest.Posture {
+			strictest = d
+		}
+	}
+	return strictest
 }

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"quarantine.example/quarantine/host"
+	"quarantine.example/quarantine/host/internal/jsonrpc"
 	"quarantine.example/quarantine/host/upstream"
 )
 
@@ -76,10 +78,10 @@ type lineWriter struct {
 	steps  atomic.Uint64 // odd during a write
 }
 
-func (w *lineWriter) write(line []byte) {
+func (w *lineWriter) write(m host.Released) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	line = append(upstream.OneLine(line), '\n')
+	line := append(jsonrpc.OneLine(m.Bytes()), '\n')
 	if file, ok := w.out.(*os.File); ok && !w.grown && len(line) > 64<<10 {
 		w.grown = true
 		upstream.GrowPipe(file)

@@ -3,34 +3,34 @@ package relay
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"quarantine.example/quarantine/clearance/words"
 	"quarantine.example/quarantine/host"
-	"quarantine.example/quarantine/host/internal/wire"
+	"quarantine.example/quarantine/host/internal/jsonrpc"
 	"quarantine.example/quarantine/host/upstream"
 )
 
 const versionKey = `"jsonrpc"`
 
 var (
-	errBroken      = errors.New("the server sent a message that is not valid JSON, which seems to have been this call's reply")
-	errNoID        = errors.New("the server sent a reply with no usable id, which seems to have been this call's")
-	errRunTogether = errors.New("the server wrote several messages on one line, which seems to have held this call's reply")
+	errBroken      = words.Of("the server sent a message that is not valid JSON, which seems to have been this call's reply")
+	errNoID        = words.Of("the server sent a reply with no usable id, which seems to have been this call's")
+	errRunTogether = words.Of("the server wrote several messages on one line, which seems to have held this call's reply")
 )
 
 // stray records a line that cannot be routed. If it may be a damaged reply, its call must not wait for ever.
-func (r *Relay) stray(e envelope, m upstream.Message) {
-	line := bytes.TrimSpace(m.Data)
-	problem := "it is not an MCP message; a server's own log belongs on its stderr"
+func (r *Relay) stray(e *jsonrpc.Envelope, m upstream.Message) {
+	line, id := bytes.TrimSpace(m.Data), e.ID.Raw
+	problem := words.Of("it is not an MCP message; a server's own log belongs on its stderr")
 	switch {
-	case !wellFormed(line):
-		id, request := upstream.Salvage(line)
-		if request || !upstream.LooksLikeMCP(line) {
+	case !jsonrpc.WellFormed(line):
+		id, request := jsonrpc.Salvage(line)
+		if request || !jsonrpc.LooksLikeMCP(line) {
 			break
 		}
 		// After other text it may be a log's copy, with the reply itself still to come.
@@ -38,46 +38,50 @@ func (r *Relay) stray(e envelope, m upstream.Message) {
 		if line[0] == '{' && r.takeReply(id, m) {
 			return
 		}
-		problem = "it is not valid JSON"
-		r.suspect(id, errBroken)
-	case e.versioned && !e.answers && r.takeReply(e.id, m):
+		problem = words.Of("it is not valid JSON")
+		r.notePossibleLoss(id, errBroken)
+	case e.Versioned && !e.Answers() && r.takeReply(id, m):
 		return
-	case e.answers && e.id != "":
-		problem = "it answers no request that is in progress"
-		if number := strings.Trim(e.id, `"`); number != e.id && number != "" {
-			r.suspect(number, errNoID)
+	case e.Answers() && jsonrpc.Key(id) != "":
+		problem = words.Of("it answers no request that is in progress")
+		if number := strings.Trim(id, `"`); number != id && number != "" {
+			r.notePossibleLoss(number, errNoID)
 		}
-	case e.answers && e.versioned: // the server could not read some request's id
+	case e.Answers() && e.Versioned: // the server could not read some request's id
 		if r.takeReply(m.For, m) {
 			return
 		}
-		problem = "it is a reply with no id"
-		r.suspect("", errNoID)
+		problem = words.Of("it is a reply with no id")
+		r.notePossibleLoss("", errNoID)
 	}
-	r.judge(host.Incoming{Data: m.Data, Fault: "a line from the server was ignored, because " + problem}, "")
+	in := host.Incoming{Data: m.Data, Fault: words.Of("a line from the server was ignored, because %s", problem)}
+	r.mu.Lock()
+	readers := r.readers(nil, &in)
+	r.mu.Unlock()
+	r.receiveFor(readers, in)
 }
 
-// suspectRest finds the other replies on a refused line that ran several messages together.
-func (r *Relay) suspectRest(line []byte) {
-	if bytes.Count(line, []byte(versionKey)) < 2 || wellFormed(line) {
+// noteRunTogether finds the other replies on a refused line that held several messages.
+func (r *Relay) noteRunTogether(line []byte) {
+	if bytes.Count(line, []byte(versionKey)) < 2 || jsonrpc.WellFormed(line) {
 		return
 	}
 	in := jsontext.NewDecoder(bytes.NewBuffer(line), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	for range maxSuspicions {
+	for range maxLosses {
 		message, err := in.ReadValue()
 		if err != nil {
 			break
 		}
-		if e := peek(message); e.answers && e.id != "" {
-			r.suspect(e.id, errRunTogether)
+		if e := jsonrpc.Read(message); e.Answers() && jsonrpc.Key(e.ID.Raw) != "" {
+			r.notePossibleLoss(e.ID.Raw, errRunTogether)
 		}
 	}
 	rest := line[in.InputOffset():]
-	switch id, request := upstream.Salvage(rest); {
+	switch id, request := jsonrpc.Salvage(rest); {
 	case bytes.Count(rest, []byte(versionKey)) > 1:
-		r.suspect("", errRunTogether)
+		r.notePossibleLoss("", errRunTogether)
 	case id != "" && !request:
-		r.suspect(id, errRunTogether)
+		r.notePossibleLoss(id, errRunTogether)
 	}
 }
 
@@ -88,55 +92,56 @@ const (
 	shortWait = 2 * time.Second
 	longWait  = 30 * time.Second
 
-	maxSuspicions = 256
+	maxLosses = 256
 )
 
-type suspicion struct {
+// A possibleLoss is a damaged message, and the calls whose reply it may have been.
+type possibleLoss struct {
 	cause error
 	calls []*call
 	since time.Time
 }
 
-// suspect notes that the reply to the call with this id may be lost; with no id, that any one call's may be.
-func (r *Relay) suspect(id string, cause error) {
+// notePossibleLoss notes that the reply to the call with this id may be lost; with no id, that any one call's may be.
+func (r *Relay) notePossibleLoss(id string, cause error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s := &suspicion{cause: cause, since: time.Now()}
+	loss := &possibleLoss{cause: cause, since: time.Now()}
 	for key, c := range r.calls {
-		if c.forwarded && c.method != wire.Listen && (id == "" || key == idKey(id)) {
-			s.calls = append(s.calls, c)
+		if c.forwarded() && c.method != jsonrpc.Listen && (id == "" || key == jsonrpc.Key(id)) {
+			loss.calls = append(loss.calls, c)
 		}
 	}
-	if len(s.calls) == 0 || len(r.suspects) == maxSuspicions {
+	if len(loss.calls) == 0 || len(r.losses) == maxLosses {
 		return
 	}
-	r.suspects = append(r.suspects, s)
+	r.losses = append(r.losses, loss)
 	for _, wait := range []time.Duration{shortWait, longWait} {
 		time.AfterFunc(wait, func() {
 			r.mu.Lock()
 			defer r.mu.Unlock()
-			r.blame()
+			r.failLostCalls()
 		})
 	}
 }
 
-// acquit notes that the server is still at work on c. The caller holds r.mu.
-func (r *Relay) acquit(c *call) {
-	for _, s := range r.suspects {
-		s.calls = slices.DeleteFunc(s.calls, func(other *call) bool { return other == c })
+// noteStillRunning notes that the server is still at work on c, so its reply is not lost. The caller holds r.mu.
+func (r *Relay) noteStillRunning(c *call) {
+	for _, loss := range r.losses {
+		loss.calls = slices.DeleteFunc(loss.calls, func(other *call) bool { return other == c })
 	}
-	r.blame()
+	r.failLostCalls()
 }
 
-// blame fails the calls that a damaged message must have been meant for. The caller holds r.mu.
-func (r *Relay) blame() {
-	r.suspects = slices.DeleteFunc(r.suspects, func(s *suspicion) bool {
-		s.calls = slices.DeleteFunc(s.calls, func(c *call) bool { return r.calls[idKey(c.id)] != c })
-		if waited := time.Since(s.since); waited < shortWait || len(s.calls) > 1 && waited < longWait {
-			return len(s.calls) == 0
+// failLostCalls fails the calls that a damaged message must have been meant for. The caller holds r.mu.
+func (r *Relay) failLostCalls() {
+	r.losses = slices.DeleteFunc(r.losses, func(loss *possibleLoss) bool {
+		loss.calls = slices.DeleteFunc(loss.calls, func(c *call) bool { return r.calls[c.key] != c })
+		if waited := time.Since(loss.since); waited < shortWait || len(loss.calls) > 1 && waited < longWait {
+			return len(loss.calls) == 0
 		}
-		for _, c := range s.calls {
-			go r.judgeReply(c, upstream.Message{Fault: s.cause})()
+		for _, c := range loss.calls {
+			go r.judgeReply(c, upstream.Message{Fault: loss.cause})()
 		}
 		return true
 	})

@@ -2,13 +2,13 @@ package service
 
 import (
 	"bytes"
+	"context"
 	"slices"
 	"sync"
 
 	"quarantine.example/quarantine/clearance"
-	"quarantine.example/quarantine/clearance/rawjson"
 	"quarantine.example/quarantine/host"
-	"quarantine.example/quarantine/host/internal/wire"
+	"quarantine.example/quarantine/host/internal/admit"
 )
 
 const replacedWarning = "the state folder was removed or replaced while this server was guarded, so this conversation " +
@@ -64,6 +64,7 @@ func (c *Client) greet(l *link) (Running, error) {
 // A listing is one page of definitions, as the server sent it.
 type listing struct {
 	host.Incoming
+	page   admit.Listing
 	served []byte // what the client got in its place, if some were held back
 }
 
@@ -71,12 +72,12 @@ type listing struct {
 // sight, and then the changes that were held back, which it holds back again.
 func (m *memory) replayListings(l *link) error {
 	var served, changed []host.Incoming
-	for _, page := range m.listings {
-		if page.served != nil {
-			changed = append(changed, page.Incoming)
-			page.Data = page.served
+	for _, kept := range m.listings {
+		if kept.served != nil {
+			changed = append(changed, kept.Incoming)
+			kept.Data = kept.served
 		}
-		served = append(served, page.Incoming)
+		served = append(served, kept.Incoming)
 	}
 	for _, in := range append(served, changed...) {
 		if _, err := receive.exchange(l, in); err != nil {
@@ -86,34 +87,36 @@ func (m *memory) replayListings(l *link) error {
 	return nil
 }
 
-// keep remembers a page of definitions.
-func (m *memory) keep(in host.Incoming, served host.Delivery) {
-	page := listing{Incoming: in}
-	if served.HeldBack {
-		page.served = bytes.Clone(served.Data)
+// Receive implements the relay's Guard.
+func (c *Client) Receive(ctx context.Context, in host.Incoming) (host.Delivery, error) {
+	d, err := receive.Call(ctx, c, in)
+	if d.Listing.Method == "" {
+		return d, err
 	}
-	params, _ := rawjson.Parse(in.Call.Params) // a first page may have none
-	startsOver := wire.PageOf(params, rawjson.Value{}).First
+	kept := listing{Incoming: in, page: d.Listing}
+	if d.HeldBack {
+		kept.served = bytes.Clone(d.Message.Bytes())
+	}
+	m := &c.memory
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.listings = slices.DeleteFunc(m.listings, func(old listing) bool {
-		samePage := bytes.Equal(old.Call.Params, in.Call.Params)
-		return old.Call.Envelope.Method == in.Call.Envelope.Method && (startsOver || samePage)
+		startsOver := old.page.Method == kept.page.Method && kept.page.Cursor == ""
+		return startsOver || old.page == kept.page
 	})
-	m.listings = append(m.listings, page)
+	m.listings = append(m.listings, kept)
+	return d, nil
 }
 
-func (m *memory) keepPosture(p clearance.Posture) {
+// Send implements the relay's Guard.
+func (c *Client) Send(ctx context.Context, o host.Outgoing) (host.Dispatch, error) {
+	d, err := send.Call(ctx, c, o)
+	m := &c.memory
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.posture = m.posture.Stricter(p)
-}
-
-// takeRelist reports, once, that the client must be told to list its tools again.
-func (m *memory) takeRelist() bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	relist := m.relist
-	m.relist = false
-	return relist
+	m.posture = m.posture.Stricter(d.Posture)
+	if d.Tools.Watched && m.relist {
+		d.Tools.Changed, m.relist = true, false
+	}
+	return d, err
 }

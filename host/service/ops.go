@@ -5,13 +5,12 @@ import (
 
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/host"
-	"quarantine.example/quarantine/host/internal/wire"
 )
 
 // The host's operations. Each is documented on its method of [host.Host].
 var (
-	send    = hostOp("send", (*host.Host).Send)
-	receive = hostOp("receive", (*host.Host).Receive)
+	send    = hostOp("send-call", (*host.Host).Send)
+	receive = hostOp("receive-call", (*host.Host).Receive)
 
 	Admit  = hostOp("admit", (*host.Host).Admit)
 	Report = hostOp("report", (*host.Host).Report)
@@ -58,22 +57,3 @@ var (
 	// Status reports on the service and its host.
 	Status = serverOp("status", (*Server).status)
 )
-
-// Send implements the relay's Guard.
-func (c *Client) Send(ctx context.Context, o host.Outgoing) (host.Dispatch, error) {
-	d, err := send.Call(ctx, c, o)
-	c.memory.keepPosture(d.Posture)
-	if err == nil && d.Call.Envelope.Method == wire.CallTool && c.memory.takeRelist() {
-		d.Relist = true
-	}
-	return d, err
-}
-
-// Receive implements the relay's Guard.
-func (c *Client) Receive(ctx context.Context, in host.Incoming) (host.Delivery, error) {
-	d, err := receive.Call(ctx, c, in)
-	if d.Pinned {
-		c.memory.keep(in, d)
-	}
-	return d, err
-}

@@ -14,6 +14,7 @@ import (
 
 	"quarantine.example/quarantine/host"
 	"quarantine.example/quarantine/host/internal/rescue"
+	"quarantine.example/quarantine/host/internal/state"
 )
 
 // A frame is a header, then a value unless there is an error, then the value's
@@ -25,7 +26,7 @@ type header struct {
 	More  bool // it is an item of a stream; the last frame has no value
 	Error string
 	Kind  int // which of errorKinds the error is, plus one
-	// A request has the fields of its [host.Operation], and a reply the log's position after it.
+	// A request has the fields of its [state.Operation], and a reply the log's position after it.
 	Key      string
 	Repeat   bool
 	Position string
@@ -48,23 +49,41 @@ func (e *remoteError) Is(target error) bool {
 // maxBlob leaves room for a message that grew as it was normalized and quoted.
 const maxBlob = 1 << 30
 
-// blobOf returns the field of v that can be large. It travels beside v, since gob would copy it twice and keep the buffer.
-func blobOf(v any) *[]byte {
-	switch v := v.(type) {
+// A blob is the field of a value that can be large. It travels beside the
+// value, since gob would copy it twice and keep the buffer.
+type blob struct {
+	data []byte
+	set  func([]byte)
+}
+
+func bytesBlob(field *[]byte) blob { return blob{*field, func(data []byte) { *field = data }} }
+
+func releasedBlob(field *host.Released) blob {
+	return blob{field.Bytes(), func(data []byte) {
+		_ = field.GobDecode(data) //nolint:forbidigo // the service released it, and it cannot fail
+	}}
+}
+
+// blobOf returns a zero blob for a value that has none.
+func blobOf(value any) blob {
+	switch v := value.(type) {
 	case *host.Outgoing:
-		return &v.Data
+		return bytesBlob(&v.Data)
 	case *host.Dispatch:
-		return &v.Data
+		if v.Forward {
+			return bytesBlob(&v.Request)
+		}
+		return releasedBlob(&v.Reply)
 	case *host.Incoming:
-		return &v.Data
+		return bytesBlob(&v.Data)
 	case *host.Delivery:
-		return &v.Data
+		return releasedBlob(&v.Message)
 	case *host.AdmitRequest:
-		return &v.Content
+		return bytesBlob(&v.Content)
 	case *host.Admitted:
-		return (*[]byte)(&v.Result)
+		return bytesBlob((*[]byte)(&v.Result))
 	}
-	return nil
+	return blob{}
 }
 
 // A link is one connection. It carries one exchange at a time, so no goroutine stands between a caller and the socket.
@@ -87,14 +106,15 @@ func newLink(c net.Conn) *link {
 }
 
 func write[T any](l *link, h header, value T) error {
-	var blob []byte
-	if field := blobOf(&value); field != nil && *field != nil {
-		blob, h.Blob, *field = *field, len(*field)+1, nil
+	b := blobOf(&value)
+	if b.data != nil {
+		h.Blob = len(b.data) + 1
+		b.set(nil)
 	}
 	if err := errors.Join(l.enc.Encode(&h), l.enc.Encode(&value)); err != nil {
 		return err
 	}
-	_, _ = l.out.Write(blob) // Flush reports it
+	_, _ = l.out.Write(b.data) // Flush reports it
 	return l.out.Flush()
 }
 
@@ -124,12 +144,13 @@ func read[T any](l *link, h header) (value T, err error) {
 	if err := l.dec.Decode(&value); err != nil || h.Blob == 0 {
 		return value, err
 	}
-	field := blobOf(&value)
-	if field == nil || h.Blob < 0 || h.Blob > maxBlob {
+	b := blobOf(&value)
+	if b.set == nil || h.Blob < 0 || h.Blob > maxBlob {
 		return value, fmt.Errorf("a frame of %d bytes is out of place", h.Blob)
 	}
-	*field = make([]byte, h.Blob-1, h.Blob) // with room for the line feed that a relay adds
-	_, err = io.ReadFull(l.in, *field)
+	data := make([]byte, h.Blob-1, h.Blob) // with room for the line feed that a relay adds
+	_, err = io.ReadFull(l.in, data)
+	b.set(data)
 	return value, err
 }
 
@@ -156,7 +177,7 @@ func serverOp[Request, Response any](name string, f func(*Server, context.Contex
 		}
 		var response Response
 		err = s.attempt(func() (err error) {
-			response, err = f(s, host.WithOperation(ctx, host.Operation{Key: h.Key, Repeat: h.Repeat}), request)
+			response, err = f(s, state.WithOperation(ctx, state.Operation{Key: h.Key, Repeat: h.Repeat}), request)
 			return err
 		})
 		if err != nil && !s.reachable() { // hanging up has the client ask the new folder's service
@@ -183,10 +204,10 @@ func command[Request any](name string, f func(*host.Host, context.Context, Reque
 }
 
 func (o Op[Request, Response]) exchange(l *link, request Request) (Response, error) {
-	return o.exchangeAs(host.Operation{}, l, request)
+	return o.exchangeAs(state.Operation{}, l, request)
 }
 
-func (o Op[Request, Response]) exchangeAs(as host.Operation, l *link, request Request) (response Response, err error) {
+func (o Op[Request, Response]) exchangeAs(as state.Operation, l *link, request Request) (response Response, err error) {
 	if err := write(l, header{Op: o.name, Key: as.Key, Repeat: as.Repeat}, request); err != nil {
 		return response, err
 	}
@@ -200,9 +221,9 @@ func (o Op[Request, Response]) exchangeAs(as host.Operation, l *link, request Re
 // Call performs the operation. If the service goes away meanwhile, it is started and
 // asked again under the same key, so that the operation takes effect once.
 func (o Op[Request, Response]) Call(ctx context.Context, c *Client, request Request) (Response, error) {
-	as := host.OperationOf(ctx)
+	as := state.OperationOf(ctx)
 	if as.Key == "" {
-		as = host.NewOperation()
+		as = state.NewOperation()
 	}
 	var response, none Response
 	err := c.use(ctx, func(l *link) (err error) {

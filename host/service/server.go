@@ -154,7 +154,10 @@ func (s *Server) watch() {
 		}
 		if now := s.activity.Load(); now != seen {
 			seen, quiet = now, 0
-		} else if quiet++; quiet == 1 || quiet == 4 {
+		} else {
+			quiet++
+		}
+		if quiet == 1 || quiet == 4 {
 			debug.FreeOSMemory()
 		}
 		s.mu.Lock()
@@ -182,6 +185,9 @@ func (s *Server) closeListener() {
 	_ = s.listener.Close()
 }
 
+var errOtherVersion = errors.New(`this process and the running service are different versions of quarantine; ` +
+	`restart the agent's client, and if that does not help, run "quarantine stop"`)
+
 func (s *Server) converse(ctx context.Context, l *link) {
 	s.track(l, &Guarded{})
 	defer s.track(l, nil)
@@ -196,7 +202,7 @@ func (s *Server) converse(ctx context.Context, l *link) {
 		}
 		handler := handlers[h.Op]
 		if handler == nil {
-			_ = l.end(errors.New(`the running service is older than this command; restart it, after "quarantine stop"`))
+			_ = l.end(errOtherVersion)
 			return
 		}
 		if handler(ctx, s, l, h) != nil {
@@ -272,18 +278,18 @@ type State struct {
 	host.Status
 }
 
-func (s *Server) status(ctx context.Context, _ None) (state State, err error) {
+func (s *Server) status(ctx context.Context, _ None) (report State, err error) {
 	s.mu.Lock()
 	for _, g := range s.links {
-		if g.Server != "" && !slices.Contains(state.Guarded, g) {
-			state.Guarded = append(state.Guarded, g)
+		if g.Server != "" && !slices.Contains(report.Guarded, g) {
+			report.Guarded = append(report.Guarded, g)
 		}
 	}
 	s.mu.Unlock()
-	slices.SortFunc(state.Guarded, func(a, b Guarded) int { return cmp.Or(cmp.Compare(a.Server, b.Server), a.PID-b.PID) })
-	state.Service, state.Goroutines = s.running(), runtime.NumGoroutine()
-	state.Status, err = s.host.Status(ctx)
-	return state, err
+	slices.SortFunc(report.Guarded, func(a, b Guarded) int { return cmp.Or(cmp.Compare(a.Server, b.Server), a.PID-b.PID) })
+	report.Service, report.Goroutines = s.running(), runtime.NumGoroutine()
+	report.Status, err = s.host.Status(ctx)
+	return report, err
 }
 
 // openLog opens the file that an on-demand service logs to, and keeps it from growing without end.

@@ -84,7 +84,7 @@ func TestErrorsKeepTheirKindAndTheConnection(t *testing.T) {
 	if _, err := Show.Call(t.Context(), c, "c_0"); !errors.Is(err, host.ErrInvalid) || errors.Is(err, host.ErrUnverified) {
 		t.Errorf("got %v", err)
 	}
-	if _, err := (Op[None, None]{"from-a-later-version"}).Call(t.Context(), c, None{}); err == nil || !strings.Contains(err.Error(), "older than this command") {
+	if _, err := (Op[None, None]{"from-a-later-version"}).Call(t.Context(), c, None{}); err == nil || !strings.Contains(err.Error(), "different versions this command") {
 		t.Errorf("got %v", err)
 	}
 	for _, text := range []string{"", strings.Repeat("text ", 7000)} {

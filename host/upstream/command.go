@@ -2,13 +2,15 @@ package upstream
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"os/exec"
+	"strconv"
 	"sync/atomic"
 	"time"
+
+	"quarantine.example/quarantine/clearance/words"
 )
 
 const (
@@ -24,7 +26,7 @@ const (
 func Command(argv, env []string, stderr io.Writer) Dial {
 	return func(deliver func(Message)) (Conn, error) {
 		if len(argv) == 0 || argv[0] == "" {
-			return nil, errors.New("no server command was given; name the program to run")
+			return nil, words.Of("no server command was given; name the program to run")
 		}
 		cmd := exec.Command(argv[0], argv[1:]...)
 		cmd.Env = append(os.Environ(), env...)
@@ -41,13 +43,20 @@ func Command(argv, env []string, stderr io.Writer) Dial {
 }
 
 func startError(program string, err error) error {
+	name := words.Trusted(strconv.Quote(program)) //nolint:forbidigo // the person configured it
+	why := words.Of("%s; check the command", systemError(err))
 	switch {
 	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("cannot start the server: the program %q was not found; install it, or give its full path", program)
+		why = words.Of("the program %s was not found; install it, or give its full path", name)
 	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("cannot start the server: %q is not a program that you may run; check its path and permissions", program)
+		why = words.Of("%s is not a program that you may run; check its path and permissions", name)
 	}
-	return fmt.Errorf("cannot start the server: %w; check the command", err)
+	return words.Of("cannot start the server: %s", why)
+}
+
+// systemError returns the words of an error that this machine's operating system gave.
+func systemError(err error) words.Phrase {
+	return words.Trusted(err.Error()) //nolint:forbidigo // no server has a say in them
 }
 
 // process is a Conn to a child process.
@@ -173,7 +182,8 @@ func (p *process) read(deliver func(Message)) {
 	p.stdout.Close()
 	fault := ErrClosed
 	if !asked {
-		fault = fmt.Errorf("the server ended (%v); see its log for the cause, then restart it", p.cmd.ProcessState)
+		status := systemError(&exec.ExitError{ProcessState: p.cmd.ProcessState})
+		fault = words.Of("the server ended (%s); see its log for the cause, then restart it", status)
 	}
 	deliver(Message{Closed: true, Fault: fault})
 }

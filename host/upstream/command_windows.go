@@ -1,7 +1,6 @@
 package upstream
 
 import (
-	"errors"
 	"os"
 	"os/exec"
 	"sync"
@@ -9,6 +8,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/windows"
+
+	"quarantine.example/quarantine/clearance/words"
 )
 
 // group is a job object, which Windows ends when its last handle closes.
@@ -57,7 +58,7 @@ func (g *group) adopt(pid uint32) error {
 	}
 	// os/exec does not keep the handle that ResumeThread needs.
 	if status, _, _ := windows.NewLazySystemDLL("ntdll.dll").NewProc("NtResumeProcess").Call(uintptr(h)); status != 0 {
-		return errors.New("the process could not be resumed")
+		return words.Of("the process could not be resumed")
 	}
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+
+	"quarantine.example/quarantine/host/internal/jsonrpc"
 )
 
 // cursor is what an event stream needs to be resumed.
@@ -50,11 +52,11 @@ func (r eventReader) next() (kind string, m Message, err error) {
 				value = append(append(m.Data, '\n'), value...)
 			}
 			if m.Data = value; len(value) > MaxMessage {
-				m = tooLarge(value)
+				m = tooLarge(new(jsonrpc.Scanner), value)
 			}
 		case string(name) == "event" && string(value) != "message":
 			kind = string(value)
-		case string(name) == "id" && len(value) <= maxID && httpguts.ValidHeaderFieldValue(string(value)):
+		case string(name) == "id" && len(value) <= maxHeader && httpguts.ValidHeaderFieldValue(string(value)):
 			id = string(value)
 		case string(name) == "retry":
 			if ms, err := strconv.ParseUint(string(value), 10, 32); err == nil {

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tidwall/gjson"
+	"quarantine.example/quarantine/host/internal/jsonrpc"
 )
 
 const (
@@ -34,7 +34,7 @@ type httpConn struct {
 	mu       sync.Mutex
 	closed   bool
 	backlog  int
-	calls    map[string]*call // by idKey, under the client's id and a retry's
+	calls    map[string]*call // by the key, under the client's id and a retry's
 	barrier  chan struct{}    // closed when later messages may go
 	session  session
 	hello    *call              // the initialize that succeeded, for renewals
@@ -52,9 +52,9 @@ func newHTTPConn(r *remote, deliver func(Message)) *httpConn {
 
 // call is one message on its way to the server.
 type call struct {
-	*frame
+	*jsonrpc.Envelope
 	body       []byte
-	key        string // idKey of a request, else ""
+	key        string // the key of a request, else ""
 	repeatable bool
 	internal   bool // our own, so nothing is delivered
 	ctx        context.Context
@@ -68,10 +68,10 @@ type call struct {
 }
 
 func newCall(ctx context.Context, body []byte, repeatable bool) *call {
-	k := &call{frame: parseFrame(view(body)), body: body, repeatable: repeatable, settled: make(chan struct{})}
+	k := &call{Envelope: jsonrpc.Read(body), body: body, repeatable: repeatable, settled: make(chan struct{})}
 	k.ctx, k.cancel = context.WithCancel(ctx)
-	if k.isRequest() {
-		k.key = idKey(k.id)
+	if k.IsRequest() {
+		k.key = jsonrpc.Key(k.ID.Raw)
 	}
 	return k
 }
@@ -88,7 +88,8 @@ func (k *call) isSettled() bool {
 // Send posts each message of a batch by itself, as all revisions allow.
 func (c *httpConn) Send(msg []byte, repeatable bool) error {
 	var calls []*call
-	for _, body := range split(bytes.Clone(msg)) {
+	bodies, _ := jsonrpc.Split(bytes.Clone(msg))
+	for _, body := range bodies {
 		calls = append(calls, newCall(c.ctx, body, repeatable))
 	}
 	c.mu.Lock()
@@ -121,12 +122,12 @@ func (c *httpConn) start(k *call) {
 		}
 	}
 	switch {
-	case !k.method.Exists():
+	case !k.Method.Exists():
 		run = func() { c.exchange(k) }
-	case k.method.Str == methodCancelled:
-		target := c.calls[idKey(k.requestID)]
+	case k.Method.Str == jsonrpc.Cancelled:
+		target := c.calls[jsonrpc.Key(k.RequestID.Raw)]
 		run = func() { c.cancelCall(k, target) }
-	case k.key == "" || k.method.Str == methodInitialize:
+	case k.key == "" || k.Method.Str == jsonrpc.Initialize:
 		c.barrier = k.settled
 	}
 	if k.key != "" {
@@ -154,7 +155,7 @@ func (c *httpConn) cancelCall(k, target *call) {
 	c.mu.Lock()
 	tell := c.hello != nil || c.endpoint != nil
 	if target != nil && target.alias != "" {
-		k.body = splice(k.body, edit{k.requestID, target.alias})
+		k.body = jsonrpc.Splice(k.body, jsonrpc.Edit{At: k.RequestID, With: target.alias})
 	}
 	c.mu.Unlock()
 	if tell {
@@ -169,7 +170,7 @@ func (c *httpConn) settle(k *call, fault error) (attempts []Attempt, first bool)
 	if k.isSettled() {
 		return nil, false
 	}
-	for _, key := range []string{k.key, idKey(gjson.Parse(k.alias))} {
+	for _, key := range []string{k.key, jsonrpc.Key(k.alias)} {
 		if c.calls[key] == k {
 			delete(c.calls, key)
 		}
@@ -187,58 +188,57 @@ func (c *httpConn) fail(k *call, fault error, notRun bool) {
 	case k.key == "":
 		c.Log.Warn().Err(fault).Msg("a notification or reply did not reach the server")
 	default:
-		c.deliver(Message{For: strings.Clone(k.id.Raw), Fault: fault, NotRun: notRun, Attempts: attempts})
+		c.deliver(Message{For: strings.Clone(k.ID.Raw), Fault: fault, NotRun: notRun, Attempts: attempts})
 	}
 }
 
 // receive delivers what came on the stream of k, or with a nil k, on a stream
 // that belongs to no request.
 func (c *httpConn) receive(k *call, m Message) {
-	owner := func(id gjson.Result) *call {
+	owner := func(id string) *call {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if k == nil {
-			return c.calls[idKey(id)]
+			return c.calls[jsonrpc.Key(id)]
 		}
 		return k
 	}
 	if m.Fault != nil {
-		if lost := owner(gjson.Parse(m.For)); lost != nil && !m.Request {
+		if lost := owner(m.For); lost != nil && !m.Request {
 			c.fail(lost, m.Fault, false)
 		} else {
 			c.deliver(m)
 		}
 		return
 	}
-	var edits []edit
+	var edits []jsonrpc.Edit
 	to := k
-	each(m.Data, func(msg gjson.Result) {
-		f := parseFrame(msg)
-		o := owner(f.id)
-		if o == nil || k == nil && !f.isReply() {
-			return
+	for _, f := range jsonrpc.ReadEach(m.Data) {
+		o := owner(f.ID.Raw)
+		if o == nil || k == nil && !f.IsReply() {
+			continue
 		}
 		c.mu.Lock()
 		wire := o.key
 		if o.alias != "" {
-			wire = idKey(gjson.Parse(o.alias))
-			edits = append(edits, f.renames(wire, o.id.Raw)...)
+			wire = jsonrpc.Key(o.alias)
+			edits = append(edits, f.Renames(wire, o.ID.Raw)...)
 		}
 		c.mu.Unlock()
-		if id := idKey(f.id); f.isReply() && (id == wire || id == o.key) {
+		if id := jsonrpc.Key(f.ID.Raw); f.IsReply() && (id == wire || id == o.key) {
 			c.observe(o, f)
 			m.Attempts, _ = c.settle(o, nil)
 			to = o
 		}
-	})
+	}
 	if len(edits) > 0 {
-		m.Data = splice(m.Data, edits...)
+		m.Data = jsonrpc.Splice(m.Data, edits...)
 	}
 	if to != nil {
 		if to.internal {
 			return
 		}
-		m.For = strings.Clone(to.id.Raw)
+		m.For = strings.Clone(to.ID.Raw)
 	}
 	c.deliver(m)
 }
@@ -247,7 +247,7 @@ func (c *httpConn) Close() error {
 	c.mu.Lock()
 	c.closed = true
 	for _, k := range c.calls {
-		if k.method.Str == methodListen {
+		if k.Method.Str == jsonrpc.Listen {
 			k.cancel()
 		}
 	}

@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
-	"github.com/tidwall/gjson"
+
+	"quarantine.example/quarantine/clearance/words"
+	"quarantine.example/quarantine/host/internal/jsonrpc"
 )
 
 const (
@@ -17,7 +19,7 @@ const (
 	maxRetryAfter = 10 * time.Second
 )
 
-var errNoReply = errors.New("the server's response ended without a reply")
+var errNoReply = words.Of("the server's response ended without a reply")
 
 // setback is why an attempt brought no reply, and what may be done about it.
 type setback struct {
@@ -52,9 +54,9 @@ func (c *httpConn) exchange(k *call) {
 		k.attempts = append(k.attempts, attempt)
 		// No revision lets an id be used again while the server may know it.
 		if !s.unseen && k.key != "" && !k.isSettled() {
-			delete(c.calls, idKey(gjson.Parse(k.alias)))
+			delete(c.calls, jsonrpc.Key(k.alias))
 			k.alias = `"retry-` + rand.Text() + `"`
-			c.calls[idKey(gjson.Parse(k.alias))] = k
+			c.calls[jsonrpc.Key(k.alias)] = k
 		}
 		c.mu.Unlock()
 	}
@@ -94,7 +96,7 @@ func (c *httpConn) attempt(k *call) setback {
 		case <-k.ctx.Done():
 		}
 		return setback{}
-	case status/100 == 2 && k.method.Str == methodInitialize:
+	case status/100 == 2 && k.Method.Str == jsonrpc.Initialize:
 		c.mu.Lock()
 		c.session = session{id: resp.Header.Get(mcp.HeaderSessionID)}
 		c.mu.Unlock()
@@ -109,17 +111,17 @@ func (c *httpConn) attempt(k *call) setback {
 		return setback{err: errNoReply, again: true}
 	}
 	if status/100 == 2 {
-		if body := view(m.Data); m.Fault != nil || body.IsObject() || body.IsArray() {
+		if body := jsonrpc.View(m.Data); m.Fault != nil || body.IsObject() || body.IsArray() {
 			c.receive(k, m)
 		}
 		return refused(resp)
 	}
-	rpcError := parseFrame(view(m.Data)).err
-	if !older && k.method.Str == methodInitialize && suggestsSSE(status, rpcError) && c.openSSE().err == nil {
+	rpcError := jsonrpc.Read(m.Data).Error
+	if !older && k.Method.Str == jsonrpc.Initialize && suggestsSSE(status, rpcError) && c.openSSE().err == nil {
 		return c.attempt(k)
 	}
 	// An error with no id settles nothing, so the fault still follows it.
-	if k.key != "" && rpcError.Get("code").Type == gjson.Number && view(m.Data).Get("jsonrpc").Exists() {
+	if k.key != "" && rpcError.Get("code").Type == jsonrpc.Number && jsonrpc.View(m.Data).Get("jsonrpc").Exists() {
 		c.receive(k, m)
 	}
 	return refused(resp)
@@ -135,19 +137,19 @@ func (c *httpConn) post(k *call) (request, session) {
 	}
 	c.mu.Unlock()
 	if alias != "" {
-		q.body = splice(k.body, edit{k.id, alias})
+		q.body = jsonrpc.Splice(k.body, jsonrpc.Edit{At: k.ID, With: alias})
 	}
 	if k.key != "" {
 		q.signIn = c.ctx // outlasts the call: signing in may take longer than a client waits
 	}
-	if k.version.Exists() || k.method.Str == methodInitialize {
+	if k.Version.Exists() || k.Method.Str == jsonrpc.Initialize {
 		sess = session{}
 	}
 	q.header = sess.header()
 	q.header.Set("Content-Type", "application/json")
 	q.header.Set("Accept", "application/json, text/event-stream")
-	if k.version.Exists() {
-		c.mirror.set(q.header, k.frame)
+	if k.Version.Exists() {
+		c.mirror.set(q.header, k.Envelope)
 	}
 	return q, sess
 }

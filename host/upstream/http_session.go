@@ -13,7 +13,13 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"golang.org/x/net/http/httpguts"
+
+	"quarantine.example/quarantine/clearance/words"
+	"quarantine.example/quarantine/host/internal/jsonrpc"
 )
+
+// maxHeader bounds a value of the server's that goes back to it in a header.
+const maxHeader = 1024
 
 // session is what initialize agreed on, in the revisions up to 2025-11-25.
 type session struct{ id, version string }
@@ -30,17 +36,17 @@ func (s session) header() http.Header {
 }
 
 // observe notes what later requests need from the reply to k.
-func (c *httpConn) observe(k *call, reply *frame) {
+func (c *httpConn) observe(k *call, reply *jsonrpc.Envelope) {
 	switch {
-	case !reply.result.Exists():
-	case k.method.Str == "tools/list":
-		c.mirror.learn(reply.result)
-	case k.method.Str == methodInitialize:
-		version := reply.result.Get("protocolVersion").Str
+	case !reply.Result.Exists():
+	case k.Method.Str == "tools/list":
+		c.mirror.learn(reply.Result)
+	case k.Method.Str == jsonrpc.Initialize:
+		version := reply.Result.Get("protocolVersion").Str
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.hello = k
-		if len(version) <= maxID && httpguts.ValidHeaderFieldValue(version) {
+		if len(version) <= maxHeader && httpguts.ValidHeaderFieldValue(version) {
 			c.session.version = strings.Clone(version)
 		}
 	default:
@@ -56,7 +62,7 @@ func (c *httpConn) accepted(k *call) {
 	}
 	defer c.settle(k, nil)
 	c.mu.Lock()
-	if k.method.Str != methodInitialized || c.endpoint != nil {
+	if k.Method.Str != jsonrpc.Initialized || c.endpoint != nil {
 		c.mu.Unlock()
 		return
 	}
@@ -93,7 +99,7 @@ func (c *httpConn) renewSession(expired session) error {
 	c.Log.Info().Msg("the server ended the session; starting a new one")
 	ctx, cancel := context.WithTimeout(c.ctx, acceptTimeout)
 	defer cancel()
-	for _, body := range [][]byte{previous.body, []byte(`{"jsonrpc":"2.0","method":"` + methodInitialized + `"}`)} {
+	for _, body := range [][]byte{previous.body, []byte(`{"jsonrpc":"2.0","method":"` + jsonrpc.Initialized + `"}`)} {
 		err := c.exchangeOwn(ctx, body)
 		c.mu.Lock()
 		ok := err == nil && c.hello != previous && c.session.version == expired.version
@@ -102,7 +108,7 @@ func (c *httpConn) renewSession(expired session) error {
 		}
 		c.mu.Unlock()
 		if !ok {
-			return errors.New("the server ended the session and would not start one like it; reconnect to the server")
+			return words.Of("the server ended the session and would not start one like it; reconnect to the server")
 		}
 	}
 	c.restoreSettings(ctx)
@@ -113,7 +119,7 @@ func (c *httpConn) renewSession(expired session) error {
 func (c *httpConn) noteSetting(k *call) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch subscription := "uri " + k.params.Get("uri").Str; k.method.Str {
+	switch subscription := "uri " + k.URI.Str; k.Method.Str {
 	case "logging/setLevel":
 		c.settings["level"] = k.body
 	case "resources/subscribe":
@@ -129,8 +135,8 @@ func (c *httpConn) restoreSettings(ctx context.Context) {
 	requests := slices.Collect(maps.Values(c.settings))
 	c.mu.Unlock()
 	for _, body := range requests {
-		id := edit{parseFrame(view(body)).id, `"again-` + rand.Text() + `"`}
-		if c.exchangeOwn(ctx, splice(body, id)) != nil {
+		id := jsonrpc.Edit{At: jsonrpc.Read(body).ID, With: `"again-` + rand.Text() + `"`}
+		if c.exchangeOwn(ctx, jsonrpc.Splice(body, id)) != nil {
 			c.Log.Warn().Msg("a subscription or the log level could not be set in the new session; reconnect to the server")
 		}
 	}
@@ -189,7 +195,7 @@ func (c *httpConn) follow(k *call, body io.ReadCloser, abort context.CancelFunc)
 	var at cursor
 	c.pump(k, newEventReader(body, &at))
 	finish(body, abort)
-	if at.lastID == "" || k.version.Exists() {
+	if at.lastID == "" || k.Version.Exists() {
 		return setback{err: errNoReply, again: true}
 	}
 	var last setback
@@ -207,7 +213,7 @@ func (c *httpConn) follow(k *call, body io.ReadCloser, abort context.CancelFunc)
 			c.pump(k, newEventReader(body, &at))
 			body.Close()
 		} else if !last.again {
-			return setback{err: errors.New("the server's response broke off and could not be resumed"), status: last.status, again: true}
+			return setback{err: words.Of("the server's response broke off and could not be resumed"), status: last.status, again: true}
 		}
 		if at.lastID != before {
 			fruitless = -1

@@ -2,19 +2,19 @@ package upstream
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
+	"quarantine.example/quarantine/clearance/words"
+	"quarantine.example/quarantine/host/internal/jsonrpc"
 )
 
 // endpointTimeout is short: a Streamable HTTP server may offer a silent stream.
 const endpointTimeout = 5 * time.Second
 
 // suggestsSSE reports whether a refused initialize calls for the older transport.
-func suggestsSSE(status int, rpcError gjson.Result) bool {
+func suggestsSSE(status int, rpcError jsonrpc.Value) bool {
 	code := rpcError.Get("code").Int()
 	modern := code >= -32022 && code <= -32020
 	return !modern && (status == http.StatusBadRequest || status == http.StatusNotFound || status == http.StatusMethodNotAllowed)
@@ -27,7 +27,7 @@ func (c *httpConn) openSSE() setback {
 	inSession := c.session.id != ""
 	c.mu.Unlock()
 	if inSession { // this initialize is a renewal
-		return setback{err: errors.New("the server is already reached by Streamable HTTP")}
+		return setback{err: words.Of("the server is already reached by Streamable HTTP")}
 	}
 	c.opening.Lock()
 	defer c.opening.Unlock()
@@ -54,12 +54,12 @@ func (c *httpConn) openSSE() setback {
 	timeout.Stop()
 	if err != nil || kind != "endpoint" {
 		stop()
-		return setback{err: errors.New("the server's stream named no endpoint; check the URL and the transport"), unseen: true}
+		return setback{err: words.Of("the server's stream named no endpoint; check the URL and the transport"), unseen: true}
 	}
 	endpoint, err := c.url.Parse(strings.TrimSpace(string(m.Data)))
 	if err != nil || !sameOrigin(endpoint, c.url) {
 		stop()
-		return setback{err: errors.New("the server's stream named an endpoint at another origin; configure the URL at that origin if you trust it"), unseen: true}
+		return setback{err: words.Of("the server's stream named an endpoint at another origin; configure the URL at that origin if you trust it"), unseen: true}
 	}
 	endpoint.User = c.url.User
 	c.mu.Lock()
@@ -68,7 +68,7 @@ func (c *httpConn) openSSE() setback {
 	c.streams.Go(func() {
 		defer stop()
 		c.pump(nil, events)
-		c.end(errors.New("the server closed its event stream; reconnect to the server"))
+		c.end(words.Of("the server closed its event stream; reconnect to the server"))
 	})
 	return setback{}
 }

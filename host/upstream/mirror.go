@@ -1,14 +1,14 @@
 package upstream
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
 	"sync"
 
 	"github.com/mark3labs/mcp-go/mcp"
-	"github.com/tidwall/gjson"
+
+	"quarantine.example/quarantine/host/internal/jsonrpc"
 )
 
 // maxMirrored bounds the bytes of tool definitions that a Mirror remembers.
@@ -22,15 +22,15 @@ type Mirror struct {
 }
 
 // Learn notes the annotations in a reply to tools/list.
-func (m *Mirror) Learn(reply []byte) { m.learn(view(reply).Get("result")) }
+func (m *Mirror) Learn(reply []byte) { m.learn(jsonrpc.View(reply).Get("result")) }
 
-func (m *Mirror) learn(result gjson.Result) {
+func (m *Mirror) learn(result jsonrpc.Value) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.tools == nil {
 		m.tools = map[string]*mcp.Tool{}
 	}
-	result.Get("tools").ForEach(func(_, t gjson.Result) bool {
+	result.Get("tools").ForEach(func(_, t jsonrpc.Value) bool {
 		name, schema := t.Get("name").Str, t.Get("inputSchema").Raw
 		if old := m.tools[name]; old != nil {
 			m.size -= len(name) + len(old.RawInputSchema)
@@ -39,7 +39,7 @@ func (m *Mirror) learn(result gjson.Result) {
 		if !strings.Contains(schema, "x-mcp-header") || m.size+len(name)+len(schema) > maxMirrored {
 			return true
 		}
-		tool := &mcp.Tool{RawInputSchema: json.RawMessage(schema)}
+		tool := &mcp.Tool{RawInputSchema: []byte(schema)}
 		if mcp.ValidateParamHeaderAnnotations(tool) == nil {
 			m.tools[strings.Clone(name)] = tool
 			m.size += len(name) + len(schema)
@@ -48,36 +48,42 @@ func (m *Mirror) learn(result gjson.Result) {
 	})
 }
 
+// mirrored is a header, and the value in a request that it repeats.
+type mirrored struct {
+	name  string
+	value jsonrpc.Value
+}
+
 // sources returns the version, method and name of a request, by their headers, and the tool that has more.
-func (m *Mirror) sources(f *frame) ([3]member, *mcp.Tool) {
-	var name gjson.Result
+func (m *Mirror) sources(f *jsonrpc.Envelope) ([3]mirrored, *mcp.Tool) {
+	var name jsonrpc.Value
 	var tool *mcp.Tool
-	switch f.method.Str {
+	switch f.Method.Str {
 	case "resources/read":
-		name = f.params.Get("uri")
+		name = f.URI
 	case "tasks/get", "tasks/update", "tasks/cancel":
-		name = f.params.Get("taskId")
+		name = f.Params.Get("taskId")
 	case "prompts/get":
-		name = f.params.Get("name")
+		name = f.Name
 	case "tools/call":
-		name = f.params.Get("name")
+		name = f.Name
 		m.mu.Lock()
 		tool = m.tools[name.Str]
 		m.mu.Unlock()
 	}
-	return [3]member{{mcp.HeaderProtocolVersion, &f.version}, {mcp.HeaderMethod, &f.method}, {mcp.HeaderName, &name}}, tool
+	return [3]mirrored{{mcp.HeaderProtocolVersion, f.Version}, {mcp.HeaderMethod, f.Method}, {mcp.HeaderName, name}}, tool
 }
 
-func (m *Mirror) set(h http.Header, f *frame) {
+func (m *Mirror) set(h http.Header, f *jsonrpc.Envelope) {
 	sources, tool := m.sources(f)
 	for _, s := range sources {
-		if s.value.Type == gjson.String {
+		if s.value.Type == jsonrpc.String {
 			encoded, _ := mcp.EncodeHeaderValue(s.value.Str)
 			h.Set(s.name, encoded)
 		}
 	}
 	if tool != nil {
-		for k, v := range mcp.GenerateParamHeaders(tool, json.RawMessage(f.params.Raw)) {
+		for k, v := range mcp.GenerateParamHeaders(tool, []byte(f.Params.Raw)) {
 			h.Set(k, v)
 		}
 	}
@@ -85,14 +91,14 @@ func (m *Mirror) set(h http.Header, f *frame) {
 
 // Check holds the headers that came with a request against its body. Its error quotes neither.
 func (m *Mirror) Check(h http.Header, request []byte) error {
-	f := parseFrame(view(request))
+	f := jsonrpc.Read(request)
 	sources, tool := m.sources(f)
 	for _, s := range sources {
 		value, ok := h.Get(s.name), true
 		if s.name == mcp.HeaderName {
 			value, ok = mcp.DecodeHeaderValue(value)
 		}
-		if s.value.Type == gjson.String && (!ok || value != s.value.Str || len(h[s.name]) != 1) {
+		if s.value.Type == jsonrpc.String && (!ok || value != s.value.Str || len(h[s.name]) != 1) {
 			return mismatch("the " + s.name + " header")
 		}
 	}
@@ -100,7 +106,7 @@ func (m *Mirror) Check(h http.Header, request []byte) error {
 		values := h.Values(name)
 		return strings.Join(values, ", "), values != nil
 	}
-	if tool != nil && mcp.ValidateParamHeadersLookup(lookup, tool, json.RawMessage(f.params.Raw)) != nil {
+	if tool != nil && mcp.ValidateParamHeadersLookup(lookup, tool, []byte(f.Params.Raw)) != nil {
 		return mismatch("an " + mcp.HeaderParamPrefix + "* header")
 	}
 	return nil

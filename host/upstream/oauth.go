@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/mark3labs/mcp-go/client/transport"
+
+	"quarantine.example/quarantine/clearance/words"
 )
 
 const (
@@ -27,10 +29,10 @@ const (
 
 // The errors of mcp-go quote the server, so none is passed on.
 var (
-	errSignInNeeded    = errors.New("the server needs a new sign-in; call it again to start one")
-	errStillRefused    = errors.New("the server refuses the account that just signed in; check what that account may do")
-	errAuthUnreachable = errors.New("the authorization server could not be reached; check the network and try again")
-	errInsecureAuth    = errors.New("signing in would go over plain HTTP, so it was refused; use an https URL, or give an Authorization header")
+	errSignInNeeded    = words.Of("the server needs a new sign-in; call it again to start one")
+	errStillRefused    = words.Of("the server refuses the account that just signed in; check what that account may do")
+	errAuthUnreachable = words.Of("the authorization server could not be reached; check the network and try again")
+	errInsecureAuth    = words.Of("signing in would go over plain HTTP, so it was refused; use an https URL, or give an Authorization header")
 )
 
 // authorizer gets OAuth access tokens for one server.

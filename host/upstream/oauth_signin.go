@@ -4,8 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -15,6 +13,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/go-json-experiment/json"
+
+	"quarantine.example/quarantine/clearance/words"
 
 	"github.com/mark3labs/mcp-go/client/transport"
 	"github.com/pkg/browser"
@@ -28,30 +30,30 @@ const callbackAddr = "127.0.0.1:47823"
 func (a *authorizer) signIn(ctx context.Context, ch challenge) (*grant, error) {
 	listener, err := a.listenForCallback()
 	if err != nil {
-		return nil, fmt.Errorf("cannot listen for the sign-in's result: %w; allow this program to listen on 127.0.0.1", err)
+		return nil, words.Of("cannot listen for the sign-in's result: %s; allow this program to listen on 127.0.0.1", systemError(err))
 	}
 	defer listener.Close()
 	g := a.discover(ctx, ch)
 	h := a.newFlow(g, "http://"+listener.Addr().String()+"/callback")
 	server, err := h.GetServerMetadata(ctx)
 	if err != nil || h.down.Load() {
-		return nil, h.explain(err, errors.New("the server's OAuth metadata is missing or names another server; give an Authorization header instead"))
+		return nil, h.explain(err, words.Of("the server's OAuth metadata is missing or names another server; give an Authorization header instead"))
 	}
 	if page, err := url.Parse(server.AuthorizationEndpoint); err != nil || !a.secure(page) {
 		return nil, errInsecureAuth
 	}
 	if methods := server.CodeChallengeMethodsSupported; len(methods) > 0 && !slices.Contains(methods, "S256") {
-		return nil, errors.New("the authorization server lacks PKCE with S256; give an Authorization header instead")
+		return nil, words.Of("the authorization server lacks PKCE with S256; give an Authorization header instead")
 	}
 	if g.ClientID == "" {
 		if err := h.RegisterClient(ctx, "quarantine"); err != nil {
-			return nil, h.explain(err, errors.New("the server needs a sign-in but would not register a client; give an OAuth client id, or an Authorization header"))
+			return nil, h.explain(err, words.Of("the server needs a sign-in but would not register a client; give an OAuth client id, or an Authorization header"))
 		}
 	}
 	state, verifier := rand.Text(), rand.Text()+rand.Text()
 	page, err := h.GetAuthorizationURL(ctx, state, transport.GenerateCodeChallenge(verifier))
 	if err != nil {
-		return nil, h.explain(err, errors.New("the authorization server changed during the sign-in; try again"))
+		return nil, h.explain(err, words.Of("the authorization server changed during the sign-in; try again"))
 	}
 	if endpoint := server.AuthorizationEndpoint; strings.Contains(endpoint, "?") {
 		page = endpoint + "&" + strings.TrimPrefix(page, endpoint+"?") // mcp-go adds a second "?"
@@ -62,7 +64,7 @@ func (a *authorizer) signIn(ctx context.Context, ch challenge) (*grant, error) {
 		return nil, err
 	}
 	if err := h.ProcessAuthorizationCallback(ctx, query, verifier); err != nil {
-		return nil, h.explain(err, errors.New("the sign-in was declined or its result was not valid; try again in a minute"))
+		return nil, h.explain(err, words.Of("the sign-in was declined or its result was not valid; try again in a minute"))
 	}
 	g.ClientID, g.ClientSecret = h.GetClientID(), h.GetClientSecret()
 	g.Issuer, g.AuthMethod = h.GetCredentialsIssuer(), h.GetTokenEndpointAuthMethod()
@@ -99,7 +101,7 @@ func (a *authorizer) discover(ctx context.Context, ch challenge) *grant {
 		if err != nil {
 			continue
 		}
-		err = json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(&doc)
+		err = json.UnmarshalRead(io.LimitReader(resp.Body, 1<<20), &doc)
 		resp.Body.Close()
 		if err != nil || resp.StatusCode != http.StatusOK {
 			continue
@@ -158,6 +160,6 @@ func awaitCallback(ctx context.Context, l net.Listener, state string) (url.Value
 	case query := <-result:
 		return query, nil
 	case <-ctx.Done():
-		return nil, errors.New("the sign-in was not finished in time; try again in a minute, and use the page that opens")
+		return nil, words.Of("the sign-in was not finished in time; try again in a minute, and use the page that opens")
 	}
 }

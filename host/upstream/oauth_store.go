@@ -3,12 +3,14 @@ package upstream
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"quarantine.example/quarantine/clearance/words"
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2/maybe"
@@ -78,7 +80,7 @@ func (s store) lock(ctx context.Context) (unlock func(), err error) {
 	l := flock.New(s.path + ".lock")
 	if _, err := l.TryLockContext(ctx, 20*time.Millisecond); err != nil {
 		if ctx.Err() != nil {
-			return nil, errors.New("another sign-in to this server is still open; finish it in the browser, then try again")
+			return nil, words.Of("another sign-in to this server is still open; finish it in the browser, then try again")
 		}
 		return nil, storeError(err)
 	}
@@ -89,5 +91,5 @@ func storeError(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("cannot store the server's token: %w; check that folder's permissions and free space", err)
+	return words.Of("cannot store the server's token: %s; check that folder's permissions and free space", systemError(err))
 }

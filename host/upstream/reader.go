@@ -6,6 +6,8 @@ import (
 	"io"
 	"runtime/debug"
 	"sync"
+
+	"quarantine.example/quarantine/host/internal/jsonrpc"
 )
 
 const (
@@ -29,9 +31,9 @@ type Reader struct {
 	whole      bool      // newlines end nothing
 	pipe       io.Reader // to enlarge at the first long line
 
-	full  []*chunk   // the line so far, ahead of buf
-	parts [][]byte   // scratch space for joining it
-	skip  *idScanner // set while passing over a line that is too long
+	full  []*chunk         // the line so far, ahead of buf
+	parts [][]byte         // scratch space for joining it
+	skip  *jsonrpc.Scanner // set while passing over a line that is too long
 }
 
 // NewReader returns a Reader of r, which needs no buffering.
@@ -47,7 +49,7 @@ func (r *Reader) Next() (Message, error) {
 	for {
 		m, err := r.line()
 		if len(m.Data) > MaxMessage {
-			return tooLarge(m.Data), nil
+			return tooLarge(new(jsonrpc.Scanner), m.Data), nil
 		}
 		if err != nil || m.Fault != nil || len(bytes.TrimSpace(m.Data)) > 0 {
 			return m, err
@@ -63,11 +65,16 @@ func (r *Reader) line() (Message, error) {
 	}
 	if s := r.skip; s != nil {
 		r.skip = nil
-		s.write(tail)
-		return s.tooLarge(), nil
+		return tooLarge(s, tail), nil
 	}
 	line := bytes.TrimPrefix(r.join(tail), []byte(bom))
 	return Message{Data: bytes.TrimSuffix(line, []byte("\r"))}, nil
+}
+
+// tooLarge returns the fault of a message, all of which s has scanned but for rest.
+func tooLarge(s *jsonrpc.Scanner, rest []byte) Message {
+	s.Scan(rest)
+	return Message{For: s.ID, Fault: ErrTooLarge, Request: s.HasMethod}
 }
 
 // free gives back the buffer of a Reader that will not be used again.
@@ -115,13 +122,13 @@ func (r *Reader) setAside() {
 		return
 	}
 	if r.skip == nil {
-		r.skip = new(idScanner)
+		r.skip = new(jsonrpc.Scanner)
 		for _, c := range r.full {
-			r.skip.write(c[:])
+			r.skip.Scan(c[:])
 		}
 		r.release()
 	}
-	r.skip.write(r.buf[:])
+	r.skip.Scan(r.buf[:])
 }
 
 // join copies the line into a slice of its own.

@@ -87,31 +87,6 @@ func TestReaderLimit(t *testing.T) {
 	}
 }
 
-func TestSalvage(t *testing.T) {
-	for data, want := range map[string]string{
-		`{"id":12,"result":{"a`:                               "12",
-		`{"id":12`:                                            "",
-		`{ "id" : "a\"b" , nonsense`:                          `"a\"b"`,
-		`{"result":{"id":1,"x":[{"id":2}]},"id":3}`:           "3",
-		`{"result":"\"id\":1,\\","id":9007199254740993}`:      "9007199254740993",
-		"{\"result\":\"\xff\",\"id\":4}":                      "4",
-		`{"result":{"t":"a"b"},"jsonrpc":"2.0","id":5}`:       "5",
-		`{"result":{"t":1}},"jsonrpc":"2.0","id":5}`:          "5",
-		`starting...{"id":6,"result":{}}`:                     "6",
-		`{"result":{"jsonrpc":"2.0","id":1}}`:                 "",
-		`{"result":"\"jsonrpc\":\"2.0\",\"id\":1}`:            "",
-		`{"id":null,"error":{}}`:                              "",
-		`{"id":{"id":1},`:                                     "",
-		`{"id":"` + strings.Repeat("x", 2*maxID) + `","a":1}`: "",
-		"a log line": "",
-		"":           "",
-	} {
-		if got, _ := Salvage([]byte(data)); got != want {
-			t.Errorf("Salvage(%.60q) = %q, want %q", data, got, want)
-		}
-	}
-}
-
 func TestEventReader(t *testing.T) {
 	const stream = "\ufeff: hello\nid: 1\nretry: 40\ndata:\n\nevent: endpoint\ndata: /a\n\nevent: message\nid: 2\ndata: {\ndata:  }\n\nid: 3\ndata: cut off\n"
 	for _, ending := range []string{"\n", "\r\n", "\r"} {

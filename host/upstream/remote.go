@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"quarantine.example/quarantine/clearance/words"
 )
 
 // HTTPOptions describes a remote server.
@@ -67,7 +69,7 @@ type remote struct {
 func (o HTTPOptions) Address() (*url.URL, error) {
 	u, err := url.Parse(strings.TrimSpace(o.URL))
 	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, errors.New("the server's URL is not valid; give one such as https://example.com/mcp")
+		return nil, words.Of("the server's URL is not valid; give one such as https://example.com/mcp")
 	}
 	if o.Transport != "" && o.Transport != "sse" {
 		return nil, fmt.Errorf(`unknown transport %q; use "sse", or leave it out for Streamable HTTP`, o.Transport)
@@ -204,34 +206,37 @@ func (e *netError) untrustedCertificate() bool {
 	return ok
 }
 
-func (e *netError) Error() string {
+func (e *netError) Error() string { return e.Words().String() }
+
+func (e *netError) Words() words.Phrase {
+	host := words.Trusted(e.host) //nolint:forbidigo // the person configured it
 	if e.sent {
-		return fmt.Sprintf("the connection to %s broke before a reply came", e.host)
+		return words.Of("the connection to %s broke before a reply came", host)
 	}
-	why := "no connection could be made; check the URL and that the server is running"
+	why := words.Of("no connection could be made; check the URL and that the server is running")
 	if e.untrustedCertificate() {
-		why = "its TLS certificate is not trusted; check the URL, or add its authority to the system's"
+		why = words.Of("its TLS certificate is not trusted; check the URL, or add its authority to the system's")
 	} else if _, ok := errors.AsType[*net.DNSError](e.cause); ok {
-		why = "its name could not be resolved; check the URL and the network"
+		why = words.Of("its name could not be resolved; check the URL and the network")
 	}
-	return fmt.Sprintf("%s could not be reached: %s", e.host, why)
+	return words.Of("%s could not be reached: %s", host, why)
 }
 
 func statusError(status int) error {
-	next := "check the URL and the server's log"
+	next := words.Of("check the URL and the server's log")
 	switch {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
-		next = "check the credentials and what they allow"
+		next = words.Of("check the credentials and what they allow")
 	case status == http.StatusTooManyRequests:
-		next = "wait a while, then try again"
+		next = words.Of("wait a while, then try again")
 	case status >= 500:
-		next = "see the server's log"
+		next = words.Of("see the server's log")
 	case status/100 == 3:
-		next = "that redirect is not followed, so configure the server's final URL"
+		next = words.Of("that redirect is not followed, so configure the server's final URL")
 	case status/100 == 2:
-		next = "it held no MCP reply, so check the URL"
+		next = words.Of("it held no MCP reply, so check the URL")
 	}
-	return fmt.Errorf("the server answered with HTTP status %d; %s", status, next)
+	return words.Of("the server answered with HTTP status %s; %s", words.Number(status), next)
 }
 
 func transient(status int) bool {

@@ -2,16 +2,18 @@ package upstream
 
 import (
 	"crypto/rand"
-	"errors"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/tidwall/gjson"
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"quarantine.example/quarantine/clearance/words"
+	"quarantine.example/quarantine/host/internal/jsonrpc"
 )
 
-var errMalformedReply = errors.New("the server's reply is broken JSON or repeats a member, so it was dropped; see the server's log")
+var errMalformedReply = words.Of("the server's reply is broken JSON or repeats a member, so it was dropped; see the server's log")
 
 // Shared lets many clients use one connection. It gives their requests ids of
 // its own on the way up, and puts theirs back on the way down.
@@ -33,25 +35,25 @@ type Shared struct {
 
 // link is one life of the shared connection. Shared.mu guards it.
 type link struct {
-	conn    Conn
-	ready   chan struct{}      // closed once conn is set
-	flights map[string]*flight // by idKey of our id
-	busy    map[*client]struct{}
-	asked   map[string]*client // who got the server's request, by idKey
-	used    time.Time
-	reaper  *time.Timer
-	dead    bool
+	conn     Conn
+	ready    chan struct{}              // closed once conn is set
+	requests map[string]*pendingRequest // by the key of our id
+	busy     map[*client]struct{}
+	asked    map[string]*client // who got the server's request, by the key
+	used     time.Time
+	reaper   *time.Timer
+	dead     bool
 }
 
-// flight is a request that awaits its reply.
-type flight struct {
+// A pendingRequest is a request that awaits its reply.
+type pendingRequest struct {
 	client    *client
 	link      *link
 	ours      string // raw JSON: our id for it, and its progress token
 	id, token string // raw JSON: the client's
 }
 
-func (f *flight) ourKey() string { return f.ours[:len(f.ours)-1] }
+func (f *pendingRequest) ourKey() string { return f.ours[:len(f.ours)-1] }
 
 // Share returns a Shared that dials on first use, and again after the
 // connection has died or been idle.
@@ -101,7 +103,7 @@ func (s *Shared) connect() (*link, error) {
 	if l != nil {
 		return l, nil
 	}
-	l = &link{ready: make(chan struct{}), flights: map[string]*flight{}, busy: map[*client]struct{}{}, asked: map[string]*client{}}
+	l = &link{ready: make(chan struct{}), requests: map[string]*pendingRequest{}, busy: map[*client]struct{}{}, asked: map[string]*client{}}
 	defer close(l.ready)
 	conn, err := s.dial(func(m Message) { s.receive(l, m) })
 	if err != nil {
@@ -122,7 +124,7 @@ func (s *Shared) reap(l *link) {
 	defer s.mu.Unlock()
 	switch left := s.Idle - time.Since(l.used); {
 	case s.link != l:
-	case len(l.flights) > 0:
+	case len(l.requests) > 0:
 		l.reaper.Reset(s.Idle)
 	case left > 0:
 		l.reaper.Reset(left)
@@ -132,29 +134,29 @@ func (s *Shared) reap(l *link) {
 	}
 }
 
-// takeOff records a request of c's. The caller holds mu.
-func (s *Shared) takeOff(l *link, c *client, f *frame) *flight {
+// register records a request of c's. The caller holds mu.
+func (s *Shared) register(l *link, c *client, f *jsonrpc.Envelope) *pendingRequest {
 	s.serial++
-	fl := &flight{
+	pending := &pendingRequest{
 		client: c, link: l, ours: s.prefix + strconv.FormatUint(s.serial, 10) + `"`,
-		id: strings.Clone(f.id.Raw), token: strings.Clone(f.wantsProgress.Raw),
+		id: strings.Clone(f.ID.Raw), token: strings.Clone(f.OfferedToken.Raw),
 	}
-	if c.flights == nil {
-		c.flights = map[string]*flight{}
+	if c.requests == nil {
+		c.requests = map[string]*pendingRequest{}
 	}
-	c.flights[idKey(f.id)], l.flights[fl.ourKey()], l.busy[c] = fl, fl, struct{}{}
-	return fl
+	c.requests[jsonrpc.Key(f.ID.Raw)], l.requests[pending.ourKey()], l.busy[c] = pending, pending, struct{}{}
+	return pending
 }
 
-// land forgets a request. The caller holds Shared.mu.
-func (f *flight) land() {
+// forget drops a request. The caller holds Shared.mu.
+func (f *pendingRequest) forget() {
 	l, c := f.link, f.client
-	if l.flights[f.ourKey()] != f {
+	if l.requests[f.ourKey()] != f {
 		return
 	}
-	delete(l.flights, f.ourKey())
-	delete(c.flights, idKey(gjson.Parse(f.id)))
-	if len(c.flights) == 0 {
+	delete(l.requests, f.ourKey())
+	delete(c.requests, jsonrpc.Key(f.id))
+	if len(c.requests) == 0 {
 		delete(l.busy, c)
 	}
 	l.used = time.Now()
@@ -167,24 +169,25 @@ func (s *Shared) receive(l *link, m Message) {
 		s.routeFault(l, m)
 		return
 	}
-	for _, m.Data = range split(m.Data) {
-		f := parseFrame(view(m.Data))
+	messages, _ := jsonrpc.Split(m.Data)
+	for _, m.Data = range messages {
+		f := jsonrpc.Read(m.Data)
 		s.mu.Lock()
 		to, out, edits := s.route(l, m, f)
 		s.mu.Unlock()
 		if len(edits) > 0 {
-			out.Data = splice(out.Data, edits...)
+			out.Data = jsonrpc.Splice(out.Data, edits...)
 		}
 		if to != nil {
 			to.post(out)
-		} else if f.isRequest() {
+		} else if f.IsRequest() {
 			l.refuse(f)
 		}
 	}
 }
 
 func (s *Shared) routeFault(l *link, m Message) {
-	switch fl := l.flights[idKey(gjson.Parse(m.For))]; {
+	switch pending := l.requests[jsonrpc.Key(m.For)]; {
 	case m.Closed:
 		l.dead = true
 		if s.link == l {
@@ -197,14 +200,14 @@ func (s *Shared) routeFault(l *link, m Message) {
 			c.closed = true
 			c.post(m)
 		}
-		for _, fl := range l.flights {
-			fl.land()
+		for _, pending := range l.requests {
+			pending.forget()
 		}
 	case m.Request: // no reply was lost
-	case fl != nil:
-		fl.land()
-		m.For = fl.id
-		fl.client.post(m)
+	case pending != nil:
+		pending.forget()
+		m.For = pending.id
+		pending.client.post(m)
 	case m.For == "": // it may be anyone's, and says nothing of the content
 		for c := range l.busy {
 			c.post(m)
@@ -214,75 +217,76 @@ func (s *Shared) routeFault(l *link, m Message) {
 
 // route finds the client that m is for, if any, and the edits that restore its
 // ids. The caller holds mu.
-func (s *Shared) route(l *link, m Message, f *frame) (*client, Message, []edit) {
-	ref := gjson.Parse(m.For) // what ties it to a request
+func (s *Shared) route(l *link, m Message, f *jsonrpc.Envelope) (*client, Message, []jsonrpc.Edit) {
+	ref := m.For // what ties it to a request
 	switch {
-	case !f.method.Exists():
-		named := f.id
-		if l.flights[idKey(named)] == nil {
-			id, request := Salvage(m.Data)
+	case !f.Method.Exists():
+		named := f.ID.Raw
+		if l.requests[jsonrpc.Key(named)] == nil {
+			id, request := jsonrpc.Salvage(m.Data)
 			if request { // a log line that quotes someone's request
 				return nil, m, nil
 			}
-			named = gjson.Parse(id)
+			named = id
 		}
-		if fl := l.flights[idKey(named)]; fl != nil {
-			fl.land()
-			if m.For = fl.id; f.ambiguous || named.Raw != f.id.Raw {
-				return fl.client, Message{For: fl.id, Fault: errMalformedReply, Attempts: m.Attempts}, nil
+		if pending := l.requests[jsonrpc.Key(named)]; pending != nil {
+			pending.forget()
+			if m.For = pending.id; f.Ambiguous || named != f.ID.Raw {
+				return pending.client, Message{For: pending.id, Fault: errMalformedReply, Attempts: m.Attempts}, nil
 			}
-			return fl.client, m, f.renames(fl.ourKey(), fl.id)
+			return pending.client, m, f.Renames(pending.ourKey(), pending.id)
 		}
-		if !named.Exists() && m.For == "" && len(l.busy) == 1 && !validJSON(m.Data) && LooksLikeMCP(m.Data) {
+		if named == "" && m.For == "" && len(l.busy) == 1 && !jsonrpc.WellFormed(m.Data) && jsonrpc.LooksLikeMCP(m.Data) {
 			s.routeFault(l, Message{Fault: errMalformedReply}) // it may be the one reply that is awaited
 		}
 		// The reply to a request that is gone, or an error that names none.
-		if named.Exists() || m.For == "" && (f.result.Exists() || f.err.Exists()) {
+		if named != "" || m.For == "" && f.Answers() {
 			return nil, m, nil
 		}
-	case f.ambiguous:
+	case f.Ambiguous:
 		return nil, m, nil
-	case f.method.Str == methodCancelled:
-		if c := l.asked[idKey(f.requestID)]; c != nil {
-			c.answered(l, idKey(f.requestID))
+	case f.Method.Str == jsonrpc.Cancelled:
+		if c := l.asked[jsonrpc.Key(f.RequestID.Raw)]; c != nil {
+			c.answered(l, jsonrpc.Key(f.RequestID.Raw))
 			m.For = ""
 			return c, m, nil
 		}
-		ref = f.requestID
-	case f.method.Str == methodProgress:
-		ref = f.progress
-	case f.subscription.Exists():
-		ref = f.subscription
+		ref = f.RequestID.Raw
+	case f.Method.Str == jsonrpc.Progress:
+		ref = f.ProgressToken.Raw
+	case f.Subscription.Exists():
+		ref = f.Subscription.Raw
 	}
 	// A message that names no request may be about any call that was ever made, even if only one is in flight.
-	fl := l.flights[idKey(ref)]
-	if fl == nil {
+	pending := l.requests[jsonrpc.Key(ref)]
+	if pending == nil {
 		return nil, m, nil
 	}
-	m.For = fl.id
-	edits := f.renames(fl.ourKey(), fl.id)
+	m.For = pending.id
+	edits := f.Renames(pending.ourKey(), pending.id)
 	switch {
-	case f.method.Str == methodProgress && fl.token == "":
+	case f.Method.Str == jsonrpc.Progress && pending.token == "":
 		return nil, m, nil
-	case f.method.Str == methodProgress:
-		edits = append(edits, edit{f.progress, fl.token})
-	case f.method.Str == methodCancelled:
-		fl.land()
+	case f.Method.Str == jsonrpc.Progress:
+		edits = append(edits, jsonrpc.Edit{At: f.ProgressToken, With: pending.token})
+	case f.Method.Str == jsonrpc.Cancelled:
+		pending.forget()
 	}
-	if f.isRequest() && !fl.client.ask(l, idKey(f.id)) {
+	if f.IsRequest() && !pending.client.ask(l, jsonrpc.Key(f.ID.Raw)) {
 		return nil, m, nil
 	}
-	return fl.client, m, edits
+	return pending.client, m, edits
 }
+
+var errNoOneClient = words.Of("the connection is shared, and this request belongs to no one client")
 
 // refuse answers a server's request that is no one client's, so that the
 // server does not wait for ever.
-func (l *link) refuse(f *frame) {
-	answer := `"error":{"code":-32603,"message":"the connection is shared, and this request belongs to no one client"}`
-	if f.method.Str == "ping" {
-		answer = `"result":{}`
+func (l *link) refuse(f *jsonrpc.Envelope) {
+	reply := jsonrpc.Failure(f.ID.Raw, mcp.INTERNAL_ERROR, errNoOneClient)
+	if f.Method.Str == "ping" {
+		reply = jsonrpc.Message(f.ID.Raw, "", "result", []byte("{}"))
 	}
-	reply := []byte(`{"jsonrpc":"2.0","id":` + f.id.Raw + `,` + answer + `}`)
 	send := func() {
 		if <-l.ready; l.conn != nil {
 			_ = l.conn.Send(reply, false)

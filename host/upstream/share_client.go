@@ -1,9 +1,11 @@
 package upstream
 
 import (
-	"errors"
 	"slices"
 	"sync"
+
+	"quarantine.example/quarantine/clearance/words"
+	"quarantine.example/quarantine/host/internal/jsonrpc"
 )
 
 const (
@@ -12,9 +14,9 @@ const (
 )
 
 var (
-	errUnroutable = errors.New("the message is not valid JSON-RPC, or repeats a member, so it was not sent; correct it")
-	errIDInUse    = errors.New("a request with this id is still in flight, so this one was not sent; use a new id")
-	errSlowClient = errors.New("the client fell too far behind in reading and was disconnected")
+	errUnroutable = words.Of("the message is not valid JSON-RPC, or repeats a member, so it was not sent; correct it")
+	errIDInUse    = words.Of("a request with this id is still in flight, so this one was not sent; use a new id")
+	errSlowClient = words.Of("the client fell too far behind in reading and was disconnected")
 )
 
 // client is one user of a Shared.
@@ -24,9 +26,9 @@ type client struct {
 	sending sync.Mutex // keeps a cancellation behind its request
 
 	// Guarded by Shared.mu.
-	flights map[string]*flight // by idKey of the client's id
-	asked   map[string]*link   // the server's requests that it may answer
-	closed  bool
+	requests map[string]*pendingRequest // by the key of the client's id
+	asked    map[string]*link           // the server's requests that it may answer
+	closed   bool
 
 	mu      sync.Mutex
 	queue   []Message
@@ -35,12 +37,13 @@ type client struct {
 }
 
 func (c *client) Send(msg []byte, repeatable bool) error {
-	if !validJSON(msg) {
+	if !jsonrpc.WellFormed(msg) {
 		return errUnroutable
 	}
 	c.sending.Lock()
 	defer c.sending.Unlock()
-	for _, one := range split(msg) {
+	messages, _ := jsonrpc.Split(msg)
+	for _, one := range messages {
 		if err := c.send(one, repeatable); err != nil {
 			return err
 		}
@@ -49,22 +52,22 @@ func (c *client) Send(msg []byte, repeatable bool) error {
 }
 
 func (c *client) send(msg []byte, repeatable bool) error {
-	f, s := parseFrame(view(msg)), c.shared
-	if f.ambiguous || !f.method.Exists() && !f.isReply() || f.id.Exists() && idKey(f.id) == "" ||
-		f.isRequest() && f.method.Str == methodCancelled {
+	f, s := jsonrpc.Read(msg), c.shared
+	if f.Ambiguous || !f.Method.Exists() && !f.IsReply() || f.ID.Exists() && jsonrpc.Key(f.ID.Raw) == "" ||
+		f.IsRequest() && f.Method.Str == jsonrpc.Cancelled {
 		return errUnroutable
 	}
 	s.mu.Lock()
 	closed := c.closed
 	var l *link
-	switch fl := c.flights[idKey(f.requestID)]; {
-	case f.isReply():
-		if l = c.asked[idKey(f.id)]; l != nil {
-			c.answered(l, idKey(f.id))
+	switch pending := c.requests[jsonrpc.Key(f.RequestID.Raw)]; {
+	case f.IsReply():
+		if l = c.asked[jsonrpc.Key(f.ID.Raw)]; l != nil {
+			c.answered(l, jsonrpc.Key(f.ID.Raw))
 		}
-	case f.method.Str == methodCancelled && fl != nil:
-		fl.land()
-		l, msg = fl.link, splice(msg, edit{f.requestID, fl.ours})
+	case f.Method.Str == jsonrpc.Cancelled && pending != nil:
+		pending.forget()
+		l, msg = pending.link, jsonrpc.Splice(msg, jsonrpc.Edit{At: f.RequestID, With: pending.ours})
 	}
 	s.mu.Unlock()
 	switch {
@@ -72,36 +75,36 @@ func (c *client) send(msg []byte, repeatable bool) error {
 		return ErrClosed
 	case l != nil:
 		return l.conn.Send(msg, repeatable)
-	case f.isReply() || f.method.Str == methodCancelled:
+	case f.IsReply() || f.Method.Str == jsonrpc.Cancelled:
 		return nil // it names nothing of this client's
 	}
 	l, err := s.connect()
 	if err != nil {
 		return err
 	}
-	if !f.isRequest() {
+	if !f.IsRequest() {
 		return l.conn.Send(msg, repeatable)
 	}
 	return c.request(l, msg, f, repeatable)
 }
 
-func (c *client) request(l *link, msg []byte, f *frame, repeatable bool) error {
+func (c *client) request(l *link, msg []byte, f *jsonrpc.Envelope, repeatable bool) error {
 	s := c.shared
 	s.mu.Lock()
-	if c.flights[idKey(f.id)] != nil {
+	if c.requests[jsonrpc.Key(f.ID.Raw)] != nil {
 		s.mu.Unlock()
 		return errIDInUse
 	}
 	if l.dead {
 		s.mu.Unlock()
-		return errors.New("the server ended before the call was sent; see its log for the cause, then try again")
+		return words.Of("the server ended before the call was sent; see its log for the cause, then try again")
 	}
-	fl := s.takeOff(l, c, f)
+	pending := s.register(l, c, f)
 	s.mu.Unlock()
-	err := l.conn.Send(splice(msg, edit{f.id, fl.ours}, edit{f.wantsProgress, fl.ours}), repeatable)
+	err := l.conn.Send(jsonrpc.Splice(msg, jsonrpc.Edit{At: f.ID, With: pending.ours}, jsonrpc.Edit{At: f.OfferedToken, With: pending.ours}), repeatable)
 	if err != nil {
 		s.mu.Lock()
-		fl.land()
+		pending.forget()
 		s.mu.Unlock()
 	}
 	return err
@@ -129,17 +132,17 @@ func (c *client) Close() error {
 	defer c.sending.Unlock()
 	c.shared.mu.Lock()
 	c.closed = true
-	var open []*flight
-	for _, fl := range c.flights {
-		fl.land()
-		open = append(open, fl)
+	var open []*pendingRequest
+	for _, pending := range c.requests {
+		pending.forget()
+		open = append(open, pending)
 	}
 	for key, l := range c.asked {
 		c.answered(l, key)
 	}
 	c.shared.mu.Unlock()
-	for _, fl := range open {
-		_ = fl.link.conn.Send([]byte(`{"jsonrpc":"2.0","method":"`+methodCancelled+`","params":{"requestId":`+fl.ours+`}}`), true)
+	for _, pending := range open {
+		_ = pending.link.conn.Send(jsonrpc.Cancellation(pending.ours), true)
 	}
 	c.post(Message{Closed: true, Fault: ErrClosed})
 	return nil

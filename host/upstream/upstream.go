@@ -3,17 +3,20 @@
 // ([Share]). It never rebuilds or judges a message.
 package upstream
 
-import "errors"
+import (
+	"quarantine.example/quarantine/clearance/words"
+	"quarantine.example/quarantine/host/internal/jsonrpc"
+)
 
 // MaxMessage is the size of the largest message that is carried, in bytes.
-const MaxMessage = 32 << 20
+const MaxMessage = jsonrpc.MaxMessage
 
 var (
 	// ErrTooLarge is the fault of a message over [MaxMessage].
-	ErrTooLarge = errors.New("the message is over the limit of 32 MiB and was dropped; ask for less at a time")
+	ErrTooLarge = words.Of("the message is over the limit of 32 MiB and was dropped; ask for less at a time")
 	// ErrClosed is returned by Send on a connection that has ended, and is the
 	// fault of one that ended because it was asked to.
-	ErrClosed = errors.New("the connection to the server is closed")
+	ErrClosed = words.Of("the connection to the server is closed")
 )
 
 // Message is one thing that happened on a connection.
@@ -25,8 +28,8 @@ type Message struct {
 	// the transport knows.
 	For string
 	// Fault, instead of Data, says that request For gets no usable reply. For
-	// is empty when the transport cannot tell which. The text is our own and
-	// never quotes the server.
+	// is empty when the transport cannot tell which. It carries a phrase of
+	// package words, since a model may read it.
 	Fault error
 	// NotRun says, of a Fault, that the server provably did not act on the
 	// request. The fault's own text never says whether it did.

@@ -11,6 +11,8 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 	"github.com/tidwall/gjson"
+
+	"quarantine.example/quarantine/host/internal/jsonrpc"
 )
 
 // marker stands for text that a server chose, which no fault may quote.
@@ -46,7 +48,7 @@ func sampleServer(events chan<- string) *server.MCPServer {
 	s.AddTool(mcp.NewToolWithRawSchema("echo", "", []byte(schema)), func(ctx context.Context, r mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		text := r.GetString("text", "")
 		if meta := r.Params.Meta; meta != nil && meta.ProgressToken != nil {
-			_ = s.SendNotificationToClient(ctx, methodProgress, map[string]any{"progressToken": meta.ProgressToken, "progress": 1, "message": text})
+			_ = s.SendNotificationToClient(ctx, jsonrpc.Progress, map[string]any{"progressToken": meta.ProgressToken, "progress": 1, "message": text})
 			time.Sleep(30 * time.Millisecond) // mcp-go writes notifications from another goroutine
 		}
 		return mcp.NewToolResultText(text), nil

@@ -2,15 +2,17 @@ package upstream
 
 import (
 	"bytes"
-	"errors"
 	"os"
 	"sync"
+
+	"quarantine.example/quarantine/clearance/words"
+	"quarantine.example/quarantine/host/internal/jsonrpc"
 )
 
 // maxBacklog bounds the bytes that wait for a peer that is not reading.
 const maxBacklog = 2 * MaxMessage
 
-var errBacklog = errors.New("the server has stopped taking requests, so this one was not sent; restart the server")
+var errBacklog = words.Of("the server has stopped taking requests, so this one was not sent; restart the server")
 
 // lineWriter writes lines to a server's stdin and never blocks. A server may
 // not read until its own output is taken, and the one who takes it also sends.
@@ -24,7 +26,7 @@ type lineWriter struct {
 }
 
 func (w *lineWriter) send(msg []byte) error {
-	msg = OneLine(msg)
+	msg = jsonrpc.OneLine(msg)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.closed {

@@ -30,9 +30,9 @@ func (c *Console) call(r *http.Request) (call, error) {
 	}
 	gate := d.Request.Request
 	if gate.Allowed {
-		return call{d, framing.Explain(gate.Waived)}, nil
+		return call{d, framing.Explain(gate.Waived).String()}, nil
 	}
-	return call{d, framing.Explain(gate.Holds)}, nil
+	return call{d, framing.Explain(gate.Holds).String()}, nil
 }
 
 type block struct {

@@ -39,7 +39,7 @@ func (c *Console) approvals(r *http.Request) (approvals, error) {
 	slices.SortStableFunc(grants, func(a, b host.StandingGrant) int { return b.Created.Compare(a.Created) })
 	page := approvals{Waiting: len(waiting), Grants: grants, Changed: slices.DeleteFunc(pinned, func(s host.PinnedServer) bool { return s.Pending == clearance.Digest{} })}
 	for _, a := range waiting[max(len(waiting)-heldPerPage, 0):] { // the newest, which an agent is still waiting on
-		h := held{Approval: a, Why: framing.Explain(a.Holds), Gives: map[clearance.Answer][]clearance.Grant{}}
+		h := held{Approval: a, Why: framing.Explain(a.Holds).String(), Gives: map[clearance.Answer][]clearance.Grant{}}
 		if i := slices.IndexFunc(contexts, func(c clearance.Context) bool { return c.Name == a.Context }); i >= 0 {
 			h.Taint = contexts[i].Taint
 		}

@@ -8,7 +8,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -19,6 +18,8 @@ import (
 	"time"
 
 	"golang.org/x/net/idna"
+
+	"quarantine.example/quarantine/clearance/words"
 )
 
 // The limits of one Get.
@@ -30,15 +31,15 @@ const (
 
 // The reasons for which Get fails. An error wraps one of them, or the context's.
 var (
-	ErrURL         = errors.New("the address is not an http or https URL without a user name; give one such as https://example.com/page")
-	ErrNotPublic   = errors.New("the address is not on the public internet; to reach it, name its origin in the policy")
-	ErrTooLarge    = errors.New("the page is over the limit of 10 MiB; fetch a smaller one")
-	ErrRedirects   = errors.New("the page redirects more than 5 times; fetch its final address")
-	ErrTimeout     = errors.New("the page did not arrive in time; try again later")
-	ErrNoSuchHost  = errors.New("the site's name could not be resolved; check the address and the network")
-	ErrCertificate = errors.New("the site's TLS certificate is not trusted; check the address")
-	ErrEncoding    = errors.New("the page came in a compression that was not asked for; try another address")
-	ErrConnection  = errors.New("the site could not be reached, or its response was broken; check the address, or try again later")
+	ErrURL         = words.Of("the address is not an http or https URL without a user name; give one such as https://example.com/page")
+	ErrNotPublic   = words.Of("the address is not on the public internet; to reach it, name its origin in the policy")
+	ErrTooLarge    = words.Of("the page is over the limit of 10 MiB; fetch a smaller one")
+	ErrRedirects   = words.Of("the page redirects more than 5 times; fetch its final address")
+	ErrTimeout     = words.Of("the page did not arrive in time; try again later")
+	ErrNoSuchHost  = words.Of("the site's name could not be resolved; check the address and the network")
+	ErrCertificate = words.Of("the site's TLS certificate is not trusted; check the address")
+	ErrEncoding    = words.Of("the page came in a compression that was not asked for; try another address")
+	ErrConnection  = words.Of("the site could not be reached, or its response was broken; check the address, or try again later")
 )
 
 // Page is a response of any status. The remote side chose all of it.
@@ -75,12 +76,12 @@ func Get(ctx context.Context, rawURL string, o Options) (Page, error) {
 		}
 		if err != nil {
 			if err = explain(ctx, err); redirects > 0 {
-				err = fmt.Errorf("after a redirect, %w", err)
+				err = afterRedirect(err)
 			}
 			return Page{}, err
 		}
 		if u, err = u.Parse(location); err != nil {
-			return Page{}, fmt.Errorf("after a redirect, %w", ErrURL)
+			return Page{}, afterRedirect(ErrURL)
 		}
 	}
 	return Page{}, ErrRedirects
@@ -169,4 +170,8 @@ func explain(ctx context.Context, err error) error {
 		return ErrCertificate
 	}
 	return ErrConnection
+}
+
+func afterRedirect(err error) error {
+	return words.Of("after a redirect, %s", words.From(err)).Wrap(err)
 }

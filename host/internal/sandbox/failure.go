@@ -1,5 +1,7 @@
 package sandbox
 
+import "quarantine.example/quarantine/clearance/words"
+
 // A Failure is the error of a call that the guest did not complete. Match it
 // with errors.As and a *Failure. Its text never holds anything of the guest's.
 type Failure struct{ Kind FailureKind }
@@ -18,21 +20,24 @@ const (
 	FailExit   FailureKind = "exit" // the guest itself reported failure
 )
 
-func (f *Failure) Error() string {
+func (f *Failure) Error() string { return f.Words().String() }
+
+// Words says how the guest failed, in words that neither it nor its input chose.
+func (f *Failure) Words() words.Phrase {
 	switch f.Kind {
 	case FailFuel:
-		return "the guest ran out of fuel"
+		return words.Of("the guest ran out of fuel")
 	case FailMemory:
-		return "the guest passed its memory limit"
+		return words.Of("the guest passed its memory limit")
 	case FailOutput:
-		return "the guest passed its output limit"
+		return words.Of("the guest passed its output limit")
 	case FailTime:
-		return "the guest passed its time limit"
+		return words.Of("the guest passed its time limit")
 	case FailStack:
-		return "the guest overflowed its stack"
+		return words.Of("the guest overflowed its stack")
 	case FailExit:
-		return "the guest reported a failure"
+		return words.Of("the guest reported a failure")
 	default:
-		return "the guest crashed"
+		return words.Of("the guest crashed")
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/clearance/words"
 )
 
 // This file reads what a server asks of a client in the middle of a call. A client
@@ -12,8 +13,8 @@ import (
 
 // Limits on the questions that count as meant for a person.
 const (
-	maxQuestionText = 2 << 10 // bytes in the message of one
-	maxQuestions    = 8 << 10 // bytes in all of them, with their forms, URLs and ids
+	maxQuestionText = 2 << 10               // bytes in the message of one
+	maxQuestions    = clearance.MaxQuestion // bytes in all of them, with their forms, URLs and ids
 )
 
 const (
@@ -56,31 +57,31 @@ func elicitation(d *Draft, v rawjson.Value) emit {
 		return nil
 	}
 	switch {
-	case d.Trusted:
-	case !d.Client.answers(Elicit, v):
-		whole := framed("question")(d, v)
+	case d.options.Trusted:
+	case !d.options.Client.answers(Elicit, v):
+		whole := framed(words.Of("question"))(d, v)
 		return object(modeOfAsk, need("message", func(*Draft, rawjson.Value) emit { return whole }))(d, v)
 	case d.takeQuestions(v):
-	case d.ShowsText:
-		return question(v, framed("question"), clearance.FreeText)(d, v)
+	case d.options.ShowsText:
+		return question(v, framed(words.Of("question")), clearance.FreeText)(d, v)
 	default:
-		d.refuse("its question is too long to be meant for a person, and this context gets no free text")
+		d.refuse(words.Of("its question is too long to be meant for a person, and this context gets no free text"))
 		return nil
 	}
 	return personQuestion(d, v)
 }
 
 func personQuestion(d *Draft, v rawjson.Value) emit {
-	return question(v, essential("question", clearance.Question, signed), clearance.Question)(d, v)
+	return question(v, essential(words.Of("question"), clearance.Question, signed), clearance.Question)(d, v)
 }
 
 // question keeps the members of v's own mode. No frame can hold a form, a URL or an id, so they are judged as form.
 func question(v rawjson.Value, message shape, form clearance.Form) shape {
 	common := object(modeOfAsk, need("message", message), taskRequest)
 	if v.Get("mode").Str() != "url" {
-		return merged(common, object(opt("requestedSchema", bare("form", form, normalObject))))
+		return merged(common, object(opt("requestedSchema", bare(words.Of("form"), form, normalObject))))
 	}
-	return merged(common, object(opt("url", bare("url", form, webAddress)), opt("elicitationId", bare("id", form, id))))
+	return merged(common, object(opt("url", bare(words.Of("url"), form, webAddress)), opt("elicitationId", bare(words.Of("id"), form, id))))
 }
 
 // takeQuestions counts questions against the message's limit, and reports whether they fit.
@@ -103,7 +104,7 @@ func (d *Draft) takeQuestions(questions ...rawjson.Value) bool {
 
 // requiredVisits is the pages that an error sends the person to. The stateless era has no such error.
 func requiredVisits(d *Draft, v rawjson.Value) emit {
-	if d.Modern || !d.Client.URL || v.Len() > maxInputs {
+	if d.options.Modern || !d.options.Client.URL || v.Len() > maxInputs {
 		return nil
 	}
 	var questions []rawjson.Value
@@ -121,8 +122,8 @@ func requiredVisits(d *Draft, v rawjson.Value) emit {
 
 // visitComplete says that the person has finished with a page.
 func visitComplete(d *Draft, v rawjson.Value) emit {
-	if !d.Client.URL && !d.Trusted {
-		d.refuse("the client did not declare that it takes questions with a URL")
+	if !d.options.Client.URL && !d.options.Trusted {
+		d.refuse(words.Of("the client did not declare that it takes questions with a URL"))
 	}
 	return object(need("elicitationId", id))(d, v)
 }
@@ -133,29 +134,32 @@ func inputRequests(d *Draft, v rawjson.Value) emit {
 		return nil
 	}
 	if v.Kind() != rawjson.Object {
-		d.refuse("its inputRequests is not an object")
+		d.refuse(words.Of("its inputRequests is not an object"))
 		return nil
 	}
 	var keys, requests []emit
 	for key, request := range v.Members() {
 		if len(key.Raw()) > MaxID || len(keys) == maxInputs {
-			d.refuse("it asks the client for more than %d inputs, or under a key longer than %d bytes", maxInputs, MaxID)
+			d.refuse(words.Of("it asks the client for more than %s inputs, or under a key longer than %s bytes",
+				words.Number(maxInputs), words.Number(MaxID)))
 			return nil
 		}
 		e := inputRequest(d, request)
 		if e == nil {
-			d.refuse("a request inside it is not well-formed")
+			d.refuse(words.Of("a request inside it is not well-formed"))
 			return nil
 		}
-		keys, requests = append(keys, inputKey(d, key, request)), append(requests, e)
+		keys = append(keys, inputKey(d, key, request))
+		requests = append(requests, e)
 	}
-	return func(dst []byte) []byte {
-		dst = append(dst, '{')
+	return func(w *writer) {
+		w.write("{")
 		for i, key := range keys {
-			dst = append(key(rawjson.AppendComma(dst)), ':')
-			dst = requests[i](dst)
+			w.element(key)
+			w.write(":")
+			requests[i](w)
 		}
-		return append(dst, '}')
+		w.write("}")
 	}
 }
 
@@ -170,18 +174,18 @@ func inputRequest(d *Draft, v rawjson.Value) emit {
 	case "roots/list":
 		params = or(flag, "{}")
 	default:
-		d.refuse("it asks the client for input of an unknown kind")
+		d.refuse(words.Of("it asks the client for input of an unknown kind"))
 		return nil
 	}
 	return object(need("method", oneOf(method)), need("params", params))(d, v)
 }
 
-// inputKey keeps a few short identifiers, for a client that answers the request itself, under a posture that shows text.
+// inputKey keeps a few short identifiers, for a client that answers the request itself, where text is shown.
 func inputKey(d *Draft, key, request rawjson.Value) emit {
 	d.keyBytes += len(key.Text())
 	short := d.keyBytes <= maxKeyBytes && clearance.SafeName(key.Str()) == key.Str()
-	if short && d.ShowsText && d.Client.answers(request.Get("method").Str(), request.Get("params")) {
+	if short && d.options.ShowsText && d.options.Client.answers(request.Get("method").Str(), request.Get("params")) {
 		return copied(key)
 	}
-	return hidden("key", MaxID)(d, key)
+	return hidden(words.Of("key"), MaxID)(d, key)
 }

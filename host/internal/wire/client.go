@@ -2,11 +2,11 @@ package wire
 
 import (
 	"cmp"
-	"errors"
-	"strconv"
 	"strings"
 
 	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/clearance/words"
+	"quarantine.example/quarantine/host/internal/jsonrpc"
 )
 
 // Names in _meta that the host reads or writes.
@@ -24,6 +24,7 @@ const (
 type Request struct {
 	Root, Params, Meta rawjson.Value
 	Method             string
+	ID                 string // as JSON
 }
 
 // ParseRequest reads a client's request or notification.
@@ -32,11 +33,12 @@ func ParseRequest(data []byte) (Request, error) {
 	if err != nil {
 		return Request{}, err
 	}
-	if root.Get("method").Kind() != rawjson.String {
-		return Request{}, errors.New("its method is not a string")
+	e := jsonrpc.Of(root)
+	if e.Method.Type != jsonrpc.String {
+		return Request{}, words.Of("its method is not a string")
 	}
 	params := root.Get("params")
-	return Request{root, params, params.Get("_meta"), root.Get("method").Str()}, nil
+	return Request{root, params, params.Get("_meta"), strings.Clone(e.Method.Str), strings.Clone(e.ID.Raw)}, nil
 }
 
 // ParseFromClient reads exactly one message. It refuses one that a server which
@@ -50,7 +52,7 @@ func ParseFromClient(data []byte) (rawjson.Value, error) {
 		for name := range object.Members() {
 			for _, known := range []string{"id", "method", "params", "name", "arguments", "uri"} {
 				if s := string(name.Text()); s != known && strings.EqualFold(s, known) {
-					return root, errors.New("it spells the key " + known + " in another letter case")
+					return root, words.Of("it spells the key %s in another letter case", words.Name(known))
 				}
 			}
 		}
@@ -97,8 +99,8 @@ func (r Request) With(members ...rawjson.Member) (Request, error) {
 func Raised(result rawjson.Value) (untrusted, private bool) {
 	look := func(meta rawjson.Value) {
 		trust, ifc := meta.Get(MetaTrust), meta.Get("ifc")
-		untrusted = untrusted || trust.Get("untrusted").True() || ifc.Get("integrity").Exists() && !says(ifc.Get("integrity"), "trusted")
-		private = private || trust.Get("sensitive").True() || ifc.Get("confidentiality").Exists() && !says(ifc.Get("confidentiality"), "public")
+		untrusted = untrusted || trust.Get("untrusted").True() || denies(ifc.Get("integrity"), "trusted")
+		private = private || trust.Get("sensitive").True() || denies(ifc.Get("confidentiality"), "public")
 	}
 	look(result.Get("_meta"))
 	look(result.Get("result").Get("_meta"))
@@ -112,40 +114,14 @@ func Raised(result rawjson.Value) (untrusted, private bool) {
 	return untrusted, private
 }
 
-// says reports whether v is word, or a list of readers that holds it.
-func says(v rawjson.Value, word string) bool {
+// denies reports whether v is given, and is neither word nor a list of readers that holds it.
+func denies(v rawjson.Value, word string) bool {
 	for s := range v.Strings() {
 		if strings.EqualFold(s.Str(), word) {
-			return v.Kind() != rawjson.Object
+			return v.Kind() == rawjson.Object
 		}
 	}
-	return false
-}
-
-// Envelope starts a JSON-RPC message, up to where the value of member goes.
-// The caller appends that value and a closing brace. id is raw JSON, or empty.
-func Envelope(dst []byte, id, method, member string) []byte {
-	dst = append(dst, `{"jsonrpc":"2.0"`...)
-	if id != "" {
-		dst = append(append(dst, `,"id":`...), id...)
-	}
-	if method != "" {
-		dst = rawjson.AppendString(append(dst, `,"method":`...), method)
-	}
-	return rawjson.AppendName(dst, member)
-}
-
-// Message returns a whole JSON-RPC message.
-func Message(id, method, member string, value []byte) []byte {
-	return append(append(Envelope(nil, id, method, member), value...), '}')
-}
-
-// Failure returns a JSON-RPC error in the host's own words.
-func Failure(id string, code int, text string) []byte {
-	if id == "" {
-		id = "null"
-	}
-	return Message(id, "", "error", append(rawjson.AppendString([]byte(`{"code":`+strconv.Itoa(code)+`,"message":`), text), '}'))
+	return v.Exists()
 }
 
 // Housekeeping reports whether a client's request with this method is the protocol's own business, with no arguments that a model chose.

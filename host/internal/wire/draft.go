@@ -1,16 +1,17 @@
 // Package wire knows the shape of every MCP message. It rebuilds a server's
 // message from an allow-list: numbers, booleans and words of the protocol are
-// checked and copied, each piece of the server's own text becomes a Part for the
+// checked and copied, each piece of the server's own text becomes a [Part] for the
 // host to judge, and everything else is left out. So a field that nobody thought
 // of cannot reach the client.
+//
+// Reading gives a [Draft], which does not change. Writing takes the draft and a
+// [Filling], which holds the judge's word on each part.
 package wire
 
 import (
-	"fmt"
-
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/rawjson"
-	"quarantine.example/quarantine/framing"
+	"quarantine.example/quarantine/clearance/words"
 )
 
 // MaxParts is the most pieces of content that one message may hold.
@@ -44,51 +45,22 @@ const (
 	Pipe                   // it is the input of the tool's pipeline
 )
 
-// Part is a piece of a server's own content, and the place for what replaces it.
+// Part is a piece of a server's own content.
 type Part struct {
 	Value rawjson.Value
 	Form  clearance.Form
-	Role  string // what it is, unless it is a text block
-	Index int    // which block of the message it belongs to
+	Role  words.Phrase // what it is, unless it is a text block
+	Block int          // which block of the message it belongs to
+	Slot  int          // which of a Filling's parts takes its place
 	// Bare marks JSON that goes out with no frame, each string normalized,
 	// because the client reads or echoes it.
 	Bare    bool
 	Piped   bool              // a tool's pipeline takes it
 	Listing clearance.Listing // which definitions it holds, if any
-
-	// Pieces is what the model gets in its place. Notice marks those that are
-	// the host's words about it, and come after Pieces.
-	Pieces []framing.Piece
-	Notice []framing.Piece
-
-	shown  rawjson.Value // a bare part, normalized; or media, as it came
-	served [][]byte
 }
 
-// Show lets a bare part or media through, if r releases it to context.
-func (p *Part) Show(r clearance.Ruling, context string) bool {
-	text, ok := r.TextFor(context)
-	switch {
-	case !ok:
-	case !p.Bare, string(text.Bytes()) == string(p.Value.Raw()):
-		p.shown = p.Value
-	default:
-		p.shown, _ = rawjson.Parse(text.Bytes())
-	}
-	return p.shown.Exists()
-}
-
-func (p *Part) all() []framing.Piece {
-	if len(p.Notice) == 0 {
-		return p.Pieces
-	}
-	return append(p.Pieces[:len(p.Pieces):len(p.Pieces)], p.Notice...)
-}
-
-// Draft is a server's message, waiting for its parts to be judged.
+// Draft is a server's message, with a gap for each of its parts.
 type Draft struct {
-	Options
-	Parts []*Part
 	// ToolResult, IsError and Moved say that it is a tool's result, that the tool
 	// failed, and that its structuredContent is not passed on as such.
 	ToolResult, IsError, Moved bool
@@ -96,89 +68,63 @@ type Draft struct {
 	// to the state that a retry will carry.
 	Task  string
 	State *string
-	// Extra is the host's own words, to follow a tool result's content.
-	Extra []framing.Piece
-	// Verdict is the host's _meta for a tool result that is inside a task.
-	Verdict []rawjson.Member
 	// Omitted tells a person of something that was left out, which the server counts on.
 	Omitted string
 
-	err   error
-	block int
-	body  emit
-	meta  emit
-	void  *Part // if this is withheld, the whole message is
+	options Options
+	parts   []*Part
+	method  string // of a server's own request or notification
+	id      string // as JSON
+	member  string // of the message that holds the body
+	body    emit
+	meta    emit
+	void    *Part // if this is withheld, the whole message is
 
-	questionBytes int // that count as meant for a person
-	keyBytes      int // in the keys of its inputRequests
-
-	introduces bool // it is where the server says who it is
-	unprompted bool // it is the server's own request or notification
-	probe      bool // it turns down a request that only asked what the server supports
+	// These serve only while it is read.
+	err           error
+	block         int
+	questionBytes int  // that count as meant for a person
+	keyBytes      int  // in the keys of its inputRequests
+	introduces    bool // it is where the server says who it is
+	probe         bool // it turns down a request that only asked what the server supports
 }
 
-// An emit appends JSON, or nothing if there is none to give. In an array it may
-// append several elements.
-type emit func(dst []byte) []byte
+// Parts returns the pieces of content that the host must judge.
+func (d *Draft) Parts() []Part {
+	parts := make([]Part, len(d.parts))
+	for i, p := range d.parts {
+		parts[i] = *p
+	}
+	return parts
+}
 
-// A shape checks a value and returns how to write it, or nil if it does not fit.
-type shape func(d *Draft, v rawjson.Value) emit
+// Len returns the number of parts.
+func (d *Draft) Len() int { return len(d.parts) }
+
+// HasID reports whether the message is a request or a reply, so that someone waits for it.
+func (d *Draft) HasID() bool { return d.id != "" }
 
 func (d *Draft) add(p *Part) *Part {
-	if len(d.Parts) == MaxParts {
-		d.refuse("it has more than %d pieces of content", MaxParts)
+	if len(d.parts) == MaxParts {
+		d.refuse(words.Of("it has more than %s pieces of content", words.Number(MaxParts)))
 		return p
 	}
-	p.Index = d.block
-	d.Parts = append(d.Parts, p)
+	p.Block, p.Slot = d.block, len(d.parts)
+	d.parts = append(d.parts, p)
 	return p
 }
 
-func (d *Draft) refuse(format string, args ...any) {
+func (d *Draft) refuse(why words.Phrase) {
 	if d.err == nil {
-		d.err = fmt.Errorf(format, args...)
+		d.err = why
 	}
 }
 
-func (d *Draft) read(s shape, v rawjson.Value, what string) (*Draft, error) {
-	if d.body = s(d, v); d.body == nil {
-		d.refuse("it is not a well-formed %s", what)
+func (d *Draft) read(s shape, v rawjson.Value, what words.Phrase) (*Draft, error) {
+	d.body = s(d, v)
+	if d.body == nil {
+		d.refuse(words.Of("it is not a well-formed %s", what))
 	}
 	d.meta = metaShape(d, v.Get("_meta"))
 	return d, d.err
-}
-
-// Void reports whether the message has nothing left to say, now that its text is withheld.
-func (d *Draft) Void() bool { return d.void != nil && !d.void.shown.Exists() }
-
-// Size is about how many bytes Append will need.
-func (d *Draft) Size() int {
-	n := 1024
-	for _, p := range d.Parts {
-		if len(p.Pieces) == 1 && p.Pieces[0].Len() < len(p.Value.Raw())/2 && !p.shown.Exists() {
-			n += p.Pieces[0].Len() * 5 / 4
-		} else if len(p.Pieces) > 0 || p.shown.Exists() {
-			n += len(p.Value.Raw()) + 256
-		}
-	}
-	return n
-}
-
-// Append appends the message's body, as judged, with the host's own _meta members.
-func (d *Draft) Append(dst []byte, meta ...rawjson.Member) []byte {
-	dst = d.body(dst)
-	bare := len(dst) - 1
-	dst = append(rawjson.AppendName(dst[:bare], "_meta"), '{')
-	empty := len(dst)
-	if d.meta != nil {
-		dst = d.meta(dst[:empty-1])
-		dst = dst[:len(dst)-1]
-	}
-	for _, m := range meta {
-		dst = append(rawjson.AppendName(dst, m.Name), m.Value...)
-	}
-	if len(dst) == empty {
-		return append(dst[:bare], '}')
-	}
-	return append(dst, "}}"...)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/clearance/words"
 )
 
 // This file reads the values that a client hands back to the server that made them.
@@ -19,29 +20,29 @@ const (
 // These are for what only a client's protocol code reads: the envelope of a server's
 // request, and the pages of the definitions that the client lists for itself.
 var (
-	id     = opaque("id", MaxID)
-	cursor = opaque("cursor", maxCursor)
+	id     = opaque(words.Of("id"), MaxID)
+	cursor = opaque(words.Of("cursor"), maxCursor)
 )
 
 // These come in the result of a request that a model can cause, all of which a client may show it.
 var (
-	taskID       = either(echoed, listed("id", MaxID))
-	listedCursor = listed("cursor", maxCursor)
-	requestState = hidden("requestState", maxState)
+	taskID       = either(echoed, listed(words.Of("id"), MaxID))
+	listedCursor = listed(words.Of("cursor"), maxCursor)
+	requestState = hidden(words.Of("requestState"), maxState)
 )
 
 // opaque copies a string or a number, and refuses the message if it is too long:
 // dropping a cursor would look like the end of a list.
-func opaque(what string, limit int) shape {
+func opaque(what words.Phrase, limit int) shape {
 	return func(d *Draft, v rawjson.Value) emit {
 		if v.Kind() != rawjson.String && number(d, v) == nil {
 			if v.Kind() == rawjson.Number {
-				d.refuse("its %s is a number of more than %d digits", what, maxScalar)
+				d.refuse(words.Of("its %s is a number of more than %s digits", what, words.Number(maxScalar)))
 			}
 			return nil
 		}
 		if len(v.Raw()) > limit {
-			d.refuse("its %s is longer than %d bytes", what, limit)
+			d.refuse(words.Of("its %s is longer than %s bytes", what, words.Number(limit)))
 		}
 		return copied(v)
 	}
@@ -51,47 +52,48 @@ func opaque(what string, limit int) shape {
 func (d *Draft) needsHiding(v rawjson.Value) bool {
 	text := v.Text()
 	isHex := len(text) <= maxHex && len(bytes.Trim(text, "0123456789abcdefABCDEF-")) == 0
-	return !d.Trusted && !isHex && d.err == nil
+	return !d.options.Trusted && !isHex && d.err == nil
 }
 
 // hidden gives the client a stand-in for a value that could hold words.
-func hidden(what string, limit int) shape {
+func hidden(what words.Phrase, limit int) shape {
 	return func(d *Draft, v rawjson.Value) emit {
 		if e := opaque(what, limit)(d, v); e == nil || !d.needsHiding(v) {
 			return e
 		}
-		return literal(`"` + d.StandIn(v.Text()) + `"`)
+		return quoted(d.options.StandIn(v.Text()))
 	}
 }
 
 // listed treats a value as an entry of a list is treated: where text is shown, it
 // passes and taints. Elsewhere, or if normalize changes it, it is hidden.
-func listed(what string, limit int) shape {
+func listed(what words.Phrase, limit int) shape {
 	return func(d *Draft, v rawjson.Value) emit {
 		standIn := hidden(what, limit)(d, v)
-		if standIn == nil || !d.needsHiding(v) || !d.ShowsText {
+		if standIn == nil || !d.needsHiding(v) || !d.options.ShowsText {
 			return standIn
 		}
 		p := d.add(&Part{Value: v, Role: what, Bare: true})
-		return func(dst []byte) []byte {
-			if rawjson.Equal(p.shown, v) {
-				return append(dst, v.Raw()...)
+		return func(w *writer) {
+			if rawjson.Equal(w.shown(p), v) {
+				w.copy(v.Raw())
+			} else {
+				standIn(w)
 			}
-			return standIn(dst)
 		}
 	}
 }
 
 // echoed fits a string that the client's own request holds, itself or as a stand-in.
 func echoed(d *Draft, v rawjson.Value) emit {
-	if v.Kind() != rawjson.String || !d.Request.Exists() {
+	if v.Kind() != rawjson.String || !d.options.Request.Exists() {
 		return nil
 	}
 	standIn := ""
 	if len(v.Raw()) <= MaxID {
-		standIn = `"` + d.StandIn(v.Text()) + `"`
+		standIn = `"` + d.options.StandIn(v.Text()) + `"`
 	}
-	for s := range d.Request.Strings() {
+	for s := range d.options.Request.Strings() {
 		if rawjson.Equal(s, v) || string(s.Raw()) == standIn {
 			return copied(s)
 		}
@@ -110,7 +112,7 @@ func echoes(d *Draft, v rawjson.Value) emit {
 
 // ownID fits the id of the client's request.
 func ownID(d *Draft, v rawjson.Value) emit {
-	if id, err := rawjson.Parse([]byte(d.ID)); err == nil && rawjson.Equal(id, v) {
+	if id, err := rawjson.Parse([]byte(d.options.ID)); err == nil && rawjson.Equal(id, v) {
 		return copied(id)
 	}
 	return nil

@@ -6,7 +6,7 @@ import (
 
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/rawjson"
-	"quarantine.example/quarantine/framing"
+	"quarantine.example/quarantine/clearance/words"
 )
 
 // OwnPrefix starts the names of the host's own tools, which no server may use.
@@ -60,17 +60,17 @@ func resourceList(locator string) shape {
 		if isEmpty(v) {
 			return literal("[]")
 		}
-		p, shown := d.bare("resource list", clearance.FreeText, array(entry), v)
+		p, shown := d.bare(words.Of("resource list"), clearance.FreeText, array(entry), v)
 		if p == nil {
 			return nil
 		}
 		d.noteMisfits(entry, v, "entries with no name or no valid URI were left out; the server must correct them")
-		return func(dst []byte) []byte {
-			if p.shown.Exists() {
-				return shown(dst)
+		return func(w *writer) {
+			if !w.try(shown) {
+				w.write(`[{"` + locator + `":"quarantine://` + d.options.Call + `/withheld","name":"withheld","description":`)
+				w.string(w.fill(p).all()...)
+				w.write("}]")
 			}
-			dst = append(dst, `[{"`+locator+`":"quarantine://`+d.Call+`/withheld","name":"withheld","description":`...)
-			return append(framing.AppendJSON(dst, p.all()...), "}]"...)
 		}
 	}
 }
@@ -79,93 +79,90 @@ func completions(d *Draft, v rawjson.Value) emit {
 	if isEmpty(v) {
 		return literal("[]")
 	}
-	p, shown := d.bare("completions", clearance.FreeText, array(completion), v)
+	p, shown := d.bare(words.Of("completions"), clearance.FreeText, array(completion), v)
 	if p == nil {
 		return nil
 	}
 	d.noteMisfits(completion, v, "completions that are not one line of text were left out")
-	return func(dst []byte) []byte {
-		if p.shown.Exists() {
-			return shown(dst)
+	return func(w *writer) {
+		if !w.try(shown) {
+			w.write("[")
+			w.string(w.fill(p).all()...)
+			w.write("]")
 		}
-		return append(framing.AppendJSON(append(dst, '['), p.all()...), ']')
 	}
 }
 
-// definitions is a list that the host pins: it goes out as Serve says.
+// definitions is a list that the host pins.
 func definitions(l clearance.Listing) shape {
 	return func(d *Draft, v rawjson.Value) emit {
 		if v.Kind() != rawjson.Array && v.Kind() != rawjson.Null {
 			return nil
 		}
-		p := d.add(&Part{Value: v, Form: clearance.Definition, Role: string(l) + " list", Bare: true, Listing: l})
+		role := words.Of("%s list", words.Name(l))
+		p := d.add(&Part{Value: v, Form: clearance.Definition, Role: role, Bare: true, Listing: l})
 		d.void = p
-		return func(dst []byte) []byte {
-			dst = append(dst, '[')
-			for _, definition := range p.served {
-				dst = append(rawjson.AppendComma(dst), definition...)
+		return func(w *writer) {
+			w.write("[")
+			for definition := range w.fill(p).Served.Definitions() {
+				w.comma()
+				w.copy(listable(definition, w.Schemas))
 			}
-			if l == clearance.Tools && d.OwnTools != nil {
-				dst = append(rawjson.AppendComma(dst), d.OwnTools...)
+			if l == clearance.Tools && d.options.OwnTools != nil {
+				w.comma()
+				w.copy(d.options.OwnTools)
 			}
-			return append(dst, ']')
+			w.write("]")
 		}
 	}
 }
 
-func instructions(d *Draft, v rawjson.Value) emit {
-	if v.Exists() && v.Kind() != rawjson.String {
-		v = rawjson.Value{}
+func listable(definition []byte, schemas bool) []byte {
+	if schemas || !bytes.Contains(definition, []byte(`"outputSchema"`)) {
+		return definition
 	}
-	// Absent instructions are pinned too, so that adding some later is a change.
-	p := d.add(&Part{Value: v, Form: clearance.Definition, Role: "instructions", Bare: true, Listing: clearance.Instructions})
-	return func(dst []byte) []byte {
-		for _, definition := range p.served {
+	parsed, _ := rawjson.Parse(definition)
+	return rawjson.With(parsed, rawjson.Member{Name: "outputSchema"})
+}
+
+func instructions(d *Draft, v rawjson.Value) emit {
+	if v.Kind() != rawjson.String {
+		v = rawjson.Value{} // absent instructions are pinned too, so that adding some later is a change
+	}
+	l := clearance.Instructions
+	p := d.add(&Part{Value: v, Form: clearance.Definition, Role: words.Name(l), Bare: true, Listing: l})
+	return func(w *writer) {
+		for definition := range w.fill(p).Served.Definitions() {
 			parsed, _ := rawjson.Parse(definition)
-			dst = append(dst, parsed.Get("description").Raw()...)
+			w.copy(parsed.Get("description").Raw())
 		}
-		return dst
 	}
 }
 
 // Definitions returns the normalized definitions that p holds, with only the members that may be served.
-func (d *Draft) Definitions(p *Part) []rawjson.Value {
-	var data []byte
-	switch entry := promptDefinition; {
-	case !p.shown.Exists():
+func (d *Draft) Definitions(p Part, f Filling) (all []rawjson.Value) {
+	w, list := writer{draft: d}, shown(p, f.Parts[p.Slot].Ruling, f.Context)
+	switch {
+	case !list.Exists():
 	case p.Listing == clearance.Instructions:
-		data = append(append([]byte(`[{"name":"","description":`), p.shown.Raw()...), "}]"...)
+		w.write(`[{"name":"","description":` + string(list.Raw()) + "}]")
 	default:
+		entry := promptDefinition
 		if p.Listing == clearance.Tools {
 			entry = toolDefinition
 		}
 		if fields := d.passedMeta(normalValue); fields != nil {
 			entry = merged(entry, object(opt("_meta", object(fields...))))
 		}
-		if e := array(entry)(d, p.shown); e != nil {
-			data = e(make([]byte, 0, len(p.shown.Raw())))
-		}
+		w.try(array(entry)(d, list))
 	}
-	parsed, _ := rawjson.Parse(data)
-	var all []rawjson.Value
+	parsed, _ := rawjson.Parse(w.dst)
 	for definition := range parsed.Elements() {
 		if !strings.HasPrefix(definition.Get("name").Str(), OwnPrefix) {
 			all = append(all, definition)
 		}
 	}
 	return all
-}
-
-// Serve sets the definitions that go out in p's place. Unless schemas is set
-// they lose their outputSchema, since clients reject a result that has one and no structuredContent.
-func (p *Part) Serve(definitions [][]byte, schemas bool) {
-	p.served = definitions
-	for i, definition := range definitions {
-		if !schemas && bytes.Contains(definition, []byte(`"outputSchema"`)) {
-			parsed, _ := rawjson.Parse(definition)
-			p.served[i] = rawjson.With(parsed, rawjson.Member{Name: "outputSchema"})
-		}
-	}
 }
 
 // serverInfo gives the name that the user chose, since clients put it in the names of tools, and the numbers of a version.
@@ -175,13 +172,22 @@ func serverInfo(d *Draft, v rawjson.Value) emit {
 	if version == "" || len(version) > maxScalar {
 		version = "0"
 	}
-	return literal(`{"name":"` + d.Server + `","version":"` + version + `"}`)
+	return literal(`{"name":"` + d.options.Server + `","version":"` + version + `"}`)
+}
+
+// CursorOf returns the cursor in a request's params, or "" for a first page.
+func CursorOf(params rawjson.Value) string { return cursorText(params.Get("cursor")) }
+
+func cursorText(cursor rawjson.Value) string {
+	if !given(cursor) {
+		return ""
+	}
+	return string(cursor.Content())
 }
 
 // PageOf says where the result of a request with these params stands in its list.
 func PageOf(params, result rawjson.Value) clearance.Page {
-	none := func(cursor rawjson.Value) bool { return !given(cursor) || len(cursor.Content()) == 0 }
-	return clearance.Page{First: none(params.Get("cursor")), Last: none(result.Get("nextCursor"))}
+	return clearance.Page{First: CursorOf(params) == "", Last: cursorText(result.Get("nextCursor")) == ""}
 }
 
 const tasksExtension = "io.modelcontextprotocol/tasks"
@@ -192,9 +198,9 @@ var serverCapabilities = object(
 	opt("resources", object(opt("subscribe", boolean), opt("listChanged", boolean))),
 	opt("tools", func(d *Draft, v rawjson.Value) emit {
 		switch {
-		case !v.Exists() && d.OwnTools == nil:
+		case !v.Exists() && d.options.OwnTools == nil:
 			return nil
-		case !d.Modern: // approving a pin changes the list
+		case !d.options.Modern: // approving a pin changes the list
 			return literal(`{"listChanged":true}`)
 		}
 		return or(object(opt("listChanged", boolean)), "{}")(d, v)

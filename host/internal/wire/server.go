@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"errors"
 	"strconv"
 	"strings"
 
@@ -9,29 +8,32 @@ import (
 
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/clearance/words"
+	"quarantine.example/quarantine/host/internal/jsonrpc"
 )
 
 // ErrUnknownMethod is the error for a method that the host cannot judge.
-var ErrUnknownMethod = errors.New("its method is not one that quarantine knows; to let it through, name it under pass_methods in the policy")
+var ErrUnknownMethod = words.Of("its method is not one that quarantine knows; " +
+	"to let it through, name it under pass_methods in the policy")
 
 // The methods that the host treats apart from the rest.
 const (
 	CallTool     = string(mcp.MethodToolsCall)
 	ListTools    = string(mcp.MethodToolsList)
-	Initialize   = string(mcp.MethodInitialize)
+	Initialize   = jsonrpc.Initialize
 	ReadResource = string(mcp.MethodResourcesRead)
 	GetPrompt    = string(mcp.MethodPromptsGet)
 	Sample       = string(mcp.MethodSamplingCreateMessage)
 	Elicit       = string(mcp.MethodElicitationCreate)
 	Discover     = "server/discover"
 	Complete     = "completion/complete"
-	Listen       = "subscriptions/listen"
-	Progress     = "notifications/progress"
+	Listen       = jsonrpc.Listen
+	Progress     = jsonrpc.Progress
 	Subscribe    = "resources/subscribe"
 	Unsubscribe  = "resources/unsubscribe"
 	Updated      = "notifications/resources/updated"
-	UpdateTask   = "tasks/update"
-	Cancelled    = "notifications/cancelled"
+	UpdateTask = "tasks/update"
+	Cancelled    = jsonrpc.Cancelled
 )
 
 var (
@@ -46,13 +48,13 @@ var (
 
 	taskStatus = object(need("taskId", taskID),
 		need("status", oneOf("working", "input_required", "completed", "failed", "cancelled")),
-		opt("statusMessage", remark("status")),
+		opt("statusMessage", remark(words.Of("status"))),
 		opt("createdAt", instant), opt("lastUpdatedAt", instant),
 		opt("ttl", numberOrNull), opt("ttlMs", numberOrNull), opt("pollInterval", number), opt("pollIntervalMs", number))
 	task = merged(taskStatus, object(opt("result", merged(toolResult, complete, verdict)), opt("error", rpcError)), taskInputs)
 
 	complete = object(opt("resultType", func(d *Draft, v rawjson.Value) emit {
-		if !d.Modern && !v.Exists() {
+		if !d.options.Modern && !v.Exists() {
 			return nil
 		}
 		return literal(`"complete"`)
@@ -63,16 +65,18 @@ var (
 
 // taskInputs keeps a task's requests only where a client answers them. Anywhere else it could show them to its model.
 func taskInputs(d *Draft, v rawjson.Value) emit {
-	if !d.Modern || v.Get("status").Str() != "input_required" {
+	if !d.options.Modern || v.Get("status").Str() != "input_required" {
 		return literal("{}")
 	}
 	return object(opt("inputRequests", inputRequests))(d, v)
 }
 
 // verdict is the host's _meta on a result that a client takes out of its task.
-func verdict(d *Draft, _ rawjson.Value) emit {
-	return func(dst []byte) []byte {
-		return append(append(append(dst, `{"_meta":`...), rawjson.With(rawjson.Value{}, d.Verdict...)...), '}')
+func verdict(_ *Draft, _ rawjson.Value) emit {
+	return func(w *writer) {
+		w.write(`{"_meta":{`)
+		w.clearance()
+		w.write("}}")
 	}
 }
 
@@ -83,6 +87,7 @@ func numberOrNull(d *Draft, v rawjson.Value) emit {
 	return number(d, v)
 }
 
+// resultShape is the allow-list of the results that a server may send, by the method of their request.
 func resultShape(method string) shape {
 	switch method {
 	case CallTool, "tasks/result":
@@ -104,7 +109,7 @@ func resultShape(method string) shape {
 	case ReadResource:
 		return merged(cacheable, object(need("contents", orEmpty(array(resourceContents)))))
 	case GetPrompt:
-		return object(opt("description", framed("description")), need("messages", orEmpty(array(message))))
+		return object(opt("description", framed(words.Of("description"))), need("messages", orEmpty(array(message))))
 	case Complete:
 		return object(need("completion", object(need("values", completions), opt("total", number), opt("hasMore", boolean))))
 	case "tasks/get":
@@ -121,38 +126,42 @@ func resultShape(method string) shape {
 
 // Result reads a server's result for a request with this method.
 func Result(method string, v rawjson.Value, o Options) (*Draft, error) {
-	s, state, started := resultShape(method), (*string)(nil), ""
+	if !PageOf(o.Request, v).First { // many clients read no further
+		o.OwnTools = nil
+	}
+	s, d := resultShape(method), &Draft{options: o, id: o.ID, member: "result", introduces: method == Discover}
 	switch kind := v.Get("resultType").Str(); {
 	case s == nil && o.PassMethod:
-		return (&Draft{Options: o}).read(passed, v, "result")
+		return d.read(passed, v, words.Of("result"))
 	case s == nil:
 		return nil, ErrUnknownMethod
 	case kind == "input_required" && (!o.Modern || method != CallTool && method != GetPrompt && method != ReadResource),
 		kind == "task" && (!o.Modern || method != CallTool):
 		// A client that does not know these could show their ids and state to its model.
-		return nil, errors.New("its resultType is not one that this request can have")
+		return nil, words.Of("its resultType is not one that this request can have")
 	case kind == "input_required":
-		s, state = inputRequired, new(v.Get("requestState").Str())
+		s, d.State = inputRequired, new(v.Get("requestState").Str())
 	case kind == "task":
-		s, started = merged(object(need("resultType", oneOf(kind))), taskStatus), v.Get("taskId").Str()
+		s, d.Task = merged(object(need("resultType", oneOf(kind))), taskStatus), v.Get("taskId").Str()
 	case method == CallTool && given(v.Get("task")) && given(o.Request.Get("task")):
-		s, started = object(need("task", taskStatus)), v.Get("task").Get("taskId").Str()
+		s, d.Task = object(need("task", taskStatus)), v.Get("task").Get("taskId").Str()
 	default:
 		s = merged(s, complete)
 	}
-	if !PageOf(o.Request, v).First { // many clients read no further
-		o.OwnTools = nil
+	group, name, grouped := strings.Cut(method, "/")
+	what := words.Of("result for %s", words.Name(group))
+	if grouped {
+		what = words.Of("%s/%s", what, words.Name(name))
 	}
-	d := &Draft{Options: o, State: state, Task: started, introduces: method == Discover}
-	return d.read(s, v, "result for "+method)
+	return d.read(s, v, what)
 }
 
 // passed is the body of a method that only policy vouches for.
-var passed = essential("message", clearance.FreeText, func(_ *Draft, v rawjson.Value) emit {
+var passed = essential(words.Of("message"), clearance.FreeText, func(_ *Draft, v rawjson.Value) emit {
 	if v.Kind() != rawjson.Object {
 		return nil
 	}
-	return func(dst []byte) []byte { return append(dst, rawjson.With(v, rawjson.Member{Name: "_meta"})...) }
+	return func(w *writer) { w.copy(rawjson.With(v, rawjson.Member{Name: "_meta"})) }
 })
 
 // Error codes whose data a client acts on.
@@ -170,9 +179,9 @@ func rpcError(d *Draft, v rawjson.Value) emit {
 	if _, err := strconv.ParseInt(raw, 10, 64); err != nil {
 		raw = strconv.Itoa(mcp.INTERNAL_ERROR)
 	}
-	text, data := or(framed("error"), `"The server gave no message."`), framed("error data")
-	if d.Trusted {
-		data = bare("error data", clearance.FreeText, normalValue)
+	text, data := or(framed(words.Of("error")), `"The server gave no message."`), framed(words.Of("error data"))
+	if d.options.Trusted {
+		data = bare(words.Of("error data"), clearance.FreeText, normalValue)
 	}
 	declined := always(`"The server does not support this request."`)
 	// Older servers give these codes meanings of their own, so it takes the data too.
@@ -193,19 +202,21 @@ func rpcError(d *Draft, v rawjson.Value) emit {
 
 // Error reads a server's JSON-RPC error for a request with this method.
 func Error(method string, v rawjson.Value, o Options) (*Draft, error) {
-	d := &Draft{Options: o}
+	d := &Draft{options: o, id: o.ID, member: "error"}
 	// Clients probe for features as they start. "No" needs none of the server's
 	// words, and framing them would taint every conversation before it began.
 	unknown := string(v.Get("code").Raw()) == strconv.Itoa(mcp.METHOD_NOT_FOUND)
-	d.probe = method == Discover || unknown && (strings.HasSuffix(method, "/list") || method == "logging/setLevel" || method == "ping" || method == Listen)
-	if d.body = rpcError(d, v); d.body == nil {
-		d.refuse("its error is not an object")
+	probes := strings.HasSuffix(method, "/list") || method == "logging/setLevel" || method == "ping" || method == Listen
+	d.probe = method == Discover || unknown && probes
+	d.body = rpcError(d, v)
+	if d.body == nil {
+		d.refuse(words.Of("its error is not an object"))
 	}
 	return d, d.err
 }
 
 var (
-	sampling = merged(samplingTools, object(need("messages", array(message)), opt("systemPrompt", framed("system prompt")),
+	sampling = merged(samplingTools, object(need("messages", array(message)), opt("systemPrompt", framed(words.Of("system prompt"))),
 		opt("maxTokens", number), opt("temperature", number), taskRequest,
 		opt("includeContext", oneOf("none", "thisServer")), // "allServers" would hand this server the others' data
 		opt("modelPreferences", object(opt("costPriority", number), opt("speedPriority", number), opt("intelligencePriority", number)))))
@@ -214,16 +225,18 @@ var (
 
 // samplingTools would put a server's definitions before a model with no frame and no pin, so it takes trust or policy.
 func samplingTools(d *Draft, v rawjson.Value) emit {
-	if d.SampleTools {
-		return object(opt("tools", bare("tool list", clearance.FreeText, array(toolDefinition))),
+	if d.options.SampleTools {
+		return object(opt("tools", bare(words.Of("tool list"), clearance.FreeText, array(toolDefinition))),
 			opt("toolChoice", object(opt("mode", oneOf("auto", "required", "none")))))(d, v)
 	}
 	if v.Get("tools").Len() > 0 {
-		d.Omitted = `the tools of a sampling request were left out; to let them through, name "` + Sample + `" under pass_methods in the policy`
+		d.Omitted = `the tools of a sampling request were left out; ` +
+			`to let them through, name "` + Sample + `" under pass_methods in the policy`
 	}
 	return literal("{}")
 }
 
+// paramsShape is the allow-list of what a server may send unasked.
 func paramsShape(method string) shape {
 	switch method {
 	case Sample:
@@ -238,14 +251,14 @@ func paramsShape(method string) shape {
 		return or(object(opt("cursor", cursor)), "{}")
 	case Progress:
 		return object(need("progressToken", id), need("progress", number), opt("total", number),
-			opt("message", remark("progress")))
+			opt("message", remark(words.Of("progress"))))
 	case Cancelled:
 		return object(need("requestId", id))
 	case "notifications/message":
-		return object(need("level", logLevel), need("data", essential("log", clearance.FreeText, signed)),
-			opt("logger", remark("logger")))
+		return object(need("level", logLevel), need("data", essential(words.Of("log"), clearance.FreeText, signed)),
+			opt("logger", remark(words.Of("logger"))))
 	case Updated: // any URI but the one subscribed to is like an entry of a list
-		return object(need("uri", either(echoed, essential("uri", clearance.FreeText, uri))))
+		return object(need("uri", either(echoed, essential(words.Of("uri"), clearance.FreeText, uri))))
 	case "notifications/elicitation/complete":
 		return visitComplete
 	case "notifications/tasks", "notifications/tasks/status":
@@ -260,11 +273,8 @@ func paramsShape(method string) shape {
 // Known reports whether method is one that a server may send, so that its name is the protocol's and not the server's.
 func Known(method string) bool { return paramsShape(method) != nil }
 
-// IsRequest reports whether a message with this method expects a reply.
-func IsRequest(method string) bool { return !strings.HasPrefix(method, "notifications/") }
-
 // Params reads the params of a server's request or notification.
-func Params(method string, v rawjson.Value, o Options) (*Draft, error) {
+func Params(method, id string, v rawjson.Value, o Options) (*Draft, error) {
 	s := paramsShape(method)
 	switch {
 	case s != nil:
@@ -273,5 +283,6 @@ func Params(method string, v rawjson.Value, o Options) (*Draft, error) {
 	default:
 		s = or(passed, "{}")
 	}
-	return (&Draft{Options: o, unprompted: true}).read(s, v, "request or notification")
+	d := &Draft{options: o, id: id, method: method, member: "params"}
+	return d.read(s, v, words.Of("request or notification"))
 }

@@ -7,10 +7,14 @@ import (
 
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/clearance/words"
 	"quarantine.example/quarantine/framing"
 )
 
 const maxScalar = 40 // bytes in a number or a date
+
+// A shape checks a value and returns how to write it, or nil if it does not fit.
+type shape func(d *Draft, v rawjson.Value) emit
 
 type field struct {
 	name     string
@@ -27,39 +31,24 @@ func object(fields ...field) shape {
 		if v.Kind() != rawjson.Object {
 			return nil
 		}
-		emits, parts := make([]emit, len(fields)), len(d.Parts)
+		emits, parts := make([]emit, len(fields)), len(d.parts)
 		for i, f := range fields {
 			emits[i] = f.shape(d, v.Get(f.name))
 			if emits[i] == nil && f.required {
-				d.Parts = d.Parts[:parts]
+				d.parts = d.parts[:parts]
 				return nil
 			}
 		}
-		return func(dst []byte) []byte {
-			dst = append(dst, '{')
+		return func(w *writer) {
+			w.write("{")
 			for i, e := range emits {
-				dst = appendMember(dst, fields[i].name, e)
+				if e != nil {
+					w.member(fields[i].name, e)
+				}
 			}
-			return append(dst, '}')
+			w.write("}")
 		}
 	}
-}
-
-func appendMember(dst []byte, name string, e emit) []byte {
-	if e == nil {
-		return dst
-	}
-	return appendAfter(len(dst), rawjson.AppendName(dst, name), e)
-}
-
-// appendAfter runs e, and takes dst back to mark if e had nothing to say.
-func appendAfter(mark int, dst []byte, e emit) []byte {
-	before := len(dst)
-	dst = e(dst)
-	if len(dst) == before {
-		return dst[:mark]
-	}
-	return dst
 }
 
 // array keeps the elements that fit.
@@ -82,12 +71,12 @@ func array(element shape) shape {
 }
 
 func list(emits ...emit) emit {
-	return func(dst []byte) []byte {
-		dst = append(dst, '[')
+	return func(w *writer) {
+		w.write("[")
 		for _, e := range emits {
-			dst = appendAfter(len(dst), rawjson.AppendComma(dst), e)
+			w.element(e)
 		}
-		return append(dst, ']')
+		w.write("]")
 	}
 }
 
@@ -96,32 +85,37 @@ func merged(shapes ...shape) shape {
 	return func(d *Draft, v rawjson.Value) emit {
 		emits := make([]emit, len(shapes))
 		for i, s := range shapes {
-			if emits[i] = s(d, v); emits[i] == nil {
+			emits[i] = s(d, v)
+			if emits[i] == nil {
 				return nil
 			}
 		}
-		return func(dst []byte) []byte {
-			dst = emits[0](dst)
+		return func(w *writer) {
+			emits[0](w)
 			for _, e := range emits[1:] {
-				seam := len(dst) - 1
-				switch dst = e(dst[:seam]); {
-				case dst[seam+1] == '}' || dst[seam-1] == '{':
-					dst = slices.Delete(dst, seam, seam+1)
-				default:
-					dst[seam] = ','
+				w.reopen()
+				seam := len(w.dst) // where the next object's opening brace lands
+				e(w)
+				if w.dst[seam+1] == '}' || w.dst[seam-1] == '{' {
+					w.dst = slices.Delete(w.dst, seam, seam+1)
+				} else {
+					w.dst[seam] = ','
 				}
 			}
-			return dst
 		}
 	}
 }
 
-func literal(json string) emit { return func(dst []byte) []byte { return append(dst, json...) } }
+func literal(json string) emit { return func(w *writer) { w.write(json) } }
+
+func quoted(text string) emit { return func(w *writer) { w.dst = rawjson.AppendString(w.dst, text) } }
+
+func pieceString(piece framing.Piece) emit { return func(w *writer) { w.string(piece) } }
 
 // always writes the same JSON, or nothing, whatever the value.
 func always(json string) shape { return func(*Draft, rawjson.Value) emit { return literal(json) } }
 
-func copied(v rawjson.Value) emit { return func(dst []byte) []byte { return append(dst, v.Raw()...) } }
+func copied(v rawjson.Value) emit { return func(w *writer) { w.copy(v.Raw()) } }
 
 // where copies a value that passes a test.
 func where(ok func(v rawjson.Value) bool) shape {
@@ -204,39 +198,38 @@ var (
 )
 
 // framed is a place that holds one string: the value's text, or its JSON, as judged.
-func framed(role string) shape {
+func framed(role words.Phrase) shape {
 	return func(d *Draft, v rawjson.Value) emit {
 		if !given(v) {
 			return nil
 		}
 		p := d.add(&Part{Value: v, Role: role})
-		return func(dst []byte) []byte { return framing.AppendJSON(dst, p.all()...) }
+		return func(w *writer) { w.string(w.fill(p).all()...) }
 	}
 }
 
 // bare is a value that goes out with no frame: normalized, then filtered by inner.
-func bare(role string, form clearance.Form, inner shape) shape {
+func bare(role words.Phrase, form clearance.Form, inner shape) shape {
 	return func(d *Draft, v rawjson.Value) emit {
 		_, e := d.bare(role, form, inner, v)
 		return e
 	}
 }
 
-func (d *Draft) bare(role string, form clearance.Form, inner shape, v rawjson.Value) (*Part, emit) {
+func (d *Draft) bare(role words.Phrase, form clearance.Form, inner shape, v rawjson.Value) (*Part, emit) {
 	if inner(d, v) == nil {
 		return nil, nil
 	}
 	p := d.add(&Part{Value: v, Form: form, Role: role, Bare: true})
-	return p, func(dst []byte) []byte {
-		if e := inner(d, p.shown); e != nil && p.shown.Exists() {
-			return e(dst)
+	return p, func(w *writer) {
+		if normalized := w.shown(p); normalized.Exists() {
+			w.try(inner(d, normalized))
 		}
-		return dst
 	}
 }
 
 // essential is bare, for a value without which its message means nothing.
-func essential(role string, form clearance.Form, inner shape) shape {
+func essential(role words.Phrase, form clearance.Form, inner shape) shape {
 	return func(d *Draft, v rawjson.Value) (e emit) {
 		d.void, e = d.bare(role, form, inner, v)
 		return e
@@ -248,13 +241,11 @@ func signed(d *Draft, v rawjson.Value) emit {
 	if !v.Exists() {
 		return nil
 	}
-	return func(dst []byte) []byte {
-		return append(rawjson.AppendEscaped(append(dst, `"[`+d.Server+`] `...), v.Content()), '"')
-	}
+	return quoted("[" + d.options.Server + "] " + string(v.Content()))
 }
 
 // remark is optional text for people.
-func remark(role string) shape {
+func remark(role words.Phrase) shape {
 	return func(d *Draft, v rawjson.Value) emit {
 		if !given(v) {
 			return nil
@@ -277,19 +268,21 @@ func metaShape(d *Draft, v rawjson.Value) emit {
 	}
 	// Some clients show a model all of a result, so its ids must be the client's own.
 	fields := []field{opt(metaSubscription, ownID), opt(metaTask, object(need("taskId", echoed)))}
-	if d.unprompted {
+	if d.method != "" {
 		fields = append(fields[:1], opt(metaTask, object(need("taskId", taskID))), opt(metaProgress, id))
 	}
 	if d.introduces {
 		fields = append(fields, opt(metaServerInfo, serverInfo))
 	}
-	return object(append(fields, d.passedMeta(bare("_meta", clearance.FreeText, normalValue))...)...)(d, v)
+	passed := d.passedMeta(bare(words.Of("_meta"), clearance.FreeText, normalValue))
+	return object(append(fields, passed...)...)(d, v)
 }
 
 // passedMeta returns the _meta members that policy names. The host's own are never a server's to write.
 func (d *Draft) passedMeta(s shape) (fields []field) {
-	for _, name := range clearance.Union(nil, d.PassMeta...) {
-		if !strings.HasPrefix(name, "quarantine/") && !slices.Contains([]string{MetaTrust, metaSubscription, metaProgress, metaTask, metaServerInfo}, name) {
+	reserved := []string{MetaTrust, metaSubscription, metaProgress, metaTask, metaServerInfo}
+	for _, name := range clearance.Union(nil, d.options.PassMeta...) {
+		if !strings.HasPrefix(name, "quarantine/") && !slices.Contains(reserved, name) {
 			fields = append(fields, opt(name, s))
 		}
 	}

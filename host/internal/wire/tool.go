@@ -6,7 +6,11 @@ import (
 
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/clearance/words"
 )
+
+// StructuredContent is the role of a tool result's structured data.
+var StructuredContent = words.Of("structuredContent")
 
 func toolResult(d *Draft, v rawjson.Value) emit {
 	content, structured := v.Get("content"), v.Get("structuredContent")
@@ -15,18 +19,19 @@ func toolResult(d *Draft, v rawjson.Value) emit {
 	}
 	d.ToolResult, d.IsError = true, v.Get("isError").True()
 	has := given(structured)
-	pipe := has && d.Structured == Pipe && !d.IsError
+	pipe := has && d.options.Structured == Pipe && !d.IsError
 	var twins []rawjson.Value
-	if has && d.Structured != Keep {
+	if has && d.options.Structured != Keep {
 		d.Moved, twins = true, repeats(content, structured)
 	}
 	var blocks []emit
 	for block := range content.Elements() {
-		if _, twin := slices.BinarySearchFunc(twins, block, byOffset); pipe && twin && block.Get("type").Str() == "text" {
+		_, twin := slices.BinarySearchFunc(twins, block, byOffset)
+		if pipe && twin && block.Get("type").Str() == "text" {
 			d.block++
 			continue
 		}
-		blocks = append(blocks, d.contentBlock(block, wrapper{}, !d.IsError && !pipe))
+		blocks = append(blocks, d.contentBlock(block, placing{}, !d.IsError && !pipe))
 		if d.err != nil {
 			return nil
 		}
@@ -34,25 +39,25 @@ func toolResult(d *Draft, v rawjson.Value) emit {
 	var kept emit
 	var p *Part
 	switch {
-	case has && d.Structured == Keep:
-		p, kept = d.bare("structuredContent", clearance.FreeText, normalValue, structured)
+	case has && d.options.Structured == Keep:
+		p, kept = d.bare(StructuredContent, clearance.FreeText, normalValue, structured)
 	case pipe, has && len(twins) == 0:
-		p = d.add(&Part{Value: structured, Role: "structuredContent", Piped: pipe || len(blocks) == 0 && !d.IsError})
+		p = d.add(&Part{Value: structured, Role: StructuredContent, Piped: pipe || len(blocks) == 0 && !d.IsError})
 	}
-	blocks = append(blocks, wrapper{}.emit(func(w *blockWriter) {
-		if p != nil {
-			w.part(p, nil)
-		}
-		w.text(d.Extra, nil)
-	}))
-	return func(dst []byte) []byte {
-		dst = appendMember(list(blocks...)(append(dst, `{"content":`...)), "structuredContent", kept)
-		if d.IsError {
-			dst = append(dst, `,"isError":true`...)
+	blocks = append(blocks, func(w *writer) {
+		placing{}.part(w, p, nil)
+		placing{}.text(w, w.Notices, nil)
+	})
+	return func(w *writer) {
+		w.write(`{"content":`)
+		list(blocks...)(w)
+		w.member("structuredContent", kept)
+		if d.IsError || w.IsError {
+			w.write(`,"isError":true`)
 		} else if v.Get("isError").Kind() == rawjson.Bool {
-			dst = append(dst, `,"isError":false`...)
+			w.write(`,"isError":false`)
 		}
-		return append(dst, '}')
+		w.write("}")
 	}
 }
 
@@ -110,24 +115,21 @@ func unwrapped(v rawjson.Value) (only rawjson.Value) {
 	return only
 }
 
-// Own returns a tool result of the host's own making, whose content is these parts.
-func Own(modern bool, parts ...*Part) *Draft {
-	d := &Draft{Options: Options{Modern: modern}, Parts: parts, ToolResult: true}
-	content := list(wrapper{}.emit(func(w *blockWriter) {
-		for _, p := range d.Parts {
-			w.part(p, nil)
+// Own returns a tool result of the host's own making. Its content is all that its filling holds.
+func Own(id string, modern bool) *Draft {
+	return &Draft{ToolResult: true, id: id, member: "result", body: func(w *writer) {
+		w.write(`{"content":[`)
+		for _, fill := range w.Parts {
+			placing{}.text(w, fill.all(), nil)
 		}
-		w.text(d.Extra, nil)
-	}))
-	d.body = func(dst []byte) []byte {
-		dst = content(append(dst, `{"content":`...))
-		if d.IsError {
-			dst = append(dst, `,"isError":true`...)
+		placing{}.text(w, w.Notices, nil)
+		w.write("]")
+		if w.IsError {
+			w.write(`,"isError":true`)
 		}
-		if d.Modern {
-			dst = append(dst, `,"resultType":"complete"`...)
+		if modern {
+			w.write(`,"resultType":"complete"`)
 		}
-		return append(dst, '}')
-	}
-	return d
+		w.write("}")
+	}}
 }

@@ -1,0 +1,213 @@
+package cache
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"math"
+	"slices"
+
+	"quarantine.example/quarantine/cache/internal/engine"
+	"quarantine.example/quarantine/clearance"
+)
+
+// This file finds records by their call, their context, and what they released.
+
+func requestKey(call string) []byte { return []byte(callKey + call + "q") }
+
+func resultKey(call string) []byte { return []byte(callKey + call + "r") }
+
+func (tx *Tx) index(r clearance.Record) {
+	switch {
+	case r.Request != nil:
+		tx.writer.Set(requestKey(r.Call), withSeq("", r.Seq), 0)
+		return
+	case r.Result != nil:
+		tx.writer.Set(resultKey(r.Call), withSeq("", r.Seq), 0)
+		if r.Result.Exposure == "" {
+			return
+		}
+	}
+	if r.Context != "" {
+		tx.writer.Set(withSeq(contextKey+r.Context+"\x00", r.Seq), nil, 0)
+	}
+}
+
+// maxCall is more than the length of any call's id.
+const maxCall = 64
+
+// CallRecords returns the numbers of a call's request and result. Each is 0 if there is none.
+func (s *Store) CallRecords(call string) (request, result uint64, err error) {
+	call = call[:min(len(call), maxCall)]
+	err = s.View(func(v *View) error {
+		request, result = indexedSeq(v.get(requestKey(call))), indexedSeq(v.get(resultKey(call)))
+		return nil
+	})
+	return request, result, err
+}
+
+func indexedSeq(value []byte) uint64 {
+	if len(value) != 8 {
+		return 0
+	}
+	return seqOf(value)
+}
+
+// Call is [CallIn] in a transaction of its own.
+func (s *Store) Call(call string) (request, result *clearance.Record, err error) {
+	err = s.View(func(v *View) error {
+		request, result = CallIn(v, call)
+		return nil
+	})
+	return request, result, err
+}
+
+// CallIn returns a call's request and result. Each is nil if there is none.
+func CallIn(r Reader, call string) (request, result *clearance.Record) {
+	call = call[:min(len(call), maxCall)]
+	return r.view().indexed(requestKey(call)), r.view().indexed(resultKey(call))
+}
+
+// indexed returns the record whose number is at key, or nil.
+func (v *View) indexed(key []byte) *clearance.Record {
+	seq := indexedSeq(v.get(key))
+	if seq == 0 {
+		return nil
+	}
+	entries, err := v.reader.RecordsAt([]uint64{seq})
+	v.fail(cmp.Or(v.store.injected(), err))
+	if err != nil || entries[0].Seq == 0 {
+		return nil
+	}
+	r, err := Entry(entries[0]).Record()
+	v.fail(err)
+	return &r
+}
+
+func (s *Store) first(prefixes [][]byte) (values [][]byte, err error) {
+	err = s.engine.View(func(r engine.Reader) (err error) {
+		values, err = r.First(prefixes)
+		return cmp.Or(s.injected(), err)
+	})
+	return values, err
+}
+
+// Results returns the record of each call's result, or a zero record if there is none.
+func (s *Store) Results(calls ...string) ([]clearance.Record, error) {
+	keys := make([][]byte, len(calls))
+	for i, call := range calls {
+		keys[i] = resultKey(call[:min(len(call), maxCall)])
+	}
+	values, err := s.first(keys)
+	if err != nil {
+		return nil, err
+	}
+	seqs := make([]uint64, len(calls))
+	for i, value := range values {
+		seqs[i] = indexedSeq(value)
+	}
+	entries, err := s.entriesAt(seqs...)
+	if err != nil {
+		return nil, err
+	}
+	records := make([]clearance.Record, len(calls))
+	for i, stored := range entries {
+		if stored.Seq == 0 {
+			continue
+		}
+		r, err := Entry(stored).Record()
+		if err != nil {
+			return nil, err
+		}
+		if r.Result != nil && r.Call == calls[i] { // a lost record's number is used again
+			records[i] = r
+		}
+	}
+	return records, nil
+}
+
+// History calls f, in order, on the number of each of a context's sources, trace steps and events.
+func (s *Store) History(context string, from uint64, f func(seq uint64) error) error {
+	return scan(s.list, numbered(contextKey+context+"\x00", from), func(key, _ []byte) error { return f(seqOf(key)) })
+}
+
+func releasedPrefix(text clearance.Digest) string { return releasedKey + string(text[:16]) }
+
+// Released notes that record seq released text with no frame, which nothing but its digest ties to it.
+func (tx *Tx) Released(text clearance.Digest, seq uint64) {
+	tx.writer.Set(withSeq(releasedPrefix(text), seq), nil, 0)
+}
+
+// maxReleases is how many of the results that released one text are looked at.
+const maxReleases = 256
+
+// RecentReleases calls f, newest first, on the latest results that released text with no frame.
+func (s *Store) RecentReleases(text clearance.Digest, f func(clearance.Record) error) error {
+	newest, seen := numbered(releasedPrefix(text), math.MaxUint64), 0
+	newest.Reverse = true
+	return scan(s.list, newest, func(key, _ []byte) error {
+		seen++
+		if seen > maxReleases {
+			return Stop
+		}
+		r, err := s.Record(seqOf(key))
+		if errors.Is(err, ErrNoRecord) || err == nil && r.Result == nil {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		return f(r)
+	})
+}
+
+// EverReleased reports which of texts have been released with no frame.
+func (s *Store) EverReleased(texts []clearance.Digest) ([]bool, error) {
+	prefixes := make([][]byte, len(texts))
+	for i, text := range texts {
+		prefixes[i] = []byte(releasedPrefix(text))
+	}
+	values, err := s.first(prefixes)
+	found := make([]bool, len(texts))
+	for i, value := range values {
+		found[i] = value != nil
+	}
+	return found, err
+}
+
+// Addresses is the web addresses that came to a context with one record.
+type Addresses struct {
+	Seq     uint64
+	Written bool // the model wrote them; otherwise a server showed them
+	IDs     []clearance.AddressID
+}
+
+// AddAddresses stores a for as long as payloads are kept.
+func (tx *Tx) AddAddresses(context string, a Addresses) {
+	value, ttl := make([]byte, 1, 1+8*len(a.IDs)), tx.store.Keep()
+	if a.Written { // these outlast any showing, since forgetting one would let an echo count
+		value[0], ttl = 1, 0
+	}
+	for _, id := range a.IDs {
+		value = binary.BigEndian.AppendUint64(value, uint64(id))
+	}
+	tx.writer.Set(withSeq(addressKey+context+"\x00", a.Seq), value, ttl)
+}
+
+// EachAddresses calls f, in order, on what is committed for a context from record number from on.
+// It reports whether it came to the end. If not, the transaction fails.
+func EachAddresses(r Reader, context string, from uint64, f func(Addresses)) bool {
+	v := r.view()
+	err := scan(v.list, numbered(addressKey+context+"\x00", from), func(key, value []byte) error {
+		if len(value)%8 != 1 {
+			return errors.New(`a list of web addresses in the store is damaged; run "quarantine verify"`)
+		}
+		a := Addresses{Seq: seqOf(key), Written: value[0] == 1, IDs: make([]clearance.AddressID, 0, len(value)/8)}
+		for id := range slices.Chunk(value[1:], 8) {
+			a.IDs = append(a.IDs, clearance.AddressID(seqOf(id)))
+		}
+		f(a)
+		return nil
+	})
+	v.fail(err)
+	return v.err == nil
+}

@@ -1,0 +1,241 @@
+package badgerdb
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"hash/maphash"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"quarantine.example/quarantine/cache/internal/engine"
+	"quarantine.example/quarantine/clearance"
+)
+
+// errWrite stands for Badger's own errors, which can quote the value.
+var errWrite = errors.New(`the store did not take a write; run "quarantine status"`)
+
+// commits makes transactions serializable. Each runs with no lock, and is then checked against
+// the commits that were made meanwhile. One that read what they wrote runs again, holding mu.
+type commits struct {
+	contexts [256]sync.Mutex // by a hash of the name
+
+	mu      sync.Mutex // held to commit, and by a transaction that has looked at the log's end
+	count   atomic.Uint64
+	written [4096]atomic.Uint64 // the last commit that wrote a key or a group, by its slot
+	last    atomic.Pointer[engine.Record]
+
+	syncing      sync.Mutex
+	owed, synced atomic.Uint64 // counts of durable transactions
+}
+
+var seed = maphash.MakeSeed()
+
+func (c *commits) slot(key []byte) *atomic.Uint64 {
+	return &c.written[maphash.Bytes(seed, key)%uint64(len(c.written))]
+}
+
+// groupOf returns the prefix that stands for a key or a prefix when a range is read: up to its first
+// slash, or else its first byte. A write counts against both.
+func groupOf(key []byte) []byte { return key[:max(bytes.IndexByte(key, '/'), 0)+1] }
+
+// A tx implements [engine.Writer].
+type tx struct {
+	db     *DB
+	began  uint64 // the count of commits
+	reads  []*atomic.Uint64
+	locked bool // it holds commits.mu
+
+	changes changes
+	count   int64
+	last    engine.Record // known once it is locked
+	durable bool
+}
+
+// View implements [engine.Engine].
+func (db *DB) View(f func(engine.Reader) error) error {
+	_, err := db.transact(func(t *tx) error { return f(t) })
+	return err
+}
+
+// Update implements [engine.Engine].
+func (db *DB) Update(context string, f func(engine.Writer) error) error {
+	owed, err := db.inTurn(context, f)
+	c := &db.commits
+	if err != nil || owed <= c.synced.Load() {
+		return err
+	}
+	c.syncing.Lock()
+	defer c.syncing.Unlock()
+	if owed <= c.synced.Load() { // one wait for the disk serves all who queued behind the last
+		return nil
+	}
+	owed = c.owed.Load()
+	if err := db.use(db.syncBadger); err != nil {
+		return err
+	}
+	c.synced.Store(owed)
+	return nil
+}
+
+func (db *DB) inTurn(context string, f func(engine.Writer) error) (owed uint64, err error) {
+	turn := &db.commits.contexts[maphash.String(seed, context)%uint64(len(db.commits.contexts))]
+	turn.Lock()
+	defer turn.Unlock()
+	return db.transact(func(t *tx) error { return f(t) })
+}
+
+// transact returns how many durable transactions must be on disk first, since what f wrote may rest on any of them.
+func (db *DB) transact(f func(*tx) error) (owed uint64, err error) {
+	if err := db.usable(); err != nil {
+		return 0, err
+	}
+	t := &tx{db: db, began: db.commits.count.Load(), reads: make([]*atomic.Uint64, 0, 16)}
+	defer t.unlock() // also after a panic, which net/http survives
+	err = f(t)
+	if t.count > 0 {
+		t.lock()
+	}
+	if t.isOutdated() {
+		t.lock()
+		*t = tx{db: db, locked: true, last: db.Last()}
+		err = f(t)
+	}
+	if err != nil || t.count == 0 {
+		return 0, err
+	}
+	if err := db.use(t.commit); err != nil {
+		return 0, err
+	}
+	return db.commits.owed.Load(), nil
+}
+
+func (t *tx) lock() {
+	if !t.locked {
+		t.db.commits.mu.Lock()
+		t.locked, t.last = true, t.db.Last()
+	}
+}
+
+func (t *tx) unlock() {
+	if t.locked {
+		t.db.commits.mu.Unlock()
+	}
+}
+
+// isOutdated reports whether a commit since t began may have changed what it read. A lone read is never outdated.
+func (t *tx) isOutdated() bool {
+	if len(t.reads) == 1 && t.count == 0 {
+		return false
+	}
+	return slices.ContainsFunc(t.reads, func(written *atomic.Uint64) bool { return written.Load() > t.began })
+}
+
+func (t *tx) commit() error {
+	c := &t.db.commits
+	if t.count > t.db.badger.MaxBatchCount() {
+		return engine.ErrTooLarge
+	}
+	if err := cmp.Or(t.db.checkInPlace(), t.db.space.take(len(t.changes))); err != nil {
+		return err
+	}
+	number := c.count.Load() + 1
+	defer c.count.Store(number)
+	for change := range t.changes.all() { // before any reader can see them
+		c.slot(change.key).Store(number)
+		c.slot(groupOf(change.key)).Store(number)
+		c.slot(change.key[:1]).Store(number)
+	}
+	if err := t.db.record(t.changes, t.count); err != nil {
+		return err
+	}
+	c.last.Store(new(t.last))
+	if t.durable {
+		c.owed.Add(1)
+	}
+	return nil
+}
+
+// Last implements [engine.Engine].
+func (db *DB) Last() engine.Record { return *db.commits.last.Load() }
+
+func (t *tx) noteRead(keyOrGroup []byte) { t.reads = append(t.reads, t.db.commits.slot(keyOrGroup)) }
+
+func (t *tx) Get(key []byte) ([]byte, error) {
+	if value, changed := t.changes.last(key); changed {
+		return value, nil
+	}
+	t.noteRead(key)
+	return t.db.get(key)
+}
+
+func (t *tx) List(r engine.Range) ([]engine.Pair, bool, error) {
+	t.noteRead(groupOf(r.Prefix))
+	return t.db.list(r)
+}
+
+func (t *tx) First(prefixes [][]byte) ([][]byte, error) {
+	if len(prefixes) == 0 {
+		return nil, nil
+	}
+	t.noteRead(prefixes[0][:1])
+	return t.db.first(prefixes)
+}
+
+func (t *tx) Records(from uint64, reverse bool, limit int) ([]engine.Record, error) {
+	t.noteRead([]byte(recordKey))
+	return t.db.records(from, reverse, limit)
+}
+
+// RecordsAt notes no read, since a record never changes.
+func (t *tx) RecordsAt(seqs []uint64) ([]engine.Record, error) { return t.db.recordsAt(seqs) }
+
+func (t *tx) add(c change) {
+	if t.changes == nil {
+		t.changes = make(changes, 0, 2<<10)
+	}
+	t.changes = t.changes.with(c)
+	t.count++
+}
+
+func (t *tx) Set(key, value []byte, ttl time.Duration) {
+	c := change{key: key, value: value}
+	if ttl > 0 {
+		c.expires = uint64(time.Now().Add(ttl).Unix()) + 1 // it is rounded down
+	}
+	t.add(c)
+}
+
+func (t *tx) Delete(key []byte) { t.add(change{key: key, deletes: true}) }
+
+func (t *tx) Last() engine.Record {
+	t.lock()
+	return t.last
+}
+
+func (t *tx) Append(r engine.Record) {
+	t.lock()
+	t.Set(recordKeyOf(r.Seq), slices.Concat(r.Link[:], r.Body), 0)
+	t.last = engine.Record{Seq: r.Seq, Link: r.Link}
+}
+
+func (t *tx) Durable() { t.durable = true }
+
+// PutBlob writes the bytes at once. Nothing can find them unless t commits.
+func (t *tx) PutBlob(text clearance.Text) error {
+	place, err := t.db.writePayload(text.Bytes())
+	if err == nil {
+		t.Set(payloadKeyOf(text.Digest()), place.encode(), t.db.payloads.keep())
+	}
+	return err
+}
+
+func (t *tx) Blob(digest clearance.Digest) (clearance.Text, error) {
+	place, err := t.Get(payloadKeyOf(digest))
+	if err != nil {
+		return clearance.Text{}, err
+	}
+	return t.db.payloads.read(place, digest)
+}

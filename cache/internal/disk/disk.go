@@ -1,0 +1,37 @@
+// Package disk writes the state folder's small files.
+package disk
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2/maybe"
+)
+
+// WriteFile replaces a file whole, and returns when the new one would survive a power loss.
+func WriteFile(path string, data []byte) error {
+	if err := maybe.WriteFile(path, data, 0o600); err != nil {
+		return Explain(err)
+	}
+	_ = Sync(filepath.Dir(path)) // not every system can sync a folder
+	return nil
+}
+
+// Sync makes a file or a folder survive a power loss.
+func Sync(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return file.Sync()
+}
+
+// Explain adds the next step to an error of the file system.
+func Explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot use the state folder: %w; check its permissions and free space", err)
+}

@@ -1,0 +1,110 @@
+// Package engine says what the store needs of a database. Package enginetest holds an engine to it.
+//
+// An engine keeps three things: values by key, the log's records by number, and blobs by digest.
+// It may cache only what no other process can change. "Not found" is never its answer to a read that failed.
+package engine
+
+import (
+	"errors"
+	"time"
+
+	"quarantine.example/quarantine/clearance"
+)
+
+// Engine is an open database. It is safe for concurrent use.
+//
+// A transaction's callback may run several times, so it must have no effect but on its
+// transaction and on the variables that take its result. Transactions are serializable.
+type Engine interface {
+	// View runs a transaction that only reads.
+	View(f func(Reader) error) error
+	// Update runs a transaction, and stores what it wrote unless f fails. When it returns
+	// nil, that survives a kill of this process. Those of one context run one at a time,
+	// and those of different contexts side by side.
+	Update(context string, f func(Writer) error) error
+	// Last returns the log's last record, without its body. Its Seq is zero if there is none.
+	Last() Record
+	// Sync makes all that is stored survive a power loss.
+	Sync() error
+
+	// Retain sets how long blobs are kept, and how much space the engine may take.
+	// Until it is called, nothing is dropped.
+	Retain(keep time.Duration, quota int64)
+	// Maintain does what is due of expiry, the quota and the search for damage. It may archive
+	// the records that due accepts. Call it about once a second, from one goroutine.
+	Maintain(due func(Record) bool) error
+	// Archive moves old records that due accepts to cheaper storage, and counts them. They can still be read.
+	Archive(due func(Record) bool) (int, error)
+	// Check looks for damage: everywhere, or only in what has changed since the last look.
+	Check(everywhere bool) error
+	Usage() Usage
+	Close() error
+}
+
+// Reader is a transaction that reads. Its caller must not change the bytes that it returns.
+type Reader interface {
+	// Get returns nil for a key that is not there.
+	Get(key []byte) ([]byte, error)
+	// List returns some of the pairs in a range, in order, and whether more follow.
+	// It does not see the transaction's own writes.
+	List(r Range) (pairs []Pair, more bool, err error)
+	// First returns the value of the first key with each prefix, or nil. The prefixes share their first byte.
+	First(prefixes [][]byte) ([][]byte, error)
+
+	// Records returns some of the records from a number on, upward or downward. It returns none only at the end.
+	Records(from uint64, reverse bool, limit int) ([]Record, error)
+	// RecordsAt returns the record with each number, or a zero one.
+	RecordsAt(seqs []uint64) ([]Record, error)
+
+	// Blob fails with ErrExpired or ErrDamaged unless it has exactly the bytes with this digest.
+	Blob(digest clearance.Digest) (clearance.Text, error)
+}
+
+// Writer is a transaction that also writes. Keys that start with l, p or v are the engine's own.
+type Writer interface {
+	Reader
+	// Set stores a value, which is dropped some time after ttl unless that is zero.
+	Set(key, value []byte, ttl time.Duration)
+	Delete(key []byte)
+	PutBlob(text clearance.Text) error
+
+	// Last returns the log's last record, without its body. From then on no other transaction
+	// can add one until this is over, so do the slow work first.
+	Last() Record
+	// Append adds the record that follows Last.
+	Append(r Record)
+
+	// Durable has the transaction survive a power loss too, which takes a wait for the disk.
+	Durable()
+}
+
+// Range is the keys that have a prefix.
+type Range struct {
+	Prefix  []byte
+	From    []byte // where to start, if not at the first; in reverse, it must be given
+	Reverse bool
+	Limit   int
+}
+
+// Pair is a key and its value.
+type Pair struct{ Key, Value []byte }
+
+// Record is one entry of the log.
+type Record struct {
+	Seq  uint64
+	Link clearance.Digest
+	Body []byte
+}
+
+// Usage is how many bytes an engine holds.
+type Usage struct{ Log, Archive, Blobs int64 }
+
+// The errors that callers tell apart.
+var (
+	ErrExpired  = errors.New("its payload has expired")
+	ErrDamaged  = errors.New("its stored payload is damaged")
+	ErrFull     = errors.New("nothing can be recorded; free some space")
+	ErrLocked   = errors.New("another process has the store open")
+	ErrClosed   = errors.New("the store is closed")
+	ErrTooLarge = errors.New("its record is too large to store; ask for less at a time")
+)

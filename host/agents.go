@@ -1,0 +1,86 @@
+package host
+
+import (
+	"context"
+
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/host/internal/admit"
+	"quarantine.example/quarantine/host/internal/audit"
+	"quarantine.example/quarantine/host/internal/gate"
+	"quarantine.example/quarantine/host/internal/state"
+)
+
+// This file is what an agent's runtime calls.
+
+// The requests and replies of the methods below.
+type (
+	Caller        = state.Caller
+	NewContext    = state.NewContext
+	AdmitRequest  = admit.Output
+	Admitted      = admit.Admitted
+	DeriveRequest = admit.DeriveRequest
+	ReadRequest   = admit.ReadRequest
+	Report        = admit.Report
+	GateRequest   = gate.Request
+	GateDecision  = gate.Reply
+	Observation   = audit.Observation
+	Observed      = audit.Observed
+	TraceQuery    = audit.TraceQuery
+	TraceStep     = audit.TraceStep
+	Source        = audit.Source
+)
+
+// The decisions of [Host.Gate].
+const (
+	Allow = gate.Allow
+	Held  = gate.Held
+)
+
+// Admit takes a tool's output through the pipeline for one context.
+func (h *Host) Admit(ctx context.Context, r AdmitRequest) (Admitted, error) {
+	return h.pipeline.Admit(ctx, r)
+}
+
+// Derive runs a guest on a handle's content. Output that fits the schema is
+// cleared while the source's budget lasts; any other is free text.
+func (h *Host) Derive(ctx context.Context, r DeriveRequest) (Admitted, error) {
+	return h.pipeline.Derive(ctx, r)
+}
+
+// Read returns a page of a handle's text in a frame, if the posture allows it.
+func (h *Host) Read(ctx context.Context, r ReadRequest) (Admitted, error) {
+	return h.pipeline.Read(ctx, r)
+}
+
+// Report admits a child's answer for its parent, judged anew (R4). The parent
+// takes on the child's marks, unless all that it gets is a cleared value.
+func (h *Host) Report(ctx context.Context, r Report) (Admitted, error) {
+	return h.pipeline.Report(ctx, r)
+}
+
+// Gate decides whether a call may be made, and records the decision.
+func (h *Host) Gate(ctx context.Context, r GateRequest) (GateDecision, error) {
+	return h.gate.Ask(ctx, r)
+}
+
+// Context returns a caller's context, creating it if need be. Its Posture is the one in force.
+func (h *Host) Context(_ context.Context, c Caller) (clearance.Context, error) {
+	return h.state.ContextOf(c)
+}
+
+// CreateContext creates a context. A child starts with its parent's marks and
+// none of its handles (R4). Creating one again can tighten it, and never cleans it.
+func (h *Host) CreateContext(_ context.Context, n NewContext) (clearance.Context, error) {
+	created, err := h.state.CreateContext(n)
+	return created.View(), err
+}
+
+// Observe records a step of a model's reasoning. Its sources are all that was released to its context so far (R8).
+func (h *Host) Observe(ctx context.Context, o Observation) (Observed, error) {
+	return h.auditor.Observe(ctx, o)
+}
+
+// Trace yields a context's steps in order, each resolved against the envelopes as they stand now (R9).
+func (h *Host) Trace(ctx context.Context, q TraceQuery, yield func(TraceStep) error) error {
+	return h.auditor.Trace(ctx, q, yield)
+}

@@ -1,0 +1,72 @@
+package host
+
+import (
+	"context"
+
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/host/internal/audit"
+	"quarantine.example/quarantine/host/internal/gate"
+)
+
+// This file is what only a person may be behind. Never connect it to anything that a model can call.
+
+// What a person is shown, and says.
+type (
+	Approval      = gate.Approval
+	ApprovalState = gate.ApprovalState
+	Decision      = gate.Decision
+	StandingGrant = gate.StandingGrant
+	PinnedServer  = gate.PinnedServer
+	Reset         = gate.Reset
+	Revocation    = audit.Revocation
+	Revoked       = audit.Revoked
+)
+
+// The states of an [Approval].
+const (
+	Pending  = gate.Pending
+	Approved = gate.Approved
+	Denied   = gate.Denied
+	Used     = gate.Used
+	Expired  = gate.Expired
+)
+
+// Approvals returns the calls that wait for a person, oldest first.
+func (h *Host) Approvals(context.Context) ([]Approval, error) { return h.gate.Approvals() }
+
+// Approval returns one approval, in any state.
+func (h *Host) Approval(_ context.Context, id string) (Approval, error) { return h.gate.Approval(id) }
+
+// Decide answers a held call, or takes back a no or an unused yes. After a yes, the call passes when it is repeated.
+func (h *Host) Decide(ctx context.Context, d Decision) error { return h.gate.Decide(ctx, d) }
+
+// Grants returns the standing grants.
+func (h *Host) Grants(context.Context) ([]StandingGrant, error) { return h.gate.Grants() }
+
+// Withdraw ends a standing grant.
+func (h *Host) Withdraw(ctx context.Context, id string) error { return h.gate.Withdraw(ctx, id) }
+
+// Keepable returns the grants that would let through for good just what "server" answers have let through so far.
+func (h *Host) Keepable(ctx context.Context) ([]clearance.Grant, error) { return h.gate.Keepable(ctx) }
+
+// Keep gives standing grants that a person chose from Keepable.
+func (h *Host) Keep(ctx context.Context, keep []clearance.Grant) error { return h.gate.Keep(ctx, keep) }
+
+// Pins returns each server's pinned definitions, and the changes that wait for a person.
+func (h *Host) Pins(context.Context) ([]PinnedServer, error) { return h.gate.Pins() }
+
+// ApprovePins pins what a person was shown in s. It fails if the server has changed again since.
+func (h *Host) ApprovePins(ctx context.Context, s PinnedServer) error {
+	return h.gate.ApprovePins(ctx, s)
+}
+
+// Contexts returns every context, newest first, each with the posture in force.
+func (h *Host) Contexts(context.Context) ([]clearance.Context, error) { return h.state.AllContexts() }
+
+// Reset takes a person's word that a context is a new conversation, or that a server holds no untrusted text.
+func (h *Host) Reset(ctx context.Context, r Reset) error { return h.gate.Reset(ctx, r) }
+
+// Revoke withdraws belief from some calls and all that descends from them. No record is rewritten.
+func (h *Host) Revoke(ctx context.Context, r Revocation) (Revoked, error) {
+	return h.auditor.Revoke(ctx, r)
+}

@@ -1,0 +1,65 @@
+package admit
+
+import (
+	"bytes"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/clearance/words"
+	"quarantine.example/quarantine/host/internal/state"
+	"quarantine.example/quarantine/host/internal/wire"
+)
+
+// Request is what admission needs to know of the request that a result answers.
+type Request struct {
+	Ticket state.Ticket `json:"ticket"`
+	Caller state.Caller `json:"caller"`
+
+	// The rest is an MCP client's.
+	ID       string               `json:"id"` // as JSON
+	Modern   bool                 `json:"modern,omitzero"`
+	Params   []byte               `json:"params,omitzero"` // without its arguments
+	Declared wire.Declared        `json:"declared,omitzero"`
+	Sent     *clearance.Challenge `json:"sent,omitzero"`  // that the server's label must answer
+	Asked    *clearance.Challenge `json:"asked,omitzero"` // that the client, another host, wants our label to answer
+}
+
+// Call is what a relay carries from a request to its reply, so that a service which did not see the one can
+// judge the other. It is opaque, so a relay cannot drop what a newer service put into it. The zero value is no call.
+type Call struct {
+	request *Request // until it crosses the service's socket
+	token   []byte
+}
+
+// NewCall returns the call that stands for r.
+func NewCall(r Request) Call { return Call{request: &r} }
+
+// IsZero reports whether c is no call.
+func (c Call) IsZero() bool { return c.request == nil && c.token == nil }
+
+// GobEncode is for the service's socket.
+func (c Call) GobEncode() ([]byte, error) {
+	if c.request == nil {
+		return c.token, nil
+	}
+	return json.Marshal(c.request, jsontext.AllowInvalidUTF8(true))
+}
+
+// GobDecode is for the service's socket.
+func (c *Call) GobDecode(token []byte) error {
+	*c = Call{token: bytes.Clone(token)}
+	return nil
+}
+
+func (c Call) open() (r Request, err error) {
+	if c.request != nil {
+		return *c.request, nil
+	}
+	if json.Unmarshal(c.token, &r, jsontext.AllowInvalidUTF8(true)) != nil {
+		return r, words.Of("its request was sent by another version of quarantine")
+	}
+	return r, nil
+}

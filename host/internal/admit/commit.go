@@ -1,0 +1,182 @@
+package admit
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"quarantine.example/quarantine/cache"
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/clearance/words"
+	"quarantine.example/quarantine/host/internal/state"
+	"quarantine.example/quarantine/host/internal/wire"
+)
+
+// committed is a result whose record, and whose context's taint, are stored. Only it can be encoded.
+type committed struct {
+	judged judged
+	pins   reviewed
+}
+
+var errRevokedParent = words.Of("this call, or data that it rests on, was revoked meanwhile")
+
+// payloadsAtOnce is how many payloads one transaction takes.
+const payloadsAtOnce = 1000
+
+// commit stores the record with all that goes with it, and taints the context, in one transaction.
+func (j judged) commit() (committed, error) {
+	payloads := j.payloads
+	if j.payload.Digest() != (clearance.Digest{}) {
+		payloads = append(payloads, j.payload)
+	}
+	for len(payloads) > payloadsAtOnce { // this releases nothing, since no handle names them yet
+		if err := j.storePayloads(payloads[:payloadsAtOnce]); err != nil {
+			return committed{}, err
+		}
+		payloads = payloads[payloadsAtOnce:]
+	}
+	c, offered, unframed := committed{judged: j}, j.offeredDefinitions(), j.unframedTexts()
+	err := j.state.Store.Update(j.context.Name, func(tx *cache.Tx) error {
+		if j.result.Shown() && state.RestsOnRevoked(tx, j.envelope) {
+			return errRevokedParent
+		}
+		_, earlier := state.OperationOf(j.ctx).Earlier(tx, j.envelope.Call)
+		j.storeContent(tx, payloads)
+		context := j.context
+		context.Mark(tx, j.marks)
+		c.pins = j.listing.review(tx, offered, earlier != nil)
+		seq := j.record(tx, earlier, context)
+		for _, digest := range unframed {
+			tx.Released(digest, seq)
+		}
+		state.AddAddresses(tx, context.Name, cache.Addresses{Seq: seq, IDs: j.addresses})
+		return nil
+	})
+	if err != nil {
+		return committed{}, err
+	}
+	if j.result.Exposure != "" {
+		j.state.Meters.Judged(j.result.Verdict, j.result.Reason)
+	}
+	return c, nil
+}
+
+func (a *admission) storePayloads(payloads []clearance.Text) error {
+	return a.state.Store.Update(a.context.Name, func(tx *cache.Tx) error {
+		for _, text := range payloads {
+			tx.PutPayload(text)
+		}
+		return nil
+	})
+}
+
+// storeContent stores all that does not depend on the record's number.
+func (j *judged) storeContent(tx *cache.Tx, payloads []clearance.Text) {
+	for _, text := range payloads {
+		tx.PutPayload(text)
+	}
+	for _, chain := range j.derivations {
+		tx.Remember(j.envelope.Call, chain)
+	}
+	for _, write := range j.writes {
+		write(tx)
+	}
+	j.leaveTicket(tx)
+	if j.handles == nil {
+		return
+	}
+	group := handleGroup{
+		Context: j.context.Name, Envelope: j.envelope, Root: cmp.Or(j.root, j.envelope.Call), Taint: j.taint,
+		Private: j.private, Derived: j.derived, PageBytes: j.policy.PageBytes, Handles: j.handles,
+	}
+	// It outlasts its payloads, so that the agent hears "expired" and not "unknown".
+	handleGroups.PutFor(tx, j.lastHandle.Group(), group, 2*j.state.Store.Keep()+state.Day)
+}
+
+// leaveTicket keeps the ticket of a call that a retry or a task will finish (R7).
+func (j *judged) leaveTicket(tx *cache.Tx) {
+	ticket := j.request.Ticket
+	ticket.Taint, ticket.Private = j.taint, j.private
+	switch {
+	case !j.problem.IsZero():
+	case j.draft.State != nil:
+		state.ByRetry(*j.draft.State).Leave(tx, j.context.Name, ticket, time.Hour)
+	case j.draft.Task != "":
+		state.ByTask(j.draft.Task).Leave(tx, j.context.Name, ticket, j.state.Store.Keep())
+	}
+}
+
+// record adds the result's record, unless an earlier try of the operation left one that says the same.
+func (j *judged) record(tx *cache.Tx, earlier *clearance.Record, context state.Context) (seq uint64) {
+	current := earlier != nil && earlier.Context == context.Name && earlier.Seq > context.Since
+	if current && earlier.Result.SameOutcome(&j.result) {
+		return earlier.Seq
+	}
+	return tx.Append(clearance.Record{Context: context.Name, Envelope: j.envelope, Result: &j.result})
+}
+
+const maxUnframed = 1024 // texts of one result that can be traced to it
+
+// unframedTexts returns the digests by which a transcript's copy of a tool result
+// is traced to this call. A frame needs none, since it names its call.
+func (j *judged) unframedTexts() (digests []clearance.Digest) {
+	if j.draft == nil || !j.draft.ToolResult {
+		return nil
+	}
+	pieces := slices.Clone(j.filling.Notices)
+	for _, fill := range j.filling.Parts {
+		pieces = append(pieces, fill.Pieces...)
+		pieces = append(pieces, fill.Notices...)
+	}
+	for _, piece := range pieces {
+		if !piece.Framed() && len(digests) < maxUnframed {
+			digests = append(digests, clearance.Sum(piece.Bytes()))
+		}
+	}
+	for _, c := range j.contents { // some clients show structuredContent in the place of the text
+		if c.Role == wire.StructuredContent && c.part.Bare && j.result.Verdict == clearance.Cleared {
+			digests = append(digests, c.original.Digest())
+		}
+	}
+	return digests
+}
+
+func (c committed) filling() wire.Filling {
+	j := &c.judged
+	f := j.filling
+	if j.draft.ToolResult {
+		f.Clearance = &wire.Clearance{
+			Call: j.envelope.Call, Verdict: j.result.Verdict, Taint: j.taint, Private: len(j.private) > 0,
+		}
+	}
+	if c.pins.served != nil {
+		f.Schemas, f.Parts = j.listing.schemas, slices.Clone(f.Parts)
+		for slot, served := range c.pins.served {
+			f.Parts[slot].Served = served
+		}
+	}
+	return f
+}
+
+// admitted encodes a tool result for a caller that is no MCP client.
+func (c committed) admitted() Admitted { return c.judged.admittedAs(c.filling()) }
+
+func (j *judged) admittedAs(f wire.Filling) Admitted {
+	return Admitted{
+		Call: j.envelope.Call, Verdict: j.result.Verdict, Taint: j.taint, Context: j.context.Name, Result: j.draft.Body(f),
+	}
+}
+
+// encode returns the message for an MCP client. confirmed is the label that came with it, if any did.
+func (c committed) encode(confirmed *clearance.Label) (Released, error) {
+	j := &c.judged
+	if j.request.Asked == nil {
+		return Released{j.draft.Message(c.filling())}, nil
+	}
+	label := clearance.Label{Taint: j.taint, Private: len(j.private) > 0}
+	if confirmed != nil {
+		label.First = cmp.Or(confirmed.First, &confirmed.Key)
+	}
+	data, err := j.draft.LabelledMessage(c.filling(), label, j.state.Store.Key(), *j.request.Asked)
+	return Released{data}, err
+}

@@ -1,0 +1,283 @@
+package admit
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"time"
+
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/clearance/words"
+	"quarantine.example/quarantine/guests/datamark"
+	"quarantine.example/quarantine/host/internal/guestset"
+	"quarantine.example/quarantine/host/internal/sandbox"
+)
+
+// transformed is a result whose guests have run.
+type transformed struct {
+	parsed
+	findings []string // of inspection
+	outlines []outline
+	texts    []*content // the contents that are not outlines
+	crowded  *content   // the last that had no room for its fields
+}
+
+// runGuests inspects a result, runs its pipeline, and normalizes whatever the judge could release.
+func (p parsed) runGuests(watch watcher) (transformed, error) {
+	t := transformed{parsed: p}
+	r := runner{admission: p.admission, pending: &t.pending, watch: watch}
+	fromServer := p.kind == serverResult || p.kind == notification
+	if fromServer && p.taint == clearance.Unknown {
+		t.findings = r.inspect(p.contents)
+	}
+	if len(t.findings) > 0 { // finding nothing clears nothing (R6)
+		p.taint = clearance.Untrusted
+	}
+	for _, c := range p.contents {
+		if fromServer {
+			c.links = c.text.Bytes()
+		}
+		if c.part.Piped && (!fromServer || p.taint != clearance.Unknown) {
+			for _, call := range p.pipeline {
+				r.transform(c, call)
+			}
+		}
+		if p.kind == fetchedPage { // the host chose the guest, so the links are the page's own
+			c.links = c.text.Bytes()
+		}
+	}
+	t.cutOutlines()
+	var free []*content
+	for _, o := range t.outlines {
+		free = append(free, o.freeFields()...)
+	}
+	for _, c := range t.texts {
+		if c.typ == nil || !t.fitsItsType(c) {
+			free = append(free, c)
+		}
+	}
+	r.normalize(free)
+	return t, r.err
+}
+
+// fitsItsType reports whether c can be cleared as a value. If not, it is free text from now on.
+func (t *transformed) fitsItsType(c *content) bool {
+	if t.ruling(c).Reason() == clearance.ReasonBounded {
+		return true
+	}
+	c.typ = nil
+	if !c.failed() && t.taint == clearance.Untrusted {
+		t.notices = append(t.notices, words.Of("The output does not fit the schema, so it is free text."))
+	}
+	return false
+}
+
+// A guestCall is one step of a pipeline.
+type guestCall struct{ guest, args string }
+
+// A watcher sees each step of a trial, which neither reads nor fills the cache.
+type watcher func(c *content, stderr []byte)
+
+// A runner runs the guests of one result. Its first error of the store's sticks.
+type runner struct {
+	*admission
+	*pending
+	watch       watcher
+	cachedBytes int
+	err         error
+}
+
+// isRevoked reports whether a call or a module is revoked, or may be.
+func (r *runner) isRevoked(key string) bool {
+	revoked, err := r.state.IsRevoked(key)
+	r.err = cmp.Or(r.err, err)
+	return revoked || r.err != nil
+}
+
+// prepare finds a guest and starts the record of a step.
+func (r *runner) prepare(call guestCall) (*guestset.Guest, clearance.Step, error) {
+	step := clearance.Step{Guest: call.guest, Args: call.args}
+	g, err := r.guests.Named(r.policy, call.guest)
+	if err != nil {
+		return nil, step, err
+	}
+	step.Module = g.Digest
+	if r.isRevoked(g.Digest.String()) {
+		return g, step, guestset.ErrRevoked
+	}
+	return g, step, nil
+}
+
+// advance puts the outcome of a step on c.
+func (r *runner) advance(c *content, step clearance.Step, result sandbox.Result, err error) {
+	step.Input, step.Fuel = c.text.Digest(), result.Fuel
+	if err != nil {
+		c.Failure = guestset.Explain(err)
+		step.Failure = c.Failure.String()
+		r.state.Log.Warn().Str("call", r.envelope.Call).Str("guest", step.Guest).Msg(step.Failure)
+	} else {
+		if !bytes.Equal(result.Output, c.text.Bytes()) {
+			c.text = clearance.NewText(result.Output)
+		}
+		step.Output = c.text.Digest()
+	}
+	c.chain = c.chain.Then(step)
+	c.steps = append(c.steps, step)
+}
+
+// transform runs one guest of a pipeline on c, or takes its output from the cache (R5).
+func (r *runner) transform(c *content, call guestCall) {
+	if c.failed() {
+		return
+	}
+	g, step, err := r.prepare(call)
+	step.Input = c.Chain.Input
+	var result sandbox.Result
+	cached := err == nil && r.recall(c, step)
+	if !cached {
+		if !r.loadText(c) {
+			return
+		}
+		if err == nil {
+			result, err = r.run(g, step, c.text)
+		}
+		r.advance(c, step, result, err)
+	}
+	if r.watch != nil {
+		r.watch(c, result.Stderr)
+	}
+	if c.failed() {
+		return
+	}
+	// Even a cached output is stored again, since that copy may expire before a handle that is issued now.
+	c.original, c.unstored = c.text, true
+	c.Span, c.Chain = clearance.Whole(c.text), c.chain.Cut(c.text.Digest(), c.text.Digest())
+	if call.guest == "datamark" {
+		c.Marker, _ = datamark.Marker([]byte(call.args))
+	}
+	if !cached {
+		r.remember(c)
+	}
+}
+
+func (r *runner) loadText(c *content) bool {
+	if c.load == nil {
+		return true
+	}
+	text, err := c.load()
+	c.original, c.text, c.load = text, text, nil
+	r.err = cmp.Or(r.err, err)
+	return err == nil
+}
+
+func (r *runner) run(g *guestset.Guest, step clearance.Step, input clearance.Text) (result sandbox.Result, err error) {
+	started := time.Now()
+	module, err := g.Module()
+	if err == nil {
+		result, err = guestset.Run(r.ctx, module, step, input.Bytes())
+	}
+	r.state.Meters.Ran(step.Guest, time.Since(started), result.Fuel)
+	return result, err
+}
+
+// These bound what one result adds to the cache, and so to one transaction.
+const (
+	maxCachedBytes = 256 << 10
+	bytesPerStep   = 1 << 10 // besides its arguments
+)
+
+func (r *runner) remember(c *content) {
+	for _, step := range c.chain.Steps {
+		r.cachedBytes += bytesPerStep + len(step.Args)
+	}
+	if r.cachedBytes <= maxCachedBytes {
+		r.derivations = append(r.derivations, c.chain)
+		r.keep(c)
+	}
+}
+
+func (r *runner) recall(c *content, step clearance.Step) bool {
+	if r.watch != nil {
+		return false
+	}
+	known, output, hit := r.state.Store.Recall(c.chain.Then(step))
+	hit = hit && !r.isRevoked(known.Call)
+	r.state.Meters.LookedUp(hit)
+	if hit {
+		step.Output, step.Cached = output.Digest(), true
+		c.text, c.load = output, nil
+		c.chain = c.chain.Then(step)
+		c.steps = append(c.steps, step)
+	}
+	return hit
+}
+
+// normalize runs the normalize guest on each of contents that the judge could release.
+// The blocks of one message share a sandbox, since they come from one source.
+func (r *runner) normalize(contents []*content) {
+	contents = slices.DeleteFunc(slices.Clone(contents), func(c *content) bool {
+		return r.best(c) == clearance.Quarantined || c.Form == clearance.Media
+	})
+	if len(contents) == 0 {
+		return
+	}
+	g, step, err := r.prepare(guestCall{guest: clearance.Normalizer})
+	var module *sandbox.Module
+	if err == nil {
+		module, err = g.Module()
+	}
+	started, fuel := time.Now(), uint64(0)
+	finish := func(c *content, result sandbox.Result, err error) {
+		step.Strings = c.part.Bare
+		c.Changed += result.Count
+		fuel += result.Fuel
+		r.advance(c, step, result, err)
+	}
+	var plain []*content
+	var texts [][]byte
+	for _, c := range contents {
+		switch {
+		case err != nil:
+			finish(c, sandbox.Result{}, err)
+		case c.part.Bare:
+			result, err := guestset.Run(r.ctx, module, clearance.Step{Strings: true}, c.text.Bytes())
+			finish(c, result, err)
+		default:
+			plain = append(plain, c)
+			texts = append(texts, c.text.Bytes())
+		}
+	}
+	if len(plain) > 0 {
+		results, err := module.RunEach(r.ctx, texts, nil)
+		if err != nil {
+			results = make([]sandbox.Result, len(plain))
+		}
+		for i, c := range plain {
+			finish(c, results[i], err)
+		}
+	}
+	r.state.Meters.Ran(clearance.Normalizer, time.Since(started), fuel)
+}
+
+const maxInspected = 64 // contents of one result
+
+// inspect looks at content of unknown taint, and returns what it finds.
+func (r *runner) inspect(contents []*content) (findings []string) {
+	for _, c := range contents[:min(len(contents), maxInspected)] {
+		if c.Form != clearance.FreeText {
+			continue
+		}
+		probe := *c
+		r.transform(&probe, guestCall{guest: "inspect"})
+		r.leads = append(r.leads, probe.block())
+		if probe.failed() {
+			continue
+		}
+		found, _ := rawjson.Parse(probe.text.Bytes())
+		for finding := range found.Elements() {
+			findings = clearance.Union(findings, clearance.SafeName(finding.Str()))
+		}
+	}
+	return findings
+}

@@ -1,0 +1,91 @@
+package admit
+
+import (
+	"bytes"
+	"cmp"
+
+	"quarantine.example/quarantine/cache"
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/host/internal/state"
+	"quarantine.example/quarantine/host/internal/wire"
+)
+
+// A listing is where a reply's definitions stand, if it holds any.
+type listing struct {
+	server  state.Server
+	page    clearance.Page
+	schemas bool // the server's results keep their structuredContent
+}
+
+// offered is the definitions in one part.
+type offered struct {
+	part        wire.Part
+	definitions []rawjson.Value
+}
+
+// reviewed is what the pins made of a listing.
+type reviewed struct {
+	served   map[int]clearance.Served // by slot
+	heldBack bool                     // some of the server's definitions wait for approval
+}
+
+func (j *judged) offeredDefinitions() (all []offered) {
+	if j.listing == nil || j.result.Verdict == clearance.Quarantined {
+		return nil
+	}
+	for _, part := range j.draft.Parts() {
+		if part.Listing != "" {
+			all = append(all, offered{part, j.draft.Definitions(part, j.filling)})
+		}
+	}
+	return all
+}
+
+// review holds definitions against the pins. repeated says that an earlier try of the operation did.
+func (l *listing) review(tx *cache.Tx, all []offered, repeated bool) (r reviewed) {
+	if all == nil {
+		return r
+	}
+	r.served = map[int]clearance.Served{}
+	page := l.page
+	page.First = page.First && !repeated // seeing the first page twice would end the listing's first sight
+	for _, o := range all {
+		before, _ := state.PinSets.Get(tx, l.server.PinKey())
+		served, changed := before.Review(o.part.Listing, page, o.definitions)
+		after := *cmp.Or(changed, &before)
+		after.Server, after.Identity = l.server.Name, l.server.Identity
+		if o.part.Listing == clearance.Tools {
+			after.Schemas = l.schemas
+		}
+		if changed != nil || after.Schemas != before.Schemas {
+			state.PutPins(tx, after)
+		}
+		if changed != nil && len(after.Pending) > 0 && after.PendingDigest() != before.PendingDigest() {
+			event := clearance.Event{Kind: clearance.PinsChanged, Subject: after.PendingDigest().String()}
+			state.LogEvent(tx, "", l.server.Name, event)
+		}
+		r.served[o.part.Slot], r.heldBack = served, len(after.Pending) > 0
+	}
+	return r
+}
+
+// keepsStructured reports whether this server's results pass with their
+// structuredContent, so that its output schemas may be listed.
+func (a *admission) keepsStructured() bool {
+	server := a.policy.Servers[a.envelope.Server]
+	for _, tool := range server.Tools {
+		if len(tool.Pipeline) > 0 || len(tool.Cases) > 0 {
+			return false
+		}
+	}
+	trusted := server.Trust == clearance.TrustAll && a.taint == clearance.Trusted
+	return trusted || server.KeepStructured && a.context.InForce == clearance.Frame
+}
+
+// promisedSchema reports whether the client was told that the tool's results hold structuredContent.
+func (a *admission) promisedSchema(server state.Server) (bool, error) {
+	pins, _, err := state.PinSets.Load(a.state.Store, server.PinKey())
+	definition := pins.Pinned[clearance.Tools.Entry(a.envelope.Tool)].Definition
+	return pins.Schemas && bytes.Contains(definition, []byte(`"outputSchema":`)), err
+}

@@ -1,0 +1,251 @@
+package admit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/clearance/words"
+	"quarantine.example/quarantine/framing"
+	"quarantine.example/quarantine/host/internal/jsonrpc"
+	"quarantine.example/quarantine/host/internal/state"
+	"quarantine.example/quarantine/host/internal/wire"
+)
+
+// Peer is one MCP connection: a client, and the server that it talks to.
+type Peer struct {
+	state.Caller
+	Server   string // a safe name
+	Identity string // of the server's command or URL
+	Tools    ToolSet
+	// The client said in initialize that it can put a question to its person: as a form, and as a page to open.
+	CanAsk, CanOpen bool
+}
+
+// Incoming is something that a server sent, or failed to send.
+type Incoming struct {
+	Peer
+	Call     Call // the request that it answers or belongs to, if any
+	Reply    bool // it is that request's reply
+	Data     []byte
+	Fault    words.Phrase // why it is not to be passed on
+	NotRun   bool         // the server provably did not act on the request
+	Attempts []clearance.Attempt
+}
+
+// Outcome tells a model what became of a call whose reply it does not get.
+func (in Incoming) Outcome() words.Phrase {
+	if in.NotRun {
+		return words.Of("The call did not run.")
+	}
+	return words.Of("The call may have run; check before repeating it.")
+}
+
+// Delivery is what may be sent on. It may be nothing.
+type Delivery struct {
+	Message  Released          // for the client
+	Refusal  []byte            // for the server, whose own request is turned down
+	Posture  clearance.Posture // that it was judged under
+	Listing  Listing           // set if it holds definitions, which were held against the pins
+	HeldBack bool              // some of them wait for approval
+	Warning  string            // for the person who runs the relay
+}
+
+// Listing names one page of a server's definitions.
+type Listing struct {
+	Method string
+	Cursor string // empty for the first page
+}
+
+const unknownMethod = "unknown"
+
+// Receive judges and records a server's message, and returns what may be sent in its place.
+func (p *Pipeline) Receive(ctx context.Context, in Incoming) (Delivery, error) {
+	a, err := p.beginMessage(ctx, in)
+	if err != nil {
+		return Delivery{}, err
+	}
+	m := message{Incoming: in, admission: a}
+	result, err := m.parse()
+	if err != nil {
+		return Delivery{}, err
+	}
+	c, err := result.run()
+	if err != nil {
+		return Delivery{}, err
+	}
+	return m.deliver(c)
+}
+
+func (p *Pipeline) beginMessage(ctx context.Context, in Incoming) (_ *admission, err error) {
+	request := Request{Caller: in.Caller}
+	if !in.Call.IsZero() {
+		if request, err = in.Call.open(); err != nil {
+			return nil, err
+		}
+	}
+	if !request.Modern {
+		request.Declared = wire.Declared{Form: in.CanAsk, URL: in.CanOpen}
+	}
+	e := request.Ticket.Envelope
+	if !in.Reply {
+		e = clearance.Envelope{Server: in.Server, Method: unknownMethod, Retry: cmp.Or(e.Retry, e.Call), Parents: e.Parents}
+		request.Ticket.Case, request.Sent, request.Asked = 0, nil, nil
+	}
+	return p.begin(ctx, request, e)
+}
+
+// A message is a server's, while it is parsed.
+type message struct {
+	Incoming
+	*admission
+	root   rawjson.Value
+	rpc    *jsonrpc.Envelope
+	params rawjson.Value    // of the request that it answers or belongs to
+	label  *clearance.Label // that came with it, if that is confirmed
+}
+
+func notPassedOn(cause words.Phrase) words.Phrase {
+	return words.Of("the server's message was not passed on, because %s", cause)
+}
+
+// parse fails only if the store does. A message that cannot be passed on is a result with a problem.
+func (m *message) parse() (result parsed, err error) {
+	result = parsed{admission: m.admission, kind: serverResult, pageBytes: m.policy.PageBytes, problem: m.Fault}
+	if m.Data != nil {
+		result.payload = clearance.NewText(m.Data)
+	}
+	if result.problem.IsZero() {
+		if m.root, err = rawjson.Parse(m.Data); err != nil {
+			result.problem = notPassedOn(words.From(err))
+		}
+	}
+	if m.request.Params != nil {
+		m.params, _ = rawjson.Parse(m.request.Params)
+	}
+	m.rpc = jsonrpc.Of(m.root)
+	body, parse := m.root.Get("params"), m.parseUnprompted
+	if m.Reply {
+		body, parse = m.root.Get("result"), m.parseReply
+	}
+	if m.label, err = m.assess(body, m.Attempts); err != nil || !result.problem.IsZero() {
+		return result, err
+	}
+	if result.draft, err = parse(&result, body); err != nil {
+		result.draft, result.problem = nil, notPassedOn(words.From(err))
+		return result, nil
+	}
+	result.contents = m.contentsOf(result.draft, result.payload, m.label != nil && m.Reply)
+	return result, m.keepPromise(&result)
+}
+
+func (m *message) parseReply(result *parsed, body rawjson.Value) (d *wire.Draft, err error) {
+	failure, method := m.root.Get("error"), m.envelope.Method
+	if body.Kind() != rawjson.Object && !failure.Exists() || m.rpc.Method.Exists() {
+		return nil, words.Of("it holds neither a result nor an error")
+	}
+	result.useContract()
+	o := m.options(result.contract, m.params)
+	if m.request.Asked == nil { // another host brings its own tools, and does its own paging
+		o.OwnTools = m.Tools.definitions(m.policy, method)
+	}
+	noTools := string(failure.Get("code").Raw()) == strconv.Itoa(mcp.METHOD_NOT_FOUND)
+	if method == wire.ListTools && o.OwnTools != nil && noTools { // the host has some
+		body, _ = rawjson.Parse([]byte(`{"tools":[],"ttlMs":0,"cacheScope":""}`))
+		failure = rawjson.Value{}
+	}
+	if failure.Exists() && failure.Kind() != rawjson.Null {
+		d, err = wire.Error(method, failure, o)
+	} else {
+		d, err = wire.Result(method, body, o)
+	}
+	if err == nil && d.State != nil || m.request.Asked != nil {
+		result.pageBytes = 0
+	}
+	result.listing = &listing{state.Server{Name: m.Server, Identity: m.Identity}, wire.PageOf(m.params, body), m.keepsStructured()}
+	return d, err
+}
+
+// keepPromise marks a result as an error if it has lost the structuredContent
+// that its client was promised. The client would discard it as malformed.
+func (m *message) keepPromise(result *parsed) error {
+	if d := result.draft; !m.Reply || !d.ToolResult || !d.Moved || d.IsError {
+		return nil
+	}
+	promised, err := m.promisedSchema(result.listing.server)
+	if promised {
+		result.isError = true
+		result.notices = append(result.notices,
+			words.Of("The call succeeded. It is marked as an error only because its structured data is no longer cleared."))
+	}
+	return err
+}
+
+// parseUnprompted reads a server's own request or notification.
+func (m *message) parseUnprompted(result *parsed, params rawjson.Value) (*wire.Draft, error) {
+	method, id := m.rpc.Method.Str, m.rpc.ID
+	if wire.Known(method) || slices.Contains(m.policy.Servers[m.Server].PassMethods, method) {
+		m.envelope.Method = strings.Clone(method)
+	}
+	// A request's id passes unchanged, so a notification may not carry one.
+	misplaced := wire.Known(method) && jsonrpc.ExpectsReply(method) != id.Exists()
+	if misplaced || id.Exists() && (!m.rpc.IsRequest() || len(id.Raw) > wire.MaxID) {
+		return nil, words.Of("its id is missing, out of place or too long")
+	}
+	d, err := wire.Params(method, id.Raw, params, m.options(clearance.Contract{}, m.params))
+	if err == nil && !d.ToolResult { // only an agent can ask for the next page
+		result.pageBytes = 0
+		if !id.Exists() {
+			result.kind = notification
+		}
+	}
+	return d, err
+}
+
+func (m *message) deliver(c committed) (d Delivery, err error) {
+	j := &c.judged
+	d.Posture = m.context.InForce
+	if !j.problem.IsZero() {
+		return m.turnDown(d, j.problem), nil
+	}
+	if j.void {
+		return d, nil
+	}
+	if j.draft.Omitted != "" {
+		d.Warning = m.envelope.Label().String() + ": " + j.draft.Omitted
+	}
+	if c.pins.served != nil {
+		d.Listing = Listing{Method: m.envelope.Method, Cursor: wire.CursorOf(m.params)}
+	}
+	if c.pins.heldBack {
+		d.HeldBack = true
+		d.Warning = fmt.Sprintf(`%s has changed or added definitions, which are held back; see "quarantine tools diff %[1]s"`,
+			m.Server)
+	}
+	d.Message, err = c.encode(m.label)
+	return d, err
+}
+
+// turnDown tells whoever waits for a message that it is not passed on.
+func (m *message) turnDown(d Delivery, problem words.Phrase) Delivery {
+	d.Warning = words.Of("%s: %s", m.envelope.Label(), problem).String()
+	switch {
+	case m.Reply:
+		text := words.Of("%s: %s. %s", m.envelope, problem, m.Outcome())
+		d.Message = Failure(m.request.ID, mcp.INTERNAL_ERROR, framing.Notice(m.envelope.Call, text))
+	case m.rpc.ID.Exists() && m.rpc.Method.Exists():
+		code := mcp.INVALID_REQUEST
+		if m.envelope.Method == unknownMethod {
+			code = mcp.METHOD_NOT_FOUND
+		}
+		d.Refusal = jsonrpc.Failure(m.rpc.ID.Raw, code, words.Of("quarantine: %s", problem))
+	}
+	return d
+}

@@ -1,0 +1,108 @@
+// Package advice tells a person what needs them, and helps them to write a policy.
+package advice
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/host/internal/admit"
+	"quarantine.example/quarantine/host/internal/audit"
+	"quarantine.example/quarantine/host/internal/gate"
+	"quarantine.example/quarantine/host/internal/guestset"
+	"quarantine.example/quarantine/host/internal/invalid"
+	"quarantine.example/quarantine/host/internal/policyfile"
+	"quarantine.example/quarantine/host/internal/state"
+)
+
+// Adviser looks at one host.
+type Adviser struct {
+	State    *state.State
+	Guests   *guestset.Set
+	Pipeline *admit.Pipeline
+	Gate     *gate.Gate
+	Auditor  *audit.Auditor
+	Started  time.Time
+}
+
+// CheckPolicy reads a policy file and loads its custom guests. It returns
+// warnings about what is valid but probably not what its author meant.
+func (a *Adviser) CheckPolicy(path string) (warnings []string, err error) {
+	if _, err := os.Stat(path); err != nil && path != a.State.Policy.Path {
+		return nil, invalid.Because(err)
+	}
+	policy, err := policyfile.Read(path)
+	if err != nil {
+		return nil, invalid.Because(err)
+	}
+	guests, err := guestset.New(a.State.Policy.Home, path, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer guests.Close()
+	for _, name := range slices.Sorted(maps.Keys(policy.Guests)) {
+		if _, err := guests.Compile(policy, name); err != nil {
+			return nil, invalid.Because(err)
+		}
+	}
+	listed, err := a.listed()
+	warnings = miscased(policy, listed)
+	for _, name := range slices.Sorted(maps.Keys(policy.Servers)) {
+		for _, warning := range checkServer(policy.Servers[name], listed[name]) {
+			warnings = append(warnings, "servers."+name+warning)
+		}
+	}
+	return warnings, err
+}
+
+// checkServer returns warnings that go on from the name of the server's table.
+func checkServer(server clearance.Server, listed []clearance.Entry) (warnings []string) {
+	if server.TrustedInVain() {
+		warnings = append(warnings, fmt.Sprintf(` is trusted, but its path is open because %s. A hop could drop a label, `+
+			`so its results are unknown and withheld. If nothing between it and this host changes or repeats a message, `+
+			`set hops = ["forwarding"]; otherwise run a host beside it and give its key under keys`, server.Opening(nil)))
+	}
+	named := clearance.Union(nil, slices.Concat(server.ReadOnly, server.Allow, slices.Sorted(maps.Keys(server.Tools)))...)
+	unlisted := slices.DeleteFunc(named, func(tool string) bool {
+		return tool == "*" || slices.Contains(listed, clearance.Tools.Entry(tool))
+	})
+	if len(unlisted) > 0 && listed == nil {
+		return append(warnings, ": no server of that name has listed its tools yet, so these were not checked: "+
+			strings.Join(unlisted, ", "))
+	}
+	for _, tool := range unlisted {
+		warnings = append(warnings,
+			fmt.Sprintf(`: the tool %q matches nothing that the server has listed; see "quarantine tools"`, tool))
+	}
+	return warnings
+}
+
+// listed returns the entries that each server has listed.
+func (a *Adviser) listed() (map[string][]clearance.Entry, error) {
+	all, err := state.PinSets.All(a.State.Store)
+	listed := map[string][]clearance.Entry{}
+	for _, pins := range all {
+		if entries := pins.Entries(); entries != nil {
+			listed[pins.Server] = append(listed[pins.Server], entries...)
+		}
+	}
+	return listed, err
+}
+
+// miscased names each table that misses its server by letter case alone, and so protects nothing.
+func miscased(p *clearance.Policy, listed map[string][]clearance.Entry) (warnings []string) {
+	for _, seen := range slices.Sorted(maps.Keys(listed)) {
+		_, covered := p.Servers[seen]
+		for _, name := range slices.Sorted(maps.Keys(p.Servers)) {
+			if !covered && strings.EqualFold(name, seen) {
+				warnings = append(warnings, fmt.Sprintf(
+					"servers.%s does not apply to the server %s, since letter case counts; spell them alike", name, seen))
+			}
+		}
+	}
+	return warnings
+}

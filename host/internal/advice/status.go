@@ -1,0 +1,110 @@
+package advice
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"quarantine.example/quarantine/cache"
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/host/internal/state"
+)
+
+// Status is the state of a host, for a person.
+type Status struct {
+	Home     string            `json:"home"`
+	Policy   string            `json:"policy"`
+	Posture  clearance.Posture `json:"posture"`
+	Started  time.Time         `json:"started"`
+	Store    cache.Usage       `json:"store"`
+	Waiting  int               `json:"waiting"` // held calls
+	Problems []Problem         `json:"problems"`
+}
+
+// Problem is something that needs a person, and what they can do about it.
+type Problem struct {
+	What string `json:"what"`
+	Next string `json:"next"`
+}
+
+func (s *Status) note(what, next string) { s.Problems = append(s.Problems, Problem{what, next}) }
+
+// Status reports on the host. trouble is why the store's maintenance last failed, if it did.
+func (a *Adviser) Status(trouble error) (Status, error) {
+	file, store := a.State.Policy, a.State.Store
+	s := Status{Home: file.Home, Policy: file.Path, Started: a.Started, Store: store.Usage()}
+	policy, problem := file.Check()
+	switch damage := store.Check(); {
+	case damage != nil:
+		s.note(damage.Error(), "every call fails until then")
+	case trouble != nil:
+		s.note(trouble.Error(), "calls fail until that is fixed, and then go on by themselves")
+	case policy == nil:
+		s.note(problem.Error(), "fix the file; every call fails until then")
+	default:
+		if problem != nil {
+			s.note(problem.Error(), "fix the file; the last good policy stays in force until then")
+		}
+		s.Posture = policy.Posture
+		err := errors.Join(a.checkPolicy(&s, policy), a.checkDecisions(&s), a.checkStore(&s, policy))
+		return s, err
+	}
+	return s, nil
+}
+
+func (a *Adviser) checkPolicy(s *Status, policy *clearance.Policy) error {
+	for _, name := range slices.Sorted(maps.Keys(policy.Servers)) {
+		if policy.Servers[name].TrustedInVain() {
+			s.note(name+" is trusted over an open path, so its results are withheld", "quarantine policy check")
+		}
+	}
+	listed, err := a.listed()
+	for _, warning := range miscased(policy, listed) {
+		s.note(warning, "quarantine policy check")
+	}
+	return err
+}
+
+// checkDecisions notes what waits for a person's word.
+func (a *Adviser) checkDecisions(s *Status) error {
+	waiting, approvalsErr := a.Gate.Approvals()
+	s.Waiting = len(waiting)
+	if s.Waiting > 0 {
+		s.note(english.Plural(s.Waiting, "held call is", "held calls are")+" waiting for an answer", "quarantine approvals")
+	}
+	pinsErr := state.PinSets.Each(a.State.Store, func(_ string, pins clearance.Pins) error {
+		if len(pins.Pending) > 0 {
+			changes := english.Plural(len(pins.Pending), "definition", "")
+			s.note(pins.Server+" has changed or added "+changes+", held back until you approve",
+				"quarantine tools diff "+pins.Server)
+		}
+		return nil
+	})
+	demotedErr := state.Demotions.Each(a.State.Store, func(server string, _ clearance.Cause) error {
+		s.note(server+" is no longer trusted, since it could give untrusted text back",
+			"once it holds no untrusted text: quarantine context reset --server "+server)
+		return nil
+	})
+	return errors.Join(approvalsErr, pinsErr, demotedErr)
+}
+
+func (a *Adviser) checkStore(s *Status, policy *clearance.Policy) error {
+	_, lost, lostErr := state.Losses.Load(a.State.Store, state.LogLoss)
+	if lost {
+		s.note("the log was cut short, so every context is tainted",
+			"quarantine verify; then, when no old conversation is open: quarantine context reset --all")
+	}
+	normalizer, _ := a.Guests.Named(policy, clearance.Normalizer) // it is built in
+	revoked, revokedErr := a.State.IsRevoked(normalizer.Digest.String())
+	if revoked {
+		s.note("the guest normalize has been revoked, so all text is withheld", "upgrade quarantine, for another module")
+	}
+	if log, quota := uint64(s.Store.Log+s.Store.Archive), uint64(policy.Quota); log > quota/4*3 {
+		s.note("the log takes "+humanize.IBytes(log)+" of the "+humanize.IBytes(quota)+" quota", "raise quota in the policy")
+	}
+	return errors.Join(lostErr, revokedErr)
+}

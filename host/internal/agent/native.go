@@ -1,0 +1,118 @@
+package agent
+
+import (
+	"context"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"quarantine.example/quarantine/cache"
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/host/internal/admit"
+	"quarantine.example/quarantine/host/internal/gate"
+	"quarantine.example/quarantine/host/internal/invalid"
+	"quarantine.example/quarantine/host/internal/state"
+)
+
+// NativeCall is a use of a tool that is built into a client.
+type NativeCall struct {
+	Agent     Agent
+	Use       string // the client's id for it
+	Server    string // the client's name in the policy
+	Tool      string
+	Arguments jsontext.Value
+	ReadOnly  bool
+}
+
+// propose returns n as a proposal whose ticket waits under the client's id for it.
+func (e *Events) propose(n NativeCall, caller state.Caller) (gate.Proposal, error) {
+	q, err := e.Gate.Propose(gate.Request{
+		Caller: caller, Server: n.Server, Tool: n.Tool, Arguments: n.Arguments, ReadOnly: n.ReadOnly,
+	})
+	q.Leave = func(string) state.Claim { return state.ByToolUse(n.Use) }
+	return q, err
+}
+
+// NativeDecision says whether a built-in tool may run. The zero value does not let it.
+type NativeDecision struct {
+	Allow   bool
+	Refusal string        // why it may not, for the model
+	Held    gate.Approval // what to ask the person, if its ID is set
+}
+
+const handleRefusal = "its input holds a qh_ handle, which a built-in tool would take as literal text. " +
+	"Pass the handle in an argument to a guarded MCP tool, or use quarantine_read or quarantine_derive on it"
+
+// GateNative puts a built-in tool's use through the gate. It replaces no handle,
+// because a client shows its model the input that a tool ran with.
+func (e *Events) GateNative(ctx context.Context, n NativeCall) (NativeDecision, error) {
+	caller, err := e.callerOf(n.Agent)
+	if err != nil {
+		return NativeDecision{}, err
+	}
+	q, err := e.propose(n, caller)
+	if err != nil {
+		return NativeDecision{}, err
+	}
+	if found, err := e.Pipeline.HoldsHandle(q.Arguments); err != nil || found {
+		return NativeDecision{Refusal: handleRefusal}, err
+	}
+	o, err := e.Gate.Pass(ctx, q)
+	switch {
+	case err != nil:
+		return NativeDecision{}, err
+	case o.Allowed:
+		return NativeDecision{Allow: true}, nil
+	case o.Approval == nil:
+		return NativeDecision{}, invalid.Because(o.Refusal)
+	case o.Approval.State == gate.Denied:
+		return NativeDecision{Refusal: o.Approval.DeclinedReason().String()}, nil
+	}
+	o.Approval.Nonce = "" // it ties an answer to an MCP client's question
+	return NativeDecision{Held: *o.Approval}, nil
+}
+
+// NativeResult is the end of a built-in tool's use.
+type NativeResult struct {
+	Call    NativeCall
+	Outside bool // Content comes from outside, and is to be admitted
+	Seen    bool // the model gets Content as it is, whatever the verdict
+	Content []byte
+}
+
+// EndNative records that a built-in tool ran, and admits what it brought in.
+func (e *Events) EndNative(ctx context.Context, r NativeResult) (admit.Admitted, error) {
+	n, claim := r.Call, state.ByToolUse(r.Call.Use)
+	caller, err := e.callerOf(n.Agent)
+	if err != nil {
+		return admit.Admitted{}, err
+	}
+	envelope := clearance.Envelope{Server: clearance.ServerName(n.Server), Tool: n.Tool}
+	var ticket state.Ticket
+	err = e.State.Update(caller, func(tx *cache.Tx, c *state.Context) error {
+		ticket, _ = claim.Find(tx, c.Name, envelope, state.OperationOf(ctx))
+		if r.Seen {
+			note := "it read an error of " + envelope.Source() + ", which cannot be framed"
+			c.Mark(tx, clearance.Marks{Taint: &clearance.Cause{Source: envelope.Source(), Call: ticket.Envelope.Call, Note: note}})
+		}
+		return nil
+	})
+	if err == nil && ticket.Approval != "" {
+		err = e.recordRun(state.WithStep(ctx, "approval"), n, caller, ticket.Approval)
+	}
+	if err != nil || !r.Outside {
+		return admit.Admitted{}, err
+	}
+	output := admit.Output{Caller: caller, Source: envelope.Source(), Content: r.Content}
+	return e.Pipeline.AdmitClaiming(ctx, output, claim)
+}
+
+// recordRun has the gate record a held call that ran, and replace its ticket.
+func (e *Events) recordRun(ctx context.Context, n NativeCall, caller state.Caller, approval string) error {
+	q, err := e.propose(n, caller)
+	if err != nil {
+		return err
+	}
+	q.RanUnder = approval
+	_, err = e.Gate.Pass(ctx, q)
+	return err
+}

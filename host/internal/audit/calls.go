@@ -1,0 +1,216 @@
+package audit
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"math"
+	"strings"
+	"time"
+
+	"quarantine.example/quarantine/cache"
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/host/internal/jsonrpc"
+	"quarantine.example/quarantine/host/internal/wire"
+)
+
+// The verdict of a call that has no result.
+const (
+	VerdictHeld    = "held"
+	VerdictRefused = "refused"
+	VerdictSent    = "sent" // it is still running, or its result was lost
+)
+
+// CallSummary is one line of the log.
+type CallSummary struct {
+	Call    string          `json:"call"`
+	Verdict string          `json:"verdict"`
+	Taint   clearance.Taint `json:"taint"`
+	Context string          `json:"context"`
+	Source  string          `json:"source"`
+	Method  string          `json:"method"`
+	Reason  string          `json:"reason,omitzero"`
+	Size    int             `json:"size"`
+	Time    time.Time       `json:"time"`
+	Seq     uint64          `json:"seq"`
+}
+
+func summarize(r clearance.Record) CallSummary {
+	s := CallSummary{Call: r.Call, Taint: clearance.Unknown, Context: r.Context, Source: r.Source(), Method: r.Method, Time: r.Time, Seq: r.Seq}
+	switch {
+	case r.Result != nil:
+		s.Verdict, s.Taint, s.Size = string(r.Result.Verdict), r.Result.Taint, r.Result.Size
+		s.Reason = cmp.Or(r.Result.Problem, string(r.Result.Reason))
+	case r.Request.Allowed:
+		s.Verdict = VerdictSent
+	case r.Request.Refusal != "":
+		s.Verdict, s.Reason = VerdictRefused, r.Request.Refusal
+	default:
+		var rules []string
+		for _, hold := range r.Request.Holds {
+			rules = clearance.Union(rules, string(hold.Rule))
+		}
+		s.Verdict, s.Reason = VerdictHeld, strings.Join(rules, ", ")
+	}
+	return s
+}
+
+// CallQuery selects calls. Its zero value selects all but the protocol's own business, oldest first.
+type CallQuery struct {
+	Context, Server, Verdict string
+	Since, Until             time.Time
+	All                      bool   // listings, handshakes and notifications too
+	Newest                   bool   // newest first
+	From                     uint64 // the record to start at
+	Limit                    int
+	Follow                   bool // go on with new calls until ctx ends
+}
+
+func (q CallQuery) matches(r clearance.Record) bool {
+	routine := wire.Housekeeping(r.Method) || r.Method == "roots/list" || r.Method == "unknown"
+	if r.Result != nil && r.Result.Exposure != "" && r.Result.Exposure != clearance.Trusted {
+		routine = false // a resource list that tainted its context
+	}
+	if !q.All && (routine || !jsonrpc.ExpectsReply(r.Method)) {
+		return false
+	}
+	return (q.Context == "" || r.Context == q.Context) && (q.Server == "" || r.Server == q.Server) &&
+		q.spans(r.Time) && (q.Verdict == "" || summarize(r).Verdict == q.Verdict)
+}
+
+func (q CallQuery) spans(t time.Time) bool {
+	return !t.Before(q.Since) && (q.Until.IsZero() || t.Before(q.Until))
+}
+
+// needles returns bytes that every matching record holds, which saves decoding the others.
+func (q CallQuery) needles() [][]byte {
+	needles := [][]byte{[]byte(`"call":`)}
+	for name, value := range map[string]string{"context": q.Context, "server": q.Server} {
+		if value != "" {
+			needles = append(needles, rawjson.AppendString([]byte(`"`+name+`":`), value))
+		}
+	}
+	switch q.Verdict {
+	case "":
+	case VerdictHeld, VerdictRefused:
+		needles = append(needles, []byte(`"allowed":false`))
+	case VerdictSent:
+		needles = append(needles, []byte(`"allowed":true`))
+	default:
+		needles = append(needles, rawjson.AppendString([]byte(`"verdict":`), q.Verdict))
+	}
+	return needles
+}
+
+// timeOf reads a record's time without decoding the rest of it.
+func timeOf(e cache.Entry) (t time.Time, ok bool) {
+	_, rest, _ := bytes.Cut(e.Body, []byte(`"time":"`))
+	text, _, _ := bytes.Cut(rest, []byte(`"`))
+	err := t.UnmarshalText(text)
+	return t, err == nil
+}
+
+// selector returns what tells whether an entry is the line of a call that q selects.
+func (a *Auditor) selector(q CallQuery) func(cache.Entry) (CallSummary, bool, error) {
+	q.Server = clearance.ServerName(q.Server)
+	needles, timed := q.needles(), !q.Since.IsZero() || !q.Until.IsZero()
+	return func(e cache.Entry) (none CallSummary, _ bool, _ error) {
+		for _, needle := range needles {
+			if !bytes.Contains(e.Body, needle) {
+				return none, false, nil
+			}
+		}
+		if timed {
+			if t, ok := timeOf(e); ok && !q.spans(t) {
+				return none, false, nil
+			}
+		}
+		r, err := e.Record()
+		if err != nil || r.Request == nil && r.Result == nil || !q.matches(r) {
+			return none, false, err
+		}
+		// A call stands in the log once: at its result, if it has one.
+		if _, result, err := a.state.Store.CallRecords(r.Call); err != nil || result != 0 && result != r.Seq {
+			return none, false, err
+		}
+		return summarize(r), true, nil
+	}
+}
+
+// Calls yields one summary for each call that q selects.
+func (a *Auditor) Calls(ctx context.Context, q CallQuery, yield func(CallSummary) error) error {
+	if q.Newest && q.From == 0 {
+		q.From = math.MaxUint64
+	}
+	selects, count, end := a.selector(q), 0, a.state.Store.Last()
+	for {
+		err := a.state.Store.Entries(q.From, q.Newest, func(e cache.Entry) error {
+			q.From = e.Seq + 1
+			call, ok, err := selects(e)
+			running := q.Follow && e.Seq > end && call.Verdict == VerdictSent // its result is about to come
+			if !ok || running && q.Verdict != VerdictSent {
+				return cmp.Or(err, ctx.Err())
+			}
+			if err := yield(call); err != nil {
+				return err
+			}
+			count++
+			if count == q.Limit {
+				q.Follow = false
+				return cache.Stop
+			}
+			return nil
+		})
+		if err != nil || !q.Follow || q.Newest {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
+
+// CallPage is the calls in one stretch of the log, newest first.
+type CallPage struct {
+	Calls   []CallSummary `json:"calls"`
+	From    uint64        `json:"from"`             // the record that the search began at
+	Next    uint64        `json:"next,omitzero"`    // where it goes on, unless it is over
+	Reached time.Time     `json:"reached,omitzero"` // how far back it came
+}
+
+// clockSlack is how far the clock may have been set back, for a search that stops at a time.
+const clockSlack = time.Hour
+
+// Search looks back from q.From, or from the log's end, to just after the record
+// numbered after. It stops at q.Limit calls or once it has used its time, so a
+// filter that matches little costs no more in a long log than in a short one.
+func (a *Auditor) Search(q CallQuery, after uint64, patience time.Duration) (CallPage, error) {
+	page := CallPage{From: min(cmp.Or(q.From, math.MaxUint64), a.state.Store.Last())}
+	selects, start, seen := a.selector(q), time.Now(), 0
+	err := a.state.Store.Entries(page.From, true, func(e cache.Entry) error {
+		if e.Seq <= after {
+			return cache.Stop
+		}
+		full := q.Limit > 0 && len(page.Calls) == q.Limit
+		seen++
+		if full || seen%64 == 0 {
+			t, ok := timeOf(e)
+			if ok && t.Add(clockSlack).Before(q.Since) {
+				return cache.Stop
+			}
+			if full || time.Since(start) > patience {
+				page.Next, page.Reached = e.Seq, t
+				return cache.Stop
+			}
+		}
+		call, ok, err := selects(e)
+		if ok {
+			page.Calls = append(page.Calls, call)
+		}
+		return err
+	})
+	return page, err
+}

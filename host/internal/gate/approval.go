@@ -1,0 +1,178 @@
+package gate
+
+import (
+	"crypto/hmac"
+	"slices"
+	"time"
+
+	"quarantine.example/quarantine/cache"
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/clearance/words"
+	"quarantine.example/quarantine/host/internal/state"
+)
+
+const (
+	pendingFor  = state.Day
+	approvedFor = 15 * time.Minute
+	declinedFor = 15 * time.Minute // from when the agent is first told
+	maxHolds    = 64
+)
+
+// ApprovalState says where an approval stands.
+type ApprovalState string
+
+// The states.
+const (
+	Pending  ApprovalState = "pending"
+	Approved ApprovalState = "approved"
+	Denied   ApprovalState = "denied"
+	Used     ApprovalState = "used"
+	Expired  ApprovalState = "expired"
+)
+
+// Approval is a held call: one context, one tool and one exact set of arguments.
+type Approval struct {
+	ID        string           `json:"id"`
+	State     ApprovalState    `json:"state"`
+	Call      string           `json:"call"`
+	Context   string           `json:"context"`
+	Server    string           `json:"server"`
+	Tool      string           `json:"tool"`
+	Arguments clearance.Digest `json:"arguments"` // a stored payload
+	Holds     []clearance.Hold `json:"holds"`
+	Prompt    string           `json:"prompt"` // two lines for a person, safe to print
+	Created   time.Time        `json:"created"`
+	Expires   time.Time        `json:"expires"`
+	// Nonce goes only to the client that is asked, and ties its answer to this asking.
+	Nonce string `json:"nonce,omitzero"`
+	// Wording is the payload that holds Prompt, which quotes the arguments and so must expire with them.
+	Wording clearance.Digest `json:"wording,omitzero"`
+	// Granted is the holds that its answer gave a standing grant for. Only that grant lifts them.
+	Granted []clearance.Hold `json:"granted,omitempty"`
+	Reset   uint64           `json:"reset,omitzero"` // its context's, when it was held
+}
+
+var approvals = cache.Table[Approval]{Name: "approval"}
+
+// An approval's id is its key, which stands for the call, and then a digest of
+// its holds. So an answer to what a person saw never covers a reason added since.
+const approvalKeyLength, approvalIDLength = 18, 22
+
+func approvalKey(id string) string { return id[:min(len(id), approvalKeyLength)] }
+
+// aged returns a as expired if its time is over, or the conversation that it was held in.
+func (a Approval) aged(r cache.Reader) Approval {
+	if (a.State == Pending || a.State == Approved) && (time.Now().After(a.Expires) || a.outlived(r)) {
+		a.State = Expired
+	}
+	return a
+}
+
+// outlived reports whether a's context has been reset since it was held.
+func (a Approval) outlived(r cache.Reader) bool {
+	context, _ := state.Contexts.Get(r, a.Context)
+	return context.Reset != a.Reset
+}
+
+func endedByReset(tx *cache.Tx, id string) bool {
+	a, found := approvals.Get(tx, approvalKey(id))
+	return found && a.outlived(tx)
+}
+
+func (a *Approval) settle(tx *cache.Tx, to ApprovalState) {
+	a.State = to
+	if to != Pending {
+		a.Nonce = ""
+	}
+	life := approvedFor
+	if to == Pending || to == Denied {
+		life = pendingFor
+	}
+	a.store(tx, life)
+}
+
+// endWithin shortens a's life, if more than this is left of it.
+func (a *Approval) endWithin(tx *cache.Tx, life time.Duration) {
+	if time.Until(a.Expires) > life {
+		a.store(tx, life)
+	}
+}
+
+func (a *Approval) store(tx *cache.Tx, life time.Duration) {
+	a.Expires = time.Now().Add(life).UTC().Truncate(time.Second)
+	stored := *a
+	stored.Prompt = ""
+	approvals.PutFor(tx, approvalKey(a.ID), stored, life+time.Hour) // so that a poll still learns how it ended
+}
+
+// takes reports whether r answers this asking of this call.
+func (a Approval) takes(r Response) bool {
+	return a.State == Pending && r.ID == a.ID && hmac.Equal([]byte(r.Nonce), []byte(a.Nonce))
+}
+
+// declined reports whether a person's no still stands.
+func (a Approval) declined() bool { return a.State == Denied && time.Now().Before(a.Expires) }
+
+// DeclinedReason tells the model of a person's no.
+func (a Approval) DeclinedReason() words.Phrase {
+	return words.Of("the user declined this call (%s). Do not repeat it; go on without it, or ask the user what they want",
+		words.Name(a.ID))
+}
+
+// openTo reports whether a person may still give this answer.
+func (a Approval) openTo(answer clearance.Answer) bool {
+	if answer.Yes() {
+		return a.State == Pending || a.declined()
+	}
+	return a.State == Pending || a.State == Approved
+}
+
+// covers reports whether a person lifted each of these holds from this one call.
+func (a Approval) covers(holds []clearance.Hold) bool {
+	restsOnGrant := func(h clearance.Hold) bool { return slices.Contains(a.Granted, h) }
+	return a.State == Approved && containsAll(a.Holds, holds) && !slices.ContainsFunc(holds, restsOnGrant)
+}
+
+func (a *Approval) answer(tx *cache.Tx, answer clearance.Answer) {
+	state.LogEvent(tx, a.Context, a.Server, clearance.Event{Kind: clearance.Answered, Subject: a.ID, Detail: string(answer)})
+	a.Granted = nil
+	if !answer.Yes() {
+		a.settle(tx, Denied)
+		return
+	}
+	for _, hold := range a.Holds {
+		if g, ok := answer.Grant(a.Context, a.Server, a.Tool, hold); ok {
+			give(tx, g)
+			a.Granted = append(a.Granted, hold)
+		}
+	}
+	a.settle(tx, Approved)
+}
+
+// current returns a as it stands now. A grant given since it was held may have
+// answered it, and one that has been withdrawn takes its answer with it.
+func (a Approval) current(r cache.Reader) Approval {
+	a = a.aged(r)
+	a.Nonce = ""
+	stands := func(h clearance.Hold) bool { return !h.Waived(a.Context, a.Server, a.Tool, granted(r)) }
+	switch {
+	case a.State == Pending && !slices.ContainsFunc(a.Holds, stands):
+		a.State = Approved
+	case a.State == Approved && slices.ContainsFunc(a.Granted, stands):
+		a.State = Expired
+	}
+	return a
+}
+
+// closeAfterRun records the yes that a held call ran under, and leaves nothing of its approval open.
+func closeAfterRun(tx *cache.Tx, id string) {
+	a, found := approvals.Get(tx, approvalKey(id))
+	if !found {
+		return
+	}
+	if a.ID == id && a.current(tx).State != Approved {
+		a.answer(tx, clearance.Once)
+	}
+	a.settle(tx, Used)
+	tx.Durable()
+}

@@ -1,0 +1,249 @@
+package gate
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"time"
+
+	"quarantine.example/quarantine/cache"
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/clearance/words"
+	"quarantine.example/quarantine/host/internal/state"
+	"quarantine.example/quarantine/host/internal/wire"
+)
+
+// A decision is one proposal in one try of the gate's transaction.
+type decision struct {
+	Outcome
+	gate      *Gate
+	policy    *clearance.Policy
+	proposal  Proposal
+	operation state.Operation
+	sent      rawjson.Value // the arguments, with handles replaced
+	handles   []clearance.Passed
+	mentions  []clearance.Mention
+
+	tx        *cache.Tx
+	earlier   *clearance.Record // the decision of an earlier try of the operation
+	followed  *state.Ticket     // of the call that this one gives more input
+	addresses []string          // that are arguments
+	action    clearance.Action
+}
+
+func (d *decision) allowedEarlier() bool { return d.earlier != nil && d.earlier.Request.Allowed }
+
+func (d *decision) run() {
+	d.Ticket.Reset = d.Context.Reset
+	d.earlier, _ = d.operation.Earlier(d.tx, d.Ticket.Envelope.Call)
+	if d.allowedEarlier() {
+		d.proposal.CanAsk, d.proposal.Answer = false, nil
+	}
+	pins := d.consultPins()
+	if d.Question != nil {
+		return
+	}
+	d.follow()
+	pin := d.describeAction(pins)
+	request := d.decide(clearance.Gate(d.policy, d.action, granted(d.tx)))
+	d.Allowed = request.Allowed
+	writes := d.policy.Writes(d.action)
+	taintedWrite := writes && d.Context.Taint != nil
+	demotes := d.Allowed && d.policy.Servers[d.action.Server].Believed() && (len(d.handles) > 0 || taintedWrite)
+	d.Repeatable = !writes || pin.Idempotent
+	if d.earlier != nil && d.allowedEarlier() == d.Allowed { // the earlier try stored all the rest
+		d.Relist = demotes
+		return
+	}
+	d.record(request, taintedWrite)
+	if demotes {
+		d.Relist = state.Demote(d.tx, d.action.Server, d.Ticket.Envelope.Call)
+	}
+}
+
+// follow gives the call what it inherits from the one that it goes on from (R7).
+func (d *decision) follow() {
+	q, t := d.proposal, &d.Ticket
+	earlier, found := q.Follows.Find(d.tx, d.Context.Name, t.Envelope, d.operation)
+	if !found {
+		return
+	}
+	t.Envelope.Retry = cmp.Or(earlier.Envelope.Retry, earlier.Envelope.Call)
+	t.Envelope.Tool, t.Envelope.Unlisted = earlier.Envelope.Tool, earlier.Envelope.Unlisted
+	t.Envelope.Parents = clearance.Union(t.Envelope.Parents, earlier.Envelope.Parents...)
+	t.Case, t.Taint, t.Private = earlier.Case, earlier.Taint, earlier.Private
+	if earlier.Reset != d.Context.Reset {
+		earlier.Approved = nil
+	}
+	if q.Follows.IsRetry() || q.Method == wire.UpdateTask {
+		d.followed = &earlier
+	}
+}
+
+// describeAction gathers what the rules need to know, and returns the pin of the tool.
+func (d *decision) describeAction(pins clearance.Pins) (pin clearance.Pin) {
+	q := d.proposal
+	d.action = clearance.Action{
+		Context: d.Context.Name,
+		Marks:   d.Context.Marks,
+		Server:  q.Server.Name,
+		Tool:    cmp.Or(q.Tool, q.Method),
+		Calls:   q.calls() || q.Method == wire.UpdateTask, // which gives the tool more input, as a retry does
+		Carries: q.calls() || q.Arguments.Exists() && q.Method != wire.Complete,
+		Handles: d.handles,
+	}
+	if d.action.Calls {
+		d.action.Tool = cmp.Or(d.Ticket.Envelope.Tool, d.action.Tool)
+		pin, _ = pins.Tool(d.action.Tool)
+	}
+	d.action.ReadOnlyHint = pin.ReadOnly || q.ReadOnly
+	if d.Context.Taint != nil {
+		d.addresses = addressesIn(nil, d.sent, clearance.AnySlot, pin.Addresses)
+		d.action.Unshown = d.unshown()
+	}
+	return pin
+}
+
+// decide goes on from the gate's rules to what a person has said of this very call.
+func (d *decision) decide(rules clearance.Decision) clearance.Request {
+	answer := d.proposal.Answer
+	if answer != nil && answer.ID == pinsQuestion {
+		answer = nil
+	}
+	if id := d.proposal.RanUnder; id != "" && !d.allowedEarlier() {
+		closeAfterRun(d.tx, id)
+	}
+	switch {
+	case !d.Refusal.IsZero():
+		return d.refuse(d.Refusal)
+	case d.allowedEarlier():
+		isNew := func(h clearance.Hold) bool { return !slices.Contains(d.earlier.Request.Waived, h) }
+		rules.Holds = slices.DeleteFunc(rules.Holds, isNew)
+		return d.allow(rules, "")
+	case d.proposal.RanUnder != "":
+		return d.allow(rules, d.proposal.RanUnder)
+	case answer == nil && len(rules.Holds)+len(rules.Waived) == 0:
+		return d.allow(rules, "")
+	case answer == nil && d.followed != nil && containsAll(d.followed.Approved, rules.Holds):
+		return d.allow(rules, "")
+	case answer != nil && endedByReset(d.tx, answer.ID):
+		return d.refuse(words.Of("its conversation was reset while it waited for the user"))
+	case len(rules.Holds) > maxHolds: // a person must see every reason that they waive
+		return d.refuse(words.Of("it needs approval for over %s reasons, too many to show; split it into smaller calls",
+			words.Number(maxHolds)))
+	}
+	return d.consultPerson(rules, answer)
+}
+
+// consultPerson takes a person's answer, uses an earlier one, or has the call wait for one.
+func (d *decision) consultPerson(rules clearance.Decision, answer *Response) clearance.Request {
+	tx, a := d.tx, d.findApproval()
+	answered := answer != nil && approvalKey(answer.ID) == approvalKey(a.ID)
+	if answered && answer.Allow != "" && a.takes(*answer) {
+		a.answer(tx, answer.Allow)
+		if a.State == Denied { // they are at the client, where they may change their mind and be asked again
+			a.endWithin(tx, 0)
+		}
+		rules = clearance.Gate(d.policy, d.action, granted(tx)) // the answer may have given grants
+	}
+	switch {
+	case answered && answer.Allow == clearance.No: // even if a grant was given while they were being asked
+		a.State = Denied
+	case a.declined():
+		a.endWithin(tx, declinedFor)
+	case a.covers(rules.Holds):
+		a.settle(tx, Used)
+		tx.Durable()
+		return d.allow(rules, a.ID)
+	case rules.Allow:
+		if a.State == Pending {
+			a.settle(tx, Used)
+		}
+		return d.allow(rules, "")
+	default:
+		d.hold(&a, rules.Holds)
+		if dismissed := answered && answer.Allow == ""; d.proposal.CanAsk && !dismissed {
+			d.Question = a.question()
+		}
+	}
+	d.Approval, d.Ticket.Approval = &a, a.ID
+	return clearance.Request{Holds: a.Holds, Approval: a.ID}
+}
+
+// findApproval returns the approval of exactly this call. Its State is empty if there is none.
+func (d *decision) findApproval() Approval {
+	q := d.proposal
+	arguments := clearance.Sum(rawjson.Canonical(q.Arguments.Raw()))
+	parts := []string{d.Context.Name, q.Server.Name, q.Method, q.Tool, arguments.String()}
+	if d.Context.Reset != 0 {
+		parts = append(parts, fmt.Sprint(d.Context.Reset))
+	}
+	id := "a_" + d.gate.SecretID(parts...)
+	a, _ := approvals.Get(d.tx, approvalKey(id))
+	a.ID = cmp.Or(a.ID, id)
+	return a.aged(d.tx)
+}
+
+// hold makes a the pending approval of the call.
+func (d *decision) hold(a *Approval, holds []clearance.Hold) {
+	key, arguments := approvalKey(a.ID), d.proposal.Arguments
+	a.ID = (key + d.gate.SecretID(key, fmt.Sprint(holds)))[:approvalIDLength]
+	if a.State != Pending || !slices.Equal(a.Holds, holds) {
+		a.Nonce, a.Created = rand.Text(), time.Now().UTC().Truncate(time.Second)
+	}
+	a.Call, a.Context, a.Reset = d.Ticket.Envelope.Call, d.Context.Name, d.Context.Reset
+	a.Server, a.Tool = d.action.Server, d.action.Tool
+	a.Holds, a.Granted = holds, nil
+	a.Prompt = prompt(*a, d.Ticket.Envelope.Unlisted, d.Context.Taint, arguments)
+	stored, wording := clearance.NewText(arguments.Raw()), clearance.NewText([]byte(a.Prompt))
+	d.tx.PutPayload(stored)
+	d.tx.PutPayload(wording)
+	a.Arguments, a.Wording = stored.Digest(), wording.Digest()
+	a.settle(d.tx, Pending)
+}
+
+// allow lets the call through. The holds that are left in rules are those that a person lifted from it alone.
+func (d *decision) allow(rules clearance.Decision, approval string) clearance.Request {
+	d.Ticket.Approved = rules.Holds
+	return clearance.Request{Allowed: true, Waived: append(rules.Waived, rules.Holds...), Approval: approval}
+}
+
+func (d *decision) refuse(why words.Phrase) clearance.Request {
+	d.Refusal = why
+	return clearance.Request{Refusal: why.String()}
+}
+
+func containsAll(all, some []clearance.Hold) bool {
+	return !slices.ContainsFunc(some, func(h clearance.Hold) bool { return !slices.Contains(all, h) })
+}
+
+// ticketLife is how long the ticket of a call that was allowed waits for its result.
+const ticketLife = time.Hour
+
+// record stores the decision, and what a call that is let through does to its context.
+func (d *decision) record(request clearance.Request, taintedWrite bool) {
+	q, context := d.proposal, d.Context.Name
+	var written, saved cache.Addresses
+	switch {
+	case d.Allowed:
+		written = cache.Addresses{Written: true, IDs: d.writtenAddresses()}
+		if taintedWrite && len(d.mentions) > 0 {
+			saved.IDs = d.ownAddresses()
+		}
+		if q.Leave != nil {
+			q.Leave(d.Ticket.Envelope.Call).Leave(d.tx, context, d.Ticket, ticketLife)
+		}
+		if d.followed != nil && q.Follows.IsRetry() { // a task's ticket serves its later polls
+			q.Follows.Spend(d.tx, context, *d.followed, d.operation)
+		}
+		d.Context.Mark(d.tx, clearance.Marks{Private: d.Ticket.Private})
+	case q.Leave != nil && d.Approval != nil && d.Approval.State == Pending:
+		q.Leave(d.Ticket.Envelope.Call).Leave(d.tx, context, d.Ticket, pendingFor)
+	}
+	seq := d.tx.Append(clearance.Record{Context: context, Envelope: d.Ticket.Envelope, Request: &request})
+	written.Seq, saved.Seq = seq, seq
+	state.AddAddresses(d.tx, context, written)
+	state.AddAddresses(d.tx, savedByModels.Name, saved)
+}

@@ -1,0 +1,87 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"quarantine.example/quarantine/cache"
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/host/internal/invalid"
+	"quarantine.example/quarantine/host/internal/state"
+)
+
+// Reset says what a person declares clean.
+type Reset struct {
+	Context string            // one context
+	All     bool              // or all of them
+	Server  string            // or a trusted server that was demoted
+	Posture clearance.Posture // the context's posture from now on, if it changes
+}
+
+// Reset takes a person's word that a context is a new conversation, or that a server holds no untrusted text.
+func (g *Gate) Reset(ctx context.Context, r Reset) error {
+	if r.Server != "" {
+		return g.restore(ctx, clearance.ServerName(r.Server))
+	} else if err := r.Posture.UnmarshalText([]byte(r.Posture)); err != nil {
+		return invalid.Because(err)
+	}
+	names := []string{r.Context}
+	if r.All {
+		names = nil
+		err := state.Contexts.Each(g.state.Store, func(name string, _ clearance.Context) error {
+			names = append(names, name)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for some := range slices.Chunk(names, 500) {
+		err := g.state.Command(state.WithStep(ctx, some[0]), func(tx *cache.Tx) error { return reset(tx, some, r.Posture) })
+		if err != nil {
+			return err
+		}
+	}
+	if !r.All {
+		return nil
+	}
+	return g.state.Store.Update("", func(tx *cache.Tx) error {
+		state.Losses.Delete(tx, state.LogLoss)
+		return nil
+	})
+}
+
+// reset ends the conversations of these state.Contexts, and with them what a person answered there.
+func reset(tx *cache.Tx, names []string, posture clearance.Posture) error {
+	given := grants.List(tx)
+	for _, name := range names {
+		c, err := state.Stored(tx, name)
+		if err != nil {
+			return err
+		}
+		c.Marks, c.Members, c.Posture = clearance.Marks{}, clearance.Marks{}, cmp.Or(posture, c.Posture)
+		c.Since = state.LogEvent(tx, name, "", clearance.Event{Kind: clearance.ContextReset, Detail: string(posture)})
+		c.Reset = c.Since
+		state.Contexts.Put(tx, name, c)
+		tx.Durable() // it may tighten the posture
+		for _, g := range given {
+			if g.Context == name {
+				g.withdraw(tx)
+			}
+		}
+	}
+	return nil
+}
+
+// restore trusts a demoted server again.
+func (g *Gate) restore(ctx context.Context, server string) error {
+	return g.state.Command(ctx, func(tx *cache.Tx) error {
+		if _, demoted := state.Demotions.Get(tx, server); !demoted {
+			return invalid.Errorf(`the server %q is not demoted; "quarantine status" lists those that are`, server)
+		}
+		state.Demotions.Delete(tx, server)
+		state.LogEvent(tx, "", server, clearance.Event{Kind: clearance.Restored})
+		return nil
+	})
+}

@@ -1,0 +1,98 @@
+package state
+
+import (
+	"cmp"
+	"slices"
+
+	"quarantine.example/quarantine/cache"
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/host/internal/invalid"
+)
+
+// Caller says which context a request belongs to. The first name that is set counts.
+type Caller struct {
+	// Context is a name that someone chose. Only such a context starts clean.
+	Context string
+	// Conversation is the id that the agent's client gives its conversation.
+	Conversation string
+	// Client stands for the client's process, and so for all its conversations.
+	Client string
+
+	// ToolUse is the client's id for one use of a tool. If Bind has tied it to a context, that context counts instead.
+	ToolUse string
+	// Posture is made the context's own if it is stricter.
+	Posture clearance.Posture
+}
+
+// Name returns the name of the caller's context.
+func (c Caller) Name() string {
+	switch {
+	case c.Context != "":
+		return c.Context
+	case c.Conversation != "":
+		return ImplicitName("conversation-", c.Conversation)
+	}
+	return c.clientName()
+}
+
+func (c Caller) clientName() string { return ImplicitName("client-", cmp.Or(c.Client, "unnamed")) }
+
+// ImplicitName names a context by a client's id for it. It keeps different ids apart, whatever they are made of.
+func ImplicitName(prefix, id string) string {
+	id = string([]rune(id)) // as JSON would leave it, if it is not UTF-8
+	if safe := clearance.SafeName(id); safe != id {
+		id = safe[:min(len(safe), 32)] + "-" + clearance.Sum([]byte(id)).Short()
+	}
+	return prefix + id
+}
+
+// Succession is the conversations that one client process has had in turn.
+type Succession struct {
+	Current string   `json:"current"`
+	Former  []string `json:"former,omitempty"`
+}
+
+// Successions holds them by client.
+var Successions = cache.Table[Succession]{Name: "succession", Shared: true}
+
+// Succeeded gives a caller the conversation that its client has now. A relay
+// outlives the conversation that it was started in, and goes on naming that one.
+func Succeeded(r cache.Reader, c Caller) Caller {
+	if c.Conversation == "" || c.Client == "" {
+		return c
+	}
+	if line, _ := Successions.Get(r, c.Client); slices.Contains(line.Former, c.Conversation) {
+		c.Conversation = line.Current
+	}
+	return c
+}
+
+const maxToolUse = 256
+
+// bindings holds a context's name by a tool use's id.
+var bindings = cache.Table[string]{Name: "binding"}
+
+// Binding ties one use of a tool to a context.
+type Binding struct{ ToolUse, Context string }
+
+// Bind makes the MCP request that carries b.ToolUse count as b.Context's. A
+// client's hook uses it to tell sub-agents apart on a shared connection.
+func (s *State) Bind(b Binding) error {
+	if b.ToolUse == "" || len(b.ToolUse) > maxToolUse {
+		return invalid.Errorf("a tool use's id is 1 to %d bytes", maxToolUse)
+	}
+	return s.Store.Update(b.Context, func(tx *cache.Tx) error {
+		bindings.PutFor(tx, b.ToolUse, b.Context, Day)
+		return nil
+	})
+}
+
+func bound(r cache.Reader, c Caller) Caller {
+	if c.ToolUse == "" || len(c.ToolUse) > maxToolUse {
+		return c
+	}
+	if context, found := bindings.Get(r, c.ToolUse); found {
+		c.Context = context
+	}
+	return c
+}
