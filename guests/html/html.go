@@ -1,8 +1,9 @@
 // Package html is the guest that turns a web page into Markdown, without the
 // parts that its markup hides from a person.
 //
-// It makes one pass over x/net/html's tokens. That package's parser would take
-// three times as long, and refuses pages nested deeper than 512 elements.
+// There are three steps. x/net/html parses the page as a browser does. A copier
+// builds a second tree from what a person would see, with a few known tags and
+// none of the page's attributes. html-to-markdown then writes that tree.
 package html
 
 import (
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/net/html"
 	"golang.org/x/net/html/charset"
 
 	"quarantine.example/quarantine/guests/internal/arguments"
@@ -20,29 +22,37 @@ import (
 // Run converts input to Markdown. The argument base is the page's URL and
 // charset its Content-Type. With plain, it only decodes input to UTF-8.
 func Run(input, args []byte) ([]byte, error) {
-	var (
-		base, contentType string
-		plain             bool
-	)
-	err := arguments.Parse(args, arguments.String("base", &base), arguments.String("charset", &contentType), arguments.Bool("plain", &plain))
+	var address, contentType string
+	var plain bool
+	err := arguments.Parse(args,
+		arguments.String("base", &address), arguments.String("charset", &contentType), arguments.Bool("plain", &plain))
 	if err != nil {
 		return nil, err
 	}
-	m := newMarkdown(len(input))
-	if base != "" && !m.setBase(base) {
+	base := parseBase(address)
+	if address != "" && base == nil {
 		return nil, errors.New(`argument "base" must be an absolute URL, such as https://example.com/page`)
 	}
-	if input, err = decode(input, contentType); err != nil || plain {
+	input, err = decode(input, contentType)
+	if err != nil || plain {
 		return input, err
 	}
-	walk(input, m)
-	return m.finish(), nil
+	page, err := html.Parse(bytes.NewReader(input))
+	if err != nil {
+		return nil, fmt.Errorf("the page cannot be parsed: %w", err)
+	}
+	visible, err := copyVisible(page, base, len(input))
+	if err != nil {
+		return nil, err
+	}
+	return markdown.ConvertNode(visible)
 }
 
 func decode(input []byte, contentType string) ([]byte, error) {
 	if contentType != "" && !strings.Contains(contentType, "/") {
 		if known, _ := charset.Lookup(contentType); known == nil {
-			return nil, errors.New(`argument "charset" must be a Content-Type, such as "text/html; charset=euc-kr", or an encoding's name`)
+			return nil, errors.New(
+				`argument "charset" must be a Content-Type, such as "text/html; charset=euc-kr", or an encoding's name`)
 		}
 		contentType = "text/html; charset=" + contentType
 	}
@@ -56,7 +66,8 @@ func decode(input []byte, contentType string) ([]byte, error) {
 				encoding, _ = charset.Lookup(name) // the detected one passes invalid bytes on
 			}
 			var err error
-			if input, err = encoding.NewDecoder().Bytes(input); err != nil {
+			input, err = encoding.NewDecoder().Bytes(input)
+			if err != nil {
 				return nil, fmt.Errorf("decoding %s: %w", name, err)
 			}
 		}

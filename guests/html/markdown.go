@@ -2,234 +2,170 @@ package html
 
 import (
 	"bytes"
+	"regexp"
 	"strconv"
 	"strings"
 
-	"golang.org/x/net/html/atom"
+	"github.com/JohannesKaufmann/dom"
+	"github.com/JohannesKaufmann/html-to-markdown/v2/converter"
+	"github.com/JohannesKaufmann/html-to-markdown/v2/marker"
+	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/base"
+	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/commonmark"
+	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/strikethrough"
+	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/table"
+	"golang.org/x/net/html"
 )
 
-// markdown turns visible elements and text into Markdown.
-type markdown struct {
-	*writer // the page's, or a table cell's
-	style   style
-	lists   []list
-	tables  []*table
-	flat    int // open tables past maxTableDepth, written as plain blocks
-	pre     codeBlock
+// The copier adds these tags where the converter alone would lose or change something. A page cannot add them.
+const (
+	verbatimTag  = "verbatim"
+	markTag      = "mark"
+	linkTag      = "link-mark"
+	codeSpanTag  = "code-span"
+	codeBlockTag = "code-block"
+	listTag      = "list"
+	itemTag      = "item"
+	tableTag     = "page-table"
+)
 
-	links
-	title []byte
-	sawH1 bool
-}
+// The converter puts these in its output for its own use.
+const (
+	escapeMarker   = string(marker.MarkerEscaping)
+	codeLineMarker = string(marker.MarkerCodeBlockNewline)
+)
 
-type list struct {
-	ordered, started bool
-	next             int
-}
+var markdown = newConverter()
 
-type codeBlock struct {
-	depth    int // open elements since, and including, the one that began it
-	language string
-	text     []byte
-}
-
-func newMarkdown(pageSize int) *markdown {
-	return &markdown{writer: &writer{out: make([]byte, 0, pageSize/2)}}
-}
-
-func (m *markdown) setTitle(title []byte) {
-	if m.title == nil {
-		m.title = bytes.Clone(title)
+func newConverter() *converter.Converter {
+	c := converter.NewConverter(converter.WithPlugins(
+		base.NewBasePlugin(),
+		commonmark.NewCommonmarkPlugin(commonmark.WithHorizontalRule("---"), commonmark.WithListEndComment(false)),
+		strikethrough.NewStrikethroughPlugin(),
+		table.NewTablePlugin(table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal)),
+	))
+	for _, tag := range []string{codeBlockTag, listTag, itemTag, tableTag, "tr", "td", "th"} {
+		c.Register.TagType(tag, converter.TagTypeBlock, converter.PriorityStandard)
 	}
+	c.Register.Renderer(render, converter.PriorityEarly)
+	c.Register.TextTransformer(escapeEntities, converter.PriorityEarly)
+	c.Register.TextTransformer(simplifyEscapes, converter.PriorityLate)
+	return c
 }
 
-// finish returns the page, under its title if it has no top heading of its own.
-func (m *markdown) finish() []byte {
-	m.closeMarks(0)
-	if m.sawH1 || len(bytes.TrimSpace(m.title)) == 0 {
-		return m.out
-	}
-	page := &writer{out: make([]byte, 0, 2*len(m.title)+len(m.out)+4)}
-	page.startHeading(1)
-	page.words(m.title, &style{})
-	page.endHeading()
-	page.lines(m.out)
-	return page.out
-}
-
-func (m *markdown) text(text []byte) {
-	if m.pre.depth > 0 {
-		m.pre.text = append(m.pre.text, text...)
-	} else {
-		m.words(text, &m.style)
-	}
-}
-
-func (m *markdown) start(g *tag, attrs *attributes) {
-	switch {
-	case g.traits&formatting != 0:
-		if m.pre.depth > 0 && m.pre.language == "" {
-			m.pre.language = attrs.language()
-		}
-		if g.atom == atom.A {
-			m.style.setLink(m.address(attrs.href))
-		}
-		m.style.count(g.atom, +1)
-	case m.pre.depth > 0:
-		m.pre.depth++
-		if text := m.pre.text; g.atom == atom.Br || (g.traits&closesP != 0 || g.atom == atom.Tr) && len(text) > 0 && text[len(text)-1] != '\n' {
-			m.pre.text = append(text, '\n')
-		}
-	case g.traits&heading != 0:
-		m.sawH1 = m.sawH1 || g.atom == atom.H1
-		if t := m.table(); t != nil {
-			t.hasHeading = true
-		}
-		m.startHeading(int(g.atom.String()[1] - '0'))
-	case g.traits&tablePart != 0 || g.atom == atom.Table:
-		m.startTablePart(g.atom, attrs)
+func render(ctx converter.Context, w converter.Writer, n *html.Node) converter.RenderStatus {
+	var out string
+	switch n.Data {
+	case verbatimTag:
+		out = dom.CollectText(n)
+	case markTag, linkTag:
+		content := renderChildren(ctx, n)
+		out = replaceTrimmed(content, attribute(n, "before")+strings.TrimSpace(content)+attribute(n, "after"))
+	case codeSpanTag: // the converter drops the spaces at a span's ends, which joins it to the next word
+		out = replaceTrimmed(dom.CollectText(n), renderChildren(ctx, n))
+	case codeBlockTag:
+		out = renderCodeBlock(ctx, n)
+	case listTag:
+		out = renderList(ctx, n)
+	case tableTag:
+		out = renderTable(ctx, n)
 	default:
-		m.startOther(g, attrs)
+		return converter.RenderTryNext
 	}
+	_, _ = w.WriteString(out) // it is a bytes.Buffer
+	return converter.RenderSuccess
 }
 
-func (m *markdown) startOther(g *tag, attrs *attributes) {
-	switch g.atom {
-	case atom.Pre, atom.Listing, atom.Xmp, atom.Plaintext:
-		m.pre = codeBlock{depth: 1, language: attrs.language(), text: m.pre.text[:0]}
-	case atom.Ul, atom.Ol, atom.Menu, atom.Dir:
-		m.breakAroundList()
-		m.lists = append(m.lists, list{ordered: g.atom == atom.Ol, next: number(attrs.start, 1)})
-	case atom.Li:
-		m.startItem()
-	case atom.Blockquote:
-		m.breakLines(2)
-		m.indent(quoteMarker)
-	case atom.Br:
-		m.lineBreak()
-	case atom.Hr:
-		m.lines([]byte("---"))
-	case atom.Img:
-		m.image(attrs)
-	case atom.Input:
-		if is(attrs.kind, "checkbox") && m.itemIsEmpty() {
-			box := "[ ]"
-			if attrs.checked {
-				box = "[x]"
+func renderChildren(ctx converter.Context, n *html.Node) string {
+	var out bytes.Buffer
+	ctx.RenderChildNodes(ctx, &out, n)
+	return out.String()
+}
+
+// replaceTrimmed returns replacement with a space at each end where text has white space. Blank text stays blank.
+func replaceTrimmed(text, replacement string) string {
+	trimmed := strings.TrimSpace(text)
+	if trimmed == "" {
+		return strings.Repeat(" ", min(len(text), 1))
+	}
+	if !strings.HasPrefix(text, trimmed) {
+		replacement = " " + replacement
+	}
+	if !strings.HasSuffix(text, trimmed) {
+		replacement += " "
+	}
+	return replacement
+}
+
+// renderCodeBlock makes the line ends of quoted code real ones, since the converter puts ">" only after those.
+func renderCodeBlock(ctx converter.Context, n *html.Node) string {
+	if strings.TrimSpace(dom.CollectText(n)) == "" {
+		return ""
+	}
+	for outer := range n.Ancestors() {
+		if outer.Data == "blockquote" {
+			return strings.ReplaceAll(renderChildren(ctx, n), codeLineMarker, "\n")
+		}
+	}
+	return renderChildren(ctx, n)
+}
+
+// renderList numbers items as a browser does. The converter would renumber them around a value or an empty item.
+func renderList(ctx converter.Context, list *html.Node) string {
+	var out strings.Builder
+	if list.Parent.Data != itemTag {
+		out.WriteString("\n")
+	}
+	next, step := number(list, "start", 1), number(list, "step", 0)
+	for child := range list.ChildNodes() {
+		var content bytes.Buffer
+		ctx.RenderNodes(ctx, &content, child)
+		bullet := "  " // what is not an item belongs to the one before
+		if child.Type == html.ElementNode && child.Data == itemTag {
+			bullet = "- "
+			if step != 0 {
+				next = number(child, "value", next)
+				bullet = strconv.Itoa(next) + ". "
+				next += step
 			}
-			m.verbatim(box, &style{})
-			m.space = true
 		}
-	case atom.Base:
-		m.rebase(attrs.href)
-	case atom.Sup:
-		m.raised = true
-	default:
-		m.edge(g, +1)
-	}
-}
-
-func (m *markdown) end(g *tag) {
-	switch {
-	case g.traits&formatting != 0:
-		if g.atom == atom.A {
-			m.style.setLink("")
+		indent := strings.Repeat(" ", len(bullet))
+		for line := range strings.SplitSeq(string(ctx.UnEscapeContent(bytes.TrimSpace(content.Bytes()))), "\n") {
+			if line != "" {
+				out.WriteString("\n" + bullet + strings.ReplaceAll(line, codeLineMarker, codeLineMarker+indent))
+				bullet = indent
+			} else if bullet == indent {
+				out.WriteString("\n")
+			}
 		}
-		m.style.count(g.atom, -1)
-	case m.pre.depth > 0:
-		if m.pre.depth--; m.pre.depth == 0 {
-			m.endCodeBlock()
-		}
-	case g.traits&heading != 0:
-		m.endHeading()
-	case g.traits&tablePart != 0 || g.atom == atom.Table:
-		m.endTablePart(g.atom)
-	default:
-		m.endOther(g)
 	}
+	return out.String() + "\n\n"
 }
 
-func (m *markdown) endOther(g *tag) {
-	switch g.atom {
-	case atom.Ul, atom.Ol, atom.Menu, atom.Dir:
-		m.lists = m.lists[:len(m.lists)-1]
-		m.breakAroundList()
-	case atom.Li:
-		m.outdent()
-		m.breakLines(1)
-	case atom.Blockquote:
-		m.outdent()
-		m.breakLines(2)
-	case atom.Sup:
-		m.raised = false
-	default:
-		m.edge(g, -1)
-	}
+// replaceMarkers keeps a page's own text from being taken for the converter's markers.
+func replaceMarkers(text string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(text, escapeMarker, "␇"), codeLineMarker, "\uFFFD")
 }
 
-// edge handles either end of an element that is treated alike at both.
-func (m *markdown) edge(g *tag, delta int) {
-	switch {
-	case g.traits&closesP != 0:
-		m.breakLines(2)
-	case g.atom == atom.Option || g.atom == atom.Button || g.atom == atom.Textarea:
-		m.space = true
-	default:
-		m.style.count(g.atom, delta)
+var (
+	entity          = regexp.MustCompile(`&(#?\w+;)`)
+	innerUnderscore = regexp.MustCompile(`([[:alnum:]])` + escapeMarker + `_`)
+	// The converter writes "a &lt; b", and searches the rest of the line at each "[", which takes quadratic time.
+	escapeSimplifier = strings.NewReplacer("&lt; ", "< ", "&lt;", `\<`, "&gt;", escapeMarker+">",
+		escapeMarker+"[", `\[`, escapeMarker+"]", `\]`)
+)
+
+// escapeEntities keeps text that spells an entity from being read as one.
+func escapeEntities(_ converter.Context, text string) string {
+	if !strings.Contains(text, "&") {
+		return text
 	}
+	return entity.ReplaceAllString(text, "&amp;$1")
 }
 
-func (m *markdown) breakAroundList() {
-	if len(m.lists) > 0 {
-		m.breakLines(1)
-	} else {
-		m.breakLines(2)
+// simplifyEscapes keeps comparisons, snake_case names and URLs as the page wrote them.
+func simplifyEscapes(_ converter.Context, text string) string {
+	if strings.Contains(text, "_") {
+		text = innerUnderscore.ReplaceAllString(text, "${1}_")
 	}
-}
-
-func (m *markdown) startItem() {
-	marker := "- "
-	m.breakLines(1)
-	if len(m.lists) > 0 {
-		l := &m.lists[len(m.lists)-1]
-		if l.ordered {
-			marker = strconv.Itoa(l.next) + ". "
-			l.next++
-		}
-		if l.started {
-			m.breaks = min(m.breaks, 1)
-		}
-		l.started = true
-	}
-	m.indent(marker)
-}
-
-func (m *markdown) endCodeBlock() {
-	code := bytes.TrimRight(bytes.TrimLeft(m.pre.text, "\n"), " \t\n")
-	if len(code) == 0 {
-		return
-	}
-	if t := m.table(); t != nil {
-		t.layout = true
-	}
-	fence := strings.Repeat("`", max(3, longestBacktickRun(code)+1))
-	m.lines(bytes.Join([][]byte{[]byte(fence + m.pre.language), code, []byte(fence)}, []byte{'\n'}))
-}
-
-func (m *markdown) image(attrs *attributes) {
-	alt := bytes.TrimSpace(attrs.alt)
-	src := m.address(attrs.src)
-	switch {
-	case attrs.formula():
-		m.style.open[code]++
-		m.words(alt, &m.style)
-		m.style.open[code]--
-	case attrs.hasAlt && len(alt) == 0: // declared to be decoration
-	case src == "" || m.style.open[code] > 0:
-		m.words(alt, &m.style)
-	default:
-		var label writer
-		label.words(alt, &style{})
-		m.verbatim("!["+string(label.out)+"]("+src+")", &m.style)
-	}
+	return escapeSimplifier.Replace(text)
 }

@@ -1,6 +1,7 @@
 package html
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 )
@@ -20,18 +21,32 @@ const (
 	unseen    = 1   // the largest font or clipped box, in pixels, that shows nothing
 )
 
+var imitatedTags = map[string]string{"line-through": "del", "super": "sup", "sub": "sub"}
+
+// A style is what an element's style attribute does to its content.
+type style struct {
+	hides   bool
+	removed bool // it takes up no room either
+	size    fontSize
+	like    string // the tag that it imitates, such as del for a line through the text
+}
+
 // readStyle reads a style attribute. A declaration that hides counts even if a
 // later one overrides it, since telling which wins takes a full CSS parser.
-func readStyle(style string) (hides bool, size fontSize) {
-	var clipped, sliver bool
+func readStyle(css string) style {
+	var s style
+	var hides, clipped, sliver bool
 	var color, background string
-	for declaration := range strings.SplitSeq(strings.ToLower(plainCSS(style)), ";") {
+	for declaration := range strings.SplitSeq(strings.ToLower(plainCSS(css)), ";") {
 		property, value, _ := strings.Cut(declaration, ":")
 		value, _, _ = strings.Cut(value, "!")
 		value = strings.TrimSpace(value)
 		switch strings.TrimSpace(property) {
 		case "display":
-			hides = hides || value == "none"
+			s.removed = s.removed || value == "none"
+		case "text-decoration", "text-decoration-line", "vertical-align":
+			keyword, _, _ := strings.Cut(value, " ")
+			s.like = cmp.Or(imitatedTags[keyword], s.like)
 		case "visibility", "content-visibility":
 			hides = hides || value == "hidden" || value == "collapse"
 		case "opacity":
@@ -40,7 +55,8 @@ func readStyle(style string) (hides bool, size fontSize) {
 			hides = hides || faint(argument(value, "opacity("))
 		case "width", "height", "max-width", "max-height":
 			n, ok := pixels(value)
-			hides, sliver = hides || ok && n == 0, sliver || ok && n <= unseen
+			hides = hides || ok && n == 0
+			sliver = sliver || ok && n <= unseen
 		case "overflow", "overflow-x", "overflow-y":
 			clipped = clipped || value == "hidden" || value == "clip"
 		case "left", "right", "top", "bottom", "margin-left", "margin-top", "text-indent":
@@ -52,7 +68,8 @@ func readStyle(style string) (hides bool, size fontSize) {
 		case "clip-path":
 			hides = hides || value == "inset(50%)" || value == "inset(100%)" || atMost(argument(value, "circle("), 0)
 		case "transform":
-			hides = hides || faint(argument(value, "scale(")) || faint(argument(value, "scalex(")) || faint(argument(value, "scaley("))
+			hides = hides || faint(argument(value, "scale(")) ||
+				faint(argument(value, "scalex(")) || faint(argument(value, "scaley("))
 		case "scale":
 			hides = hides || faint(value)
 		case "color":
@@ -62,19 +79,20 @@ func readStyle(style string) (hides bool, size fontSize) {
 		case "font":
 			value, _, _ = strings.Cut(value, "/")
 			if first, _, _ := strings.Cut(value, " "); atMost(first, unseen) {
-				size = noSize
+				s.size = noSize
 			}
 		case "font-size":
 			n, ok := pixels(value)
 			relative := strings.HasSuffix(value, "%") || strings.HasSuffix(value, "em") && !strings.HasSuffix(value, "rem")
 			if ok && n <= unseen {
-				size = noSize
-			} else if ok && !relative && size != noSize {
-				size = ownSize
+				s.size = noSize
+			} else if ok && !relative && s.size != noSize {
+				s.size = ownSize
 			}
 		}
 	}
-	return hides || clipped && sliver || invisible(color, background), size
+	s.hides = hides || s.removed || clipped && sliver || invisible(color, background)
+	return s
 }
 
 func invisible(color, background string) bool {
@@ -103,7 +121,8 @@ func plainCSS(css string) string {
 			digits = digits[:len(digits)-len(strings.TrimLeft(digits, "0123456789abcdefABCDEF"))]
 			if code, err := strconv.ParseInt(digits, 16, 32); err == nil {
 				out.WriteRune(rune(code))
-				if css = css[len(digits):]; css != "" && css[0] <= ' ' {
+				css = css[len(digits):]
+				if css != "" && css[0] <= ' ' {
 					css = css[1:]
 				}
 			}

@@ -1,162 +1,123 @@
 package html
 
 import (
-	"bytes"
+	"slices"
+	"strings"
 
-	"golang.org/x/net/html/atom"
+	"github.com/JohannesKaufmann/dom"
+	"github.com/JohannesKaufmann/html-to-markdown/v2/converter"
+	"golang.org/x/net/html"
 )
 
-// Both limits keep the output linear in the input. A table is copied once for
-// each table around it, and a spanning cell stands for many.
-const (
-	maxTableDepth  = 12
-	maxSpanColumns = 64
-)
+// A table whose grid has more places than this for each real cell becomes plain blocks, to keep the output linear.
+const maxPlacesPerCell = 16
 
-// A table gathers its cells, since only at its end is it known to be data or layout.
-type table struct {
-	parent *writer
-	cells  writer // every cell's Markdown, end to end
-	rows   [][]cell
-	// covered is, for each column, the row before which an earlier cell spans it.
-	covered [maxSpanColumns]int
-
-	inHead, hasHeader, hasHeading bool
-	dataInFirstRow                bool
-	column                        int  // of the open cell
-	inHeader                      bool // the open cell is one
-	layout                        bool // a grid cannot hold it
+func addCell(row, cell *html.Node) *html.Node {
+	return addElement(row, cell.Data, "colspan", attribute(cell, "colspan"), "rowspan", attribute(cell, "rowspan"))
 }
 
-type cell struct{ start, end int }
-
-func (m *markdown) table() *table {
-	if len(m.tables) == 0 {
-		return nil
+// renderTable hands the converter a plain grid of one-line cells. Given the page's own table, it would move any row
+// with a th to the top, misplace spanning cells, and run the cells together if one held a list.
+func renderTable(ctx converter.Context, table *html.Node) string {
+	if is(table, "role", "presentation") || is(table, "role", "none") || containsTag(table, tableTag, codeBlockTag) {
+		return renderChildren(ctx, table)
 	}
-	return m.tables[len(m.tables)-1]
-}
-
-func (m *markdown) startTablePart(name atom.Atom, attrs *attributes) {
-	t := m.table()
-	if name == atom.Table {
-		m.breakLines(2)
-		if m.flat > 0 || len(m.tables) == maxTableDepth {
-			m.flat++
-		} else {
-			m.tables = append(m.tables, &table{parent: m.writer, layout: is(attrs.role, "presentation") || is(attrs.role, "none")})
-		}
-		return
-	}
-	switch {
-	case t == nil || m.flat > 0 || name == atom.Caption:
-		m.breakLines(2)
-	case name == atom.Thead || name == atom.Tbody || name == atom.Tfoot:
-		t.inHead, t.covered = name == atom.Thead, [maxSpanColumns]int{}
-	case name == atom.Tr:
-		t.rows = append(t.rows, nil)
-	case name == atom.Td || name == atom.Th:
-		t.startCell(name == atom.Th || t.inHead, number(attrs.colspan, 1), number(attrs.rowspan, 1))
-		m.writer = &t.cells
-	}
-}
-
-func (m *markdown) endTablePart(name atom.Atom) {
-	t := m.table()
-	switch {
-	case t == nil || m.flat > 0:
-		if m.breakLines(2); name == atom.Table && m.flat > 0 {
-			m.flat--
-		}
-	case name == atom.Table:
-		m.tables = m.tables[:len(m.tables)-1]
-		if outer := m.table(); outer != nil && len(t.cells.out) > 0 {
-			outer.layout = true
-		}
-		t.write()
-	case name == atom.Td || name == atom.Th:
-		t.endCell()
-		m.writer = t.parent
-	}
-}
-
-func (t *table) startCell(header bool, colspan, rowspan int) {
-	if len(t.rows) == 0 {
-		t.rows = append(t.rows, nil)
-	}
-	index := len(t.rows) - 1
-	row := t.rows[index]
-	for len(row) < maxSpanColumns && t.covered[len(row)] > index {
-		row = append(row, cell{})
-	}
-	t.column, t.inHeader = len(row), header
-	row = append(row, cell{start: len(t.cells.out)})
-	for len(row) < min(t.column+colspan, maxSpanColumns) {
-		row = append(row, cell{})
-	}
-	for column := t.column; column < min(len(row), maxSpanColumns); column++ {
-		t.covered[column] = index + rowspan
-	}
-	t.rows[index] = row
-	t.cells = writer{out: t.cells.out, marks: t.cells.marks[:0]}
-}
-
-func (t *table) endCell() {
-	t.cells.closeMarks(0)
-	c := &t.rows[len(t.rows)-1][t.column]
-	c.end = len(t.cells.out)
-	if len(t.rows) == 1 {
-		t.hasHeader = t.hasHeader || t.inHeader
-		t.dataInFirstRow = t.dataInFirstRow || !t.inHeader && c.end > c.start
-	}
-}
-
-func (t *table) write() {
-	width := 0
-	for _, row := range t.rows {
-		width = max(width, len(row))
-	}
-	headed := t.hasHeader && !t.dataInFirstRow
-	if t.layout || !headed && (width == 1 || t.hasHeading) || len(t.cells.out) == 0 {
-		for _, row := range t.rows {
-			for _, c := range row {
-				t.parent.lines(t.cells.out[c.start:c.end])
-			}
-		}
-		t.parent.breakLines(2)
-		return
+	grid, width := layOut(table)
+	headed := width > 0 && slices.ContainsFunc(grid[0], isHeaderCell) && !slices.ContainsFunc(grid[0], isDataCell)
+	if width == 0 || !headed && (width == 1 || containsTag(table, "h1", "h2", "h3", "h4", "h5", "h6")) {
+		return renderChildren(ctx, table)
 	}
 
-	// Markdown insists on a header, as wide as the widest row.
-	header, body := make([]cell, width), t.rows
-	if headed {
-		copy(header, body[0])
-		body = body[1:]
-	}
-	grid := t.appendRow(make([]byte, 0, len(t.cells.out)+16*len(t.rows)), header)
-	grid = append(append(grid, "\n|"...), bytes.Repeat([]byte(" --- |"), width)...)
-	for _, row := range body {
-		if len(row) > 0 {
-			grid = t.appendRow(append(grid, '\n'), row)
+	out := &html.Node{Type: html.DocumentNode}
+	for child := range table.ChildNodes() {
+		if child.Data == "div" { // a caption
+			addVerbatim(addElement(out, "div"), renderEscaped(ctx, child))
 		}
 	}
-	t.parent.lines(grid)
+	plain := addElement(out, "table")
+	for i, cells := range grid {
+		row, tag := addElement(plain, "tr"), "td"
+		if i == 0 && headed {
+			tag = "th"
+		}
+		for _, cell := range cells {
+			addVerbatim(addElement(row, tag), renderCell(ctx, cell))
+		}
+	}
+	return renderChildren(ctx, out)
 }
 
-func (t *table) appendRow(grid []byte, row []cell) []byte {
-	grid = append(grid, '|')
-	for _, c := range row {
-		separator := " "
-		for line := range bytes.Lines(t.cells.out[c.start:c.end]) {
-			if line = bytes.Trim(line, " \n"); len(line) == 0 {
+// layOut returns table's cells by row and column, with nil in the other places that a cell spans.
+// The width is 0 if there are no cells, or too many places.
+func layOut(table *html.Node) (grid [][]*html.Node, width int) {
+	rows := dom.FindAllNodes(table, func(n *html.Node) bool { return isTag(n, "tr") })
+	cells := dom.FindAllNodes(table, func(n *html.Node) bool { return isTag(n, "td", "th") })
+	maxWidth := maxPlacesPerCell * len(cells) / max(len(rows), 1)
+	freeFrom := map[int]int{} // for each column, the first row that no cell above spans
+	for y, row := range rows {
+		if y > 0 && row.Parent != rows[y-1].Parent { // a span ends with its group of rows
+			clear(freeFrom)
+		}
+		var places []*html.Node
+		for cell := range row.ChildNodes() {
+			if !isTag(cell, "td", "th") {
 				continue
 			}
-			if bytes.IndexByte(line, '|') >= 0 {
-				line = bytes.ReplaceAll(line, []byte("|"), []byte(`\|`))
+			for freeFrom[len(places)] > y {
+				places = append(places, nil)
 			}
-			grid, separator = append(append(grid, separator...), line...), "<br>"
+			x := len(places)
+			colspan, rowspan := max(number(cell, "colspan", 1), 1), number(cell, "rowspan", 1)
+			if x >= maxWidth {
+				return nil, 0
+			}
+			if rowspan == 0 {
+				rowspan = len(rows)
+			}
+			places = append(places, cell)
+			if cell.NextSibling != nil || rowspan > 1 { // a footer often spans far more columns than there are
+				places = append(places, make([]*html.Node, min(colspan, maxWidth-x)-1)...)
+			}
+			for column := x; column < len(places); column++ {
+				freeFrom[column] = y + rowspan
+			}
 		}
-		grid = append(grid, " |"...)
+		grid = append(grid, places)
+		width = max(width, len(places))
 	}
-	return grid
+	return grid, width
+}
+
+func isHeaderCell(cell *html.Node) bool {
+	return cell != nil && (cell.Data == "th" || cell.Parent.Parent.Data == "thead")
+}
+
+func isDataCell(cell *html.Node) bool {
+	return cell != nil && cell.FirstChild != nil && !isHeaderCell(cell)
+}
+
+func renderCell(ctx converter.Context, cell *html.Node) string {
+	if cell == nil {
+		return ""
+	}
+	var lines []string
+	for line := range strings.Lines(renderEscaped(ctx, cell)) {
+		if trimmed := strings.TrimSpace(line); trimmed != "" {
+			lines = append(lines, strings.ReplaceAll(trimmed, "|", `\|`))
+		}
+	}
+	return strings.Join(lines, "<br>")
+}
+
+// renderEscaped renders n's children, and turns the converter's markers into backslashes where they are needed.
+func renderEscaped(ctx converter.Context, n *html.Node) string {
+	return string(ctx.UnEscapeContent([]byte(renderChildren(ctx, n))))
+}
+
+func isTag(n *html.Node, tags ...string) bool {
+	return n != nil && n.Type == html.ElementNode && slices.Contains(tags, n.Data)
+}
+
+func containsTag(n *html.Node, tags ...string) bool {
+	return dom.ContainsNode(n, func(inner *html.Node) bool { return isTag(inner, tags...) })
 }

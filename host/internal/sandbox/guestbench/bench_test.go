@@ -38,7 +38,7 @@ var jobs = map[string][]job{
 }
 
 // BenchmarkGuests times each guest in the sandbox. It reports how many times
-// slower that is than native code, and, for jq and html, how many times faster
+// slower that is than native code, and, for jq, how many times faster
 // than a plain WASI command (the target is 2).
 func BenchmarkGuests(b *testing.B) {
 	for _, name := range slices.Sorted(maps.Keys(jobs)) {

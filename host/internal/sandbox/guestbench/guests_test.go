@@ -97,8 +97,12 @@ func TestModules(t *testing.T) {
 		},
 		"regex": {{"failed=2", `{"pattern":"=(\\d+)","first":"true"}`, "2"}},
 		"html": {
-			{"<meta charset=euc-kr><h1>\xc7\xd1</h1><p hidden>MARK", "", "# 한"},
-			{deep("<div><b>", "x", "</i></p>", 20000), "", "**x**"},
+			{"<meta charset=euc-kr><h1>\xc7\xd1</h1><p hidden>MARK", "", "# 한\n\n[Characters of hidden text left out: 4]"},
+			{deep("<div><b>", "x", "</i></p>", 250), "", "**x**"},
+			{ // 1 MB of small cells must fit the memory limit
+				"<table>" + strings.Repeat("<tr><td>12.5</td><td>abc</td></tr>", 30000), "",
+				"|  |  |\n|---|---|" + strings.Repeat("\n| 12.5 | abc |", 30000),
+			},
 		},
 		"csv":      {{"a;b\r\n1,5;2\r\n", "", `[{"a":"1,5","b":"2"}]`}},
 		"datamark": {{"a b", "", "a^b"}},
