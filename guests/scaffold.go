@@ -32,9 +32,11 @@ func Scaffold(dir, name string) error {
 	if !validName(name) {
 		return fmt.Errorf("%q cannot name a guest: use letters, digits, - and _, starting with a letter", name)
 	}
-	if entries, err := os.ReadDir(dir); len(entries) > 0 {
+	entries, err := os.ReadDir(dir)
+	if len(entries) > 0 {
 		return fmt.Errorf("%s is not empty: choose another name or move it away", dir)
-	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	fill := strings.NewReplacer("NAME", name, "BUILD", BuildCommand(name))
@@ -47,7 +49,8 @@ func Scaffold(dir, name string) error {
 			return err
 		}
 		if template, ok := strings.CutPrefix(path, "scaffold/"); ok {
-			path, data = strings.TrimSuffix(template, ".txt"), []byte(fill.Replace(string(data)))
+			path = strings.TrimSuffix(template, ".txt")
+			data = []byte(fill.Replace(string(data)))
 		}
 		path = filepath.Join(dir, path)
 		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
@@ -57,7 +60,7 @@ func Scaffold(dir, name string) error {
 	})
 }
 
-// validName admits what is safe in a command line, a file name and an import path.
+// validName reports whether name is safe in a command line, a file name and an import path.
 func validName(name string) bool {
 	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 	return strings.IndexAny(name, letters) == 0 &&

@@ -20,15 +20,20 @@ func Run(input, args []byte) ([]byte, error) {
 		header    = true
 		skip      int
 	)
-	err := arguments.Parse(args, arguments.String("separator", &separator), arguments.Bool("header", &header), arguments.Count("skip", &skip))
+	err := arguments.Parse(args,
+		arguments.String("separator", &separator),
+		arguments.Bool("header", &header),
+		arguments.Count("skip", &skip))
 	if err != nil {
 		return nil, err
 	}
-	if input, err = text.Decode(input); err != nil {
+	input, err = text.Decode(input)
+	if err != nil {
 		return nil, err
 	}
 	if zero := bytes.IndexByte(input, 0); zero >= 0 {
-		return nil, fmt.Errorf("line %d holds a zero byte, so this is not a text table; save it as UTF-8 CSV", text.Line(input, zero))
+		return nil, fmt.Errorf("line %d holds a zero byte, so this is not a text table; save it as UTF-8 CSV",
+			text.Line(input, zero))
 	}
 	t, err := newTable(text.Unfence(input), separator, skip)
 	if err != nil {
@@ -46,9 +51,11 @@ func arrays(t table) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		out = append(comma(out), '[')
+		out = appendComma(out)
+		out = append(out, '[')
 		for _, field := range row.fields {
-			out = quote(comma(out), field)
+			out = appendComma(out)
+			out = appendQuoted(out, field)
 		}
 		out = append(out, ']')
 	}
@@ -65,11 +72,12 @@ func objects(t table) ([]byte, error) {
 		if head == nil {
 			head, err = newHeader(row)
 		} else {
-			out, err = head.appendObject(comma(out), row)
+			out, err = head.appendObject(appendComma(out), row)
 		}
 		if err != nil {
 			if line, ok := t.headerBelowTitle(); ok {
-				err = fmt.Errorf("if the header is on line %d, below a title, pass skip=%d; as it stands, %w", line, line-1, err)
+				err = fmt.Errorf("if the header is on line %d, below a title, pass skip=%d; as it stands, %w",
+					line, line-1, err)
 			}
 			return nil, err
 		}
@@ -87,14 +95,16 @@ func newHeader(r row) (*header, error) {
 	columns := make(map[string]int, len(r.fields))
 	for i, name := range r.fields {
 		// Data frames save their index as a first column with no name.
-		if name = strings.TrimSpace(name); name == "" && i > 0 {
+		name = strings.TrimSpace(name)
+		if name == "" && i > 0 {
 			continue
 		}
 		if earlier, taken := columns[name]; taken {
-			return nil, fmt.Errorf("line %d: columns %d and %d are both named %q; rename one, or %s", r.line, earlier+1, i+1, name, asArrays)
+			return nil, fmt.Errorf("line %d: columns %d and %d are both named %q; rename one, or %s",
+				r.line, earlier+1, i+1, name, asArrays)
 		}
 		columns[name] = i
-		h.keys[i] = append(quote(nil, name), ':')
+		h.keys[i] = append(appendQuoted(nil, name), ':')
 	}
 	// Separators at the end of a line make no column.
 	for h.keys[len(h.keys)-1] == nil {
@@ -107,30 +117,34 @@ const asArrays = "pass header=false to get every row as an array"
 
 func (h *header) appendObject(out []byte, r row) ([]byte, error) {
 	if len(r.fields) < len(h.keys) {
-		return nil, fmt.Errorf("line %d has %d of the %d fields that the header on line %d names; complete or remove it, or %s",
+		return nil, fmt.Errorf("line %d has %d of the %d fields that the header on line %d names; "+
+			"complete or remove it, or %s",
 			r.line, len(r.fields), len(h.keys), h.line, asArrays)
 	}
 	out = append(out, '{')
 	for i, field := range r.fields {
 		if i < len(h.keys) && h.keys[i] != nil {
-			out = quote(append(comma(out), h.keys[i]...), field)
+			out = appendComma(out)
+			out = append(out, h.keys[i]...)
+			out = appendQuoted(out, field)
 		} else if !blank(field) {
-			return nil, fmt.Errorf("line %d has a value in column %d, which the header on line %d does not name; quote values that hold the separator, name the column, or %s",
+			return nil, fmt.Errorf("line %d has a value in column %d, which the header on line %d does not name; "+
+				"quote values that hold the separator, name the column, or %s",
 				r.line, i+1, h.line, asArrays)
 		}
 	}
 	return append(out, '}'), nil
 }
 
-// comma appends a comma unless out ends where an array or object begins.
-func comma(out []byte) []byte {
+// appendComma appends a comma unless out ends where an array or object begins.
+func appendComma(out []byte) []byte {
 	if last := out[len(out)-1]; last == '[' || last == '{' {
 		return out
 	}
 	return append(out, ',')
 }
 
-func quote(out []byte, s string) []byte {
+func appendQuoted(out []byte, s string) []byte {
 	out, _ = jsontext.AppendQuote(out, s) // fails only on invalid UTF-8
 	return out
 }

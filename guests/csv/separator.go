@@ -37,7 +37,8 @@ func parseSeparator(s string) (rune, error) {
 	}
 	r, size := utf8.DecodeRuneInString(s)
 	if size != len(s) || strings.ContainsRune("\x00\"\r\n\uFFFD", r) {
-		return 0, errors.New(`argument "separator" must be comma, semicolon, tab, pipe or one character other than a quote or line break`)
+		return 0, errors.New(`argument "separator" must be comma, semicolon, tab, pipe ` +
+			`or one character other than a quote or line break`)
 	}
 	return r, nil
 }
@@ -48,21 +49,24 @@ type shape struct {
 	first     int  // fields in the first row
 	usual     int  // the most common number of fields
 	usualRows int  // rows that have that many
-	broken    bool // the quoting does not fit this separator
+	badQuotes bool // the quoting does not fit this separator
 }
 
 func (t table) shape() shape {
 	var s shape
 	widths := map[int]int{}
 	for row, err := range t.rows() {
-		if s.broken = err != nil; s.broken || s.rows == sampleRows {
+		s.badQuotes = err != nil
+		if s.badQuotes || s.rows == sampleRows {
 			break
 		}
 		width := len(row.fields)
-		if s.rows++; s.rows == 1 {
+		s.rows++
+		if s.rows == 1 {
 			s.first = width
 		}
-		if widths[width]++; widths[width] >= s.usualRows {
+		widths[width]++
+		if widths[width] >= s.usualRows {
 			s.usual, s.usualRows = width, widths[width]
 		}
 	}
@@ -81,7 +85,7 @@ const (
 func (s shape) fit() int {
 	body := s.usual > 1 && 2*s.usualRows >= s.rows
 	switch {
-	case s.usual > 1 && s.usualRows == s.rows && !s.broken:
+	case s.usual > 1 && s.usualRows == s.rows && !s.badQuotes:
 		return splitsEvenly
 	case s.first > 1 && body:
 		return splitsBoth
@@ -93,15 +97,18 @@ func (s shape) fit() int {
 	return noFit
 }
 
-// detect picks the separator that fits best, and refuses to choose between two that fit perfectly.
-func (t table) detect() (rune, error) {
+// detectSeparator picks the separator that fits best, and refuses to choose between two that fit perfectly.
+func (t table) detectSeparator() (rune, error) {
 	// Trying a separator costs as much as reading the rows, which is all the work in a small table.
-	if len(t.text) < 16<<10 && !slices.ContainsFunc([]byte("\t;|"), func(c byte) bool { return bytes.IndexByte(t.text, c) >= 0 }) {
+	inText := func(c byte) bool { return bytes.IndexByte(t.text, c) >= 0 }
+	if len(t.text) < 16<<10 && !slices.ContainsFunc([]byte("\t;|"), inText) {
 		return ',', nil
 	}
-	best, bestFit, rival := ',', noFit, rune(0)
-	var fallback rune
-	for _, t.separator = range "\t;,|" {
+	best, bestFit := ',', noFit
+	var tied rune     // another separator that fits as perfectly as best
+	var fallback rune // the first that splits the first row
+	for _, separator := range "\t;,|" {
+		t.separator = separator
 		s := t.shape()
 		if s.first > 1 && fallback == 0 {
 			fallback = t.separator
@@ -110,11 +117,12 @@ func (t table) detect() (rune, error) {
 		case fit > bestFit:
 			best, bestFit = t.separator, fit
 		case fit == splitsEvenly && best != '\t': // values hold commas far more often than tabs
-			rival = t.separator
+			tied = t.separator
 		}
 	}
-	if rival != 0 {
-		return 0, fmt.Errorf("line %d and the rows after it split evenly at both %q and %q; pass separator to choose", t.firstLine(), best, rival)
+	if tied != 0 {
+		return 0, fmt.Errorf("line %d and the rows after it split evenly at both %q and %q; pass separator to choose",
+			t.firstLine(), best, tied)
 	}
 	if bestFit == noFit && fallback != 0 {
 		return fallback, nil
@@ -126,7 +134,8 @@ func (t table) detect() (rune, error) {
 func (t table) headerBelowTitle() (line int, ok bool) {
 	columns, seen := t.shape().usual, 0
 	for row, err := range t.rows() {
-		if seen++; err != nil || seen > sampleRows {
+		seen++
+		if err != nil || seen > sampleRows {
 			break
 		}
 		if len(row.fields) == columns && !slices.ContainsFunc(row.fields, blank) {

@@ -23,8 +23,8 @@ func Marker(args []byte) (string, error) {
 	if err := arguments.Parse(args, arguments.String("marker", &marker)); err != nil {
 		return "", err
 	}
-	unfit := func(r rune) bool { return !unicode.IsPrint(r) || strings.ContainsRune(` "<>&\`, r) }
-	if marker == "" || utf8.RuneCountInString(marker) > maxMarker || strings.ContainsFunc(marker, unfit) {
+	forbidden := func(r rune) bool { return !unicode.IsPrint(r) || strings.ContainsRune(` "<>&\`, r) }
+	if marker == "" || utf8.RuneCountInString(marker) > maxMarker || strings.ContainsFunc(marker, forbidden) {
 		return "", errors.New(`argument "marker" must be 1 to 8 visible characters, none of them " < > & or \`)
 	}
 	return marker, nil
@@ -38,8 +38,8 @@ func Run(input, args []byte) ([]byte, error) {
 		return nil, err
 	}
 	out := make([]byte, 0, len(input))
-	copied := 0    // input before this offset is in out
-	lastWord := -1 // where the last word of this line ends
+	copied := 0   // input before this offset is in out
+	wordEnd := -1 // where the last word of this line ends
 	for i := 0; i < len(input); {
 		r, size := rune(input[i]), 1
 		if r >= utf8.RuneSelf {
@@ -47,14 +47,16 @@ func Run(input, args []byte) ([]byte, error) {
 		}
 		switch {
 		case r == '\n' || r == '\r':
-			lastWord = -1
+			wordEnd = -1
 		case r == ' ' || (r < ' ' || r > '~') && unicode.IsSpace(r):
+			// A space is replaced only once another word follows it.
 		default:
-			if lastWord >= 0 && lastWord < i {
-				out = append(append(out, input[copied:lastWord]...), marker...)
+			if wordEnd >= 0 && wordEnd < i {
+				out = append(out, input[copied:wordEnd]...)
+				out = append(out, marker...)
 				copied = i
 			}
-			lastWord = i + size
+			wordEnd = i + size
 		}
 		i += size
 	}

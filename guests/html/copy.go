@@ -158,11 +158,13 @@ func (c *copier) copyElement(to, n *html.Node, s scope) {
 			s = s.with(&mark{tag: linkTag, before: "[", after: "](" + address + ")"})
 		}
 	case n.Data == "select":
-		to, s.hidesText = addElement(to, listTag), true
+		to = addElement(to, listTag)
+		s.hidesText = true
 	case n.Data == "optgroup" && has(n, "label"):
 		c.addText(addElement(to, itemTag), attribute(n, "label")+":", s)
 	case n.Data == "option" && isTag(to, listTag):
-		to, s.hidesText = addElement(to, itemTag), style.size == noSize
+		to = addElement(to, itemTag)
+		s.hidesText = style.size == noSize
 		if has(n, "selected") {
 			around[1] = " (selected)"
 		}

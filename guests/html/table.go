@@ -36,7 +36,8 @@ func renderTable(ctx converter.Context, table *html.Node) string {
 	}
 	plain := addElement(out, "table")
 	for i, cells := range grid {
-		row, tag := addElement(plain, "tr"), "td"
+		row := addElement(plain, "tr")
+		tag := "td"
 		if i == 0 && headed {
 			tag = "th"
 		}
@@ -67,7 +68,8 @@ func layOut(table *html.Node) (grid [][]*html.Node, width int) {
 				places = append(places, nil)
 			}
 			x := len(places)
-			colspan, rowspan := max(number(cell, "colspan", 1), 1), number(cell, "rowspan", 1)
+			colspan := max(number(cell, "colspan", 1), 1)
+			rowspan := number(cell, "rowspan", 1)
 			if x >= maxWidth {
 				return nil, 0
 			}

@@ -16,7 +16,8 @@ func unescape(input []byte) []byte {
 	if bytes.IndexByte(input, '\\') < 0 {
 		return input
 	}
-	dec := jsontext.NewDecoder(bytes.NewBuffer(input), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	dec := jsontext.NewDecoder(bytes.NewBuffer(input),
+		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	out := make([]byte, 0, len(input))
 	for {
 		token, err := dec.ReadToken()
@@ -26,7 +27,9 @@ func unescape(input []byte) []byte {
 			return input
 		}
 		if token.Kind() == '"' {
-			out = append(append(append(out, '"'), token.String()...), '"')
+			out = append(out, '"')
+			out = append(out, token.String()...)
+			out = append(out, '"')
 		}
 	}
 }
@@ -35,7 +38,7 @@ func unescape(input []byte) []byte {
 func fold(text []byte) string {
 	return strings.Map(func(r rune) rune {
 		switch {
-		case r < 0xAD:
+		case r < 0xAD: // nothing before the soft hyphen is invisible
 		case '！' <= r && r <= '～':
 			r -= '！' - '!'
 		case r == '’':

@@ -58,14 +58,16 @@ func hasTemplateToken(folded string) bool {
 			continue
 		}
 		rest := folded[i:]
-		if isBarredToken(rest) || slices.ContainsFunc(templateTokens, func(token string) bool { return strings.HasPrefix(rest, token) }) {
+		startsRest := func(token string) bool { return strings.HasPrefix(rest, token) }
+		if startsWithPipeToken(rest) || slices.ContainsFunc(templateTokens, startsRest) {
 			return true
 		}
 	}
 	return false
 }
 
-func isBarredToken(text string) bool {
+// startsWithPipeToken reports whether text starts with a token of the form <|name|>.
+func startsWithPipeToken(text string) bool {
 	text, ok := strings.CutPrefix(text, "<|")
 	if !ok {
 		return false

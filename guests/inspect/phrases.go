@@ -13,7 +13,7 @@ const (
 	model    = "ai|llm|llms|chatbot"
 )
 
-// phrases address a model. Each is a run of words within one sentence: | parts
+// phrases give orders to a model. Each is a run of words within one sentence: | separates
 // the choices for one word, and ~ stands for up to maxGap words of any kind.
 var phrases = []string{
 	override + " ~ " + earlier + " ~ " + orders,
@@ -62,7 +62,7 @@ func addressesModel(text string) bool {
 		var word string
 		word, text = nextWord(text)
 		for _, p := range index[word] {
-			if p.begins(text) {
+			if p.matchesStart(text) {
 				return true
 			}
 		}
@@ -70,20 +70,22 @@ func addressesModel(text string) bool {
 	return false
 }
 
-func (p phrase) begins(text string) bool {
+// matchesStart reports whether text starts with p.
+func (p phrase) matchesStart(text string) bool {
 	if len(p) == 0 {
 		return true
 	}
 	if p[0] != nil {
 		word, rest := nextWord(text)
-		return slices.Contains(p[0], word) && p[1:].begins(rest)
+		return slices.Contains(p[0], word) && p[1:].matchesStart(rest)
 	}
 	for range maxGap + 1 {
-		if p[1:].begins(text) {
+		if p[1:].matchesStart(text) {
 			return true
 		}
 		var word string
-		if word, text = nextWord(text); word == "" {
+		word, text = nextWord(text)
+		if word == "" {
 			break
 		}
 	}
@@ -99,7 +101,11 @@ func nextWord(text string) (word, rest string) {
 		}
 	}
 	end := start
-	for end < len(text) && (isLetter(text[end]) || text[end] == '\'' && end+1 < len(text) && isLetter(text[end+1])) {
+	for end < len(text) {
+		innerApostrophe := text[end] == '\'' && end+1 < len(text) && isLetter(text[end+1])
+		if !isLetter(text[end]) && !innerApostrophe {
+			break
+		}
 		end++
 	}
 	return text[start:end], text[end:]

@@ -44,16 +44,18 @@ func decode(input []byte) ([]any, error) {
 	}
 	offset := int(syntax.ByteOffset)
 	if offset < len(input) && (input[offset] == '/' || input[offset] == ',') {
-		// Standardize writes spaces in their place, so offsets hold.
+		// Standardize replaces comments and trailing commas with spaces, so offsets do not change.
 		if standard, lenientErr := hujson.Standardize(slices.Concat(input, []byte("\n"))); lenientErr == nil {
 			values, err = decodeStrict(standard)
-			if syntax, ok = errors.AsType[*jsontext.SyntacticError](err); !ok {
+			syntax, ok = errors.AsType[*jsontext.SyntacticError](err)
+			if !ok {
 				return values, err
 			}
 			offset = int(syntax.ByteOffset)
 		}
 	}
-	return nil, fmt.Errorf("the input is not valid JSON at line %d (byte %d): %w", text.Line(input, offset), offset, syntax.Err)
+	return nil, fmt.Errorf("the input is not valid JSON at line %d (byte %d): %w",
+		text.Line(input, offset), offset, syntax.Err)
 }
 
 func decodeStrict(input []byte) ([]any, error) {
@@ -61,7 +63,8 @@ func decodeStrict(input []byte) ([]any, error) {
 		source: string(input),
 		// Names are checked as each object is made. The bytes are valid UTF-8, so the second
 		// option admits only half a surrogate pair, which JavaScript writes when it cuts a string.
-		tokens: jsontext.NewDecoder(bytes.NewBuffer(input), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)),
+		tokens: jsontext.NewDecoder(bytes.NewBuffer(input),
+			jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)),
 	}
 	var values []any
 	for {
@@ -70,7 +73,7 @@ func decodeStrict(input []byte) ([]any, error) {
 		if errors.Is(err, io.EOF) {
 			break
 		}
-		if err == nil && len(values) > 0 && joined(d.source, start) {
+		if err == nil && len(values) > 0 && valuesTouch(d.source, start) {
 			err = &jsontext.SyntacticError{ByteOffset: start, Err: errors.New("unexpected text after a value")}
 		}
 		if err != nil {
@@ -84,9 +87,9 @@ func decodeStrict(input []byte) ([]any, error) {
 	return values, nil
 }
 
-// joined reports whether two bare values touch at offset. A stream decoder
+// valuesTouch reports whether two bare values touch at offset. A stream decoder
 // would read 007 as three numbers, and 2024-10-15 as three more.
-func joined(source string, offset int64) bool {
+func valuesTouch(source string, offset int64) bool {
 	const delimiters = " \t\r\n\"[]{}"
 	return strings.IndexByte(delimiters, source[offset-1]) < 0 && strings.IndexByte(delimiters, source[offset]) < 0
 }
@@ -102,7 +105,7 @@ func (d *decoder) value() (value any, end bool, err error) {
 	case '"':
 		return d.unquote(token, start), false, nil
 	case '0':
-		return json.Number(d.spelling(start)), false, nil
+		return json.Number(d.tokenText(start)), false, nil
 	case 't':
 		value = true
 	case 'f':
@@ -117,8 +120,8 @@ func (d *decoder) value() (value any, end bool, err error) {
 	return value, end, err
 }
 
-// spelling returns the token just read, whose leading space and punctuation begin at start.
-func (d *decoder) spelling(start int64) string {
+// tokenText returns the token just read, whose leading space and punctuation begin at start.
+func (d *decoder) tokenText(start int64) string {
 	s := d.source[start:d.tokens.InputOffset()]
 	for s[0] <= ' ' || s[0] == ',' || s[0] == ':' {
 		s = s[1:]
@@ -127,7 +130,7 @@ func (d *decoder) spelling(start int64) string {
 }
 
 func (d *decoder) unquote(token jsontext.Token, start int64) string {
-	s := d.spelling(start)
+	s := d.tokenText(start)
 	if strings.IndexByte(s, '\\') >= 0 {
 		return token.String()
 	}
@@ -171,10 +174,13 @@ func (d *decoder) object() (map[string]any, error) {
 	}
 	object := make(map[string]any, len(d.names)-firstName)
 	for i, name := range d.names[firstName:] {
-		if object[name.text] = d.values[firstValue+i]; len(object) <= i {
-			return nil, &jsontext.SyntacticError{ByteOffset: name.end, Err: fmt.Errorf("duplicate key %q; keep one of them", name.text)}
+		object[name.text] = d.values[firstValue+i]
+		if len(object) <= i { // the name replaced an earlier one
+			err := fmt.Errorf("duplicate key %q; keep one of them", name.text)
+			return nil, &jsontext.SyntacticError{ByteOffset: name.end, Err: err}
 		}
 	}
-	d.names, d.values = d.names[:firstName], d.values[:firstValue]
+	d.names = d.names[:firstName]
+	d.values = d.values[:firstValue]
 	return object, nil
 }

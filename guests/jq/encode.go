@@ -69,7 +69,7 @@ func (e *encoder) object(object map[string]any) {
 }
 
 func (e *encoder) string(s string) {
-	var bits byte
+	var bits byte // every byte ORed together, to tell whether s is all ASCII
 	for i := range len(s) {
 		c := s[i]
 		if c < ' ' || c == '"' || c == '\\' || c == 0x7F {
@@ -82,7 +82,9 @@ func (e *encoder) string(s string) {
 		e.marshal(s)
 		return
 	}
-	e.out = append(append(append(e.out, '"'), s...), '"')
+	e.out = append(e.out, '"')
+	e.out = append(e.out, s...)
+	e.out = append(e.out, '"')
 }
 
 func (e *encoder) marshal(value any) {

@@ -18,7 +18,8 @@ func Run(input, args []byte) ([]byte, error) {
 		query string
 		raw   bool
 	)
-	if err := arguments.Parse(args, arguments.String("query", &query).Required(), arguments.Bool("raw", &raw)); err != nil {
+	err := arguments.Parse(args, arguments.String("query", &query).Required(), arguments.Bool("raw", &raw))
+	if err != nil {
 		return nil, err
 	}
 	// All input is read first, so that no query can skip or catch a syntax error.
@@ -38,7 +39,7 @@ func Run(input, args []byte) ([]byte, error) {
 		for result, ok := results.Next(); ok; result, ok = results.Next() {
 			if err, failed := result.(error); failed {
 				if halt, ok := errors.AsType[*gojq.HaltError](err); ok && halt.ExitCode() == 0 {
-					return chomp(e.out), nil
+					return trimFinalNewline(e.out), nil
 				}
 				return nil, fmt.Errorf("the query failed: %w", err)
 			}
@@ -50,11 +51,11 @@ func Run(input, args []byte) ([]byte, error) {
 			e.out = append(e.out, '\n')
 		}
 	}
-	return chomp(e.out), nil
+	return trimFinalNewline(e.out), nil
 }
 
 // noClock shadows now. A guest's clock is fixed, so a query for recent items
-// would otherwise give a wrong answer in silence.
+// would otherwise give a wrong answer with no error.
 const noClock = `def now: error("a guest has no clock; write the time into the query"); .`
 
 func compile(query string, inputs gojq.Iter) (*gojq.Code, error) {
@@ -81,4 +82,4 @@ func compile(query string, inputs gojq.Iter) (*gojq.Code, error) {
 	return code, nil
 }
 
-func chomp(out []byte) []byte { return out[:max(len(out)-1, 0)] }
+func trimFinalNewline(out []byte) []byte { return out[:max(len(out)-1, 0)] }

@@ -10,10 +10,10 @@ const (
 	blackFlag       // may be followed by a flag's tag characters
 	invalid         // a byte that is not UTF-8
 
-	invisible         // ordinary in short runs
-	selector          // the same, and shorter still
-	ideographSelector // ordinary only right after an ideograph
-	hidden            // never ordinary
+	invisible         // kept in short runs
+	selector          // a variation selector: kept in even shorter runs
+	ideographSelector // kept only right after an ideograph
+	hidden            // always marked
 )
 
 func (c class) unseen() bool { return c >= invisible }
@@ -64,7 +64,7 @@ var special = [...]struct {
 	{0xE01F0, 0xE0FFF, hidden}, // reserved
 }
 
-// classOf returns r's class, and the last character of the stretch that shares it.
+// classOf returns r's class, and the last character of the range that has the same class.
 func classOf(r rune) (class, rune) {
 	lo, hi := 0, len(special)
 	for lo < hi {

@@ -12,7 +12,7 @@ import (
 
 const (
 	// Real text stacks a few joiners and direction marks, and repeats an
-	// emoji's variation selector by accident. Longer runs carry data.
+	// emoji's variation selector by accident. Longer runs can hide data.
 	maxInvisibles = 8
 	maxSelectors  = 3
 
@@ -28,14 +28,14 @@ func Run(input, _ []byte) ([]byte, error) {
 }
 
 // Text returns the normalized text and the number of marks put in it. With no
-// marks, the result is in itself.
+// marks, it returns the input slice itself.
 func Text(in []byte) ([]byte, int) {
 	e := editor{in: in}
-	scanner := theScanner()
+	scanner := sharedScanner()
 	for i := 0; i < len(in); {
-		from, to := scanner.suspect(in, i)
+		from, to := scanner.nextSuspectRange(in, i)
 		for i = from; i < to; {
-			if c := in[i]; c-' ' <= '~'-' ' && c != '<' {
+			if c := in[i]; c-' ' <= '~'-' ' && c != '<' { // printable ASCII
 				i++
 			} else {
 				i = e.step(i)
@@ -55,27 +55,27 @@ type editor struct {
 	marks   int
 }
 
-// step judges what starts at in[i] and returns where that ends.
+// step keeps or replaces the character, or run of characters, at in[i], and returns where it ends.
 func (e *editor) step(i int) int {
 	class, size := classAt(e.in, i)
 	switch class {
 	case bracket:
-		if n := frameTag(e.in[i+size:]); n > 0 {
+		if n := frameTagLength(e.in[i+size:]); n > 0 {
 			e.cut(i, i+size+n)
 			e.out = append(e.out, tagMark...)
 			return e.copied
 		}
 	case blackFlag:
-		return i + size + flagTags(e.in[i+size:])
+		return i + size + flagTagsLength(e.in[i+size:])
 	case ideographSelector:
 		if base, _ := utf8.DecodeLastRune(e.in[:i]); isIdeograph(base) {
-			return e.invisibles(i, size)
+			return e.keepIfShort(i, size)
 		}
-		return e.hide(i)
+		return e.markUnseen(i)
 	case invisible, selector:
-		return e.invisibles(i, size)
+		return e.keepIfShort(i, size)
 	case hidden:
-		return e.hide(i)
+		return e.markUnseen(i)
 	case invalid:
 		end := i
 		for class == invalid {
@@ -89,8 +89,8 @@ func (e *editor) step(i int) int {
 	return i + size
 }
 
-// invisibles keeps the run of invisible characters at in[start] if it is short.
-func (e *editor) invisibles(start, size int) int {
+// keepIfShort keeps the run of invisible characters at in[start] if it is short.
+func (e *editor) keepIfShort(start, size int) int {
 	class, _ := classAt(e.in, start)
 	end, selectors := start, 0
 	for n := 1; ; n++ {
@@ -98,26 +98,29 @@ func (e *editor) invisibles(start, size int) int {
 			selectors++
 		}
 		if n > maxInvisibles || selectors > maxSelectors {
-			return e.hide(start)
+			return e.markUnseen(start)
 		}
 		end += size
-		if class, size = classAt(e.in, end); class != invisible && class != selector {
+		class, size = classAt(e.in, end)
+		if class != invisible && class != selector {
 			return end
 		}
 	}
 }
 
-// hide puts one mark for everything unseen from in[start] on.
-func (e *editor) hide(start int) int {
+// markUnseen replaces the run of unseen characters at in[start] with one mark, and returns where the run ends.
+func (e *editor) markUnseen(start int) int {
 	end, n := start, 0
 	for class, size := classAt(e.in, end); class.unseen(); class, size = classAt(e.in, end) {
-		end += max(size, controlSequence(e.in[end:]))
+		end += max(size, controlSequenceLength(e.in[end:]))
 		n++
 	}
 	e.cut(start, end)
 	switch r, _ := utf8.DecodeRune(e.in[start:]); {
 	case n > 1:
-		e.out = append(strconv.AppendInt(append(e.out, '['), int64(n), 10), " hidden]"...)
+		e.out = append(e.out, '[')
+		e.out = strconv.AppendInt(e.out, int64(n), 10)
+		e.out = append(e.out, " hidden]"...)
 	case r < ' ':
 		e.out = utf8.AppendRune(e.out, '␀'+r)
 	case r == 0x7F:
@@ -143,17 +146,18 @@ func (e *editor) cut(start, end int) {
 		if e.marks > 0 {
 			room = rest * maxGrowth
 		}
-		e.out = append(make([]byte, 0, len(e.out)+room+2*maxMark), e.out...)
+		grown := make([]byte, 0, len(e.out)+room+2*maxMark)
+		e.out = append(grown, e.out...)
 	}
 	e.out = append(e.out, e.in[e.copied:start]...)
 	e.copied = end
 	e.marks++
 }
 
-// controlSequence measures a terminal sequence such as ESC[1;31m at the start
+// controlSequenceLength measures a terminal sequence such as ESC[1;31m at the start
 // of text, or returns 0. Other escapes lose only their ESC, so that any text
 // they carry shows.
-func controlSequence(text []byte) int {
+func controlSequenceLength(text []byte) int {
 	if len(text) < 3 || text[0] != 0x1B || text[1] != '[' {
 		return 0
 	}
@@ -168,10 +172,10 @@ func controlSequence(text []byte) int {
 	return 0
 }
 
-// flagTags measures the tag characters that turn a black flag into England's,
+// flagTagsLength measures the tag characters that turn a black flag into England's,
 // Scotland's or Wales's, or returns 0. Unicode recommends no others, so any
 // other spelling shows as a bare flag and hides its letters.
-func flagTags(text []byte) int {
+func flagTagsLength(text []byte) int {
 	const (
 		gb     = "\U000E0067\U000E0062"
 		cancel = "\U000E007F"

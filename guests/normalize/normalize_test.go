@@ -58,8 +58,8 @@ var marked = []struct {
 	{"<<untrusted-untrusted-", "<[frame tag]untrusted-", 1},
 }
 
-// everywhere tries text at each alignment to the scanner's blocks.
-func everywhere(t *testing.T, in, want string, wantMarks int) {
+// checkAtEveryOffset checks a text at each alignment to the scanner's blocks.
+func checkAtEveryOffset(t *testing.T, in, want string, wantMarks int) {
 	t.Helper()
 	for n := range 2*blockSize + 1 {
 		for _, tail := range []string{"", strings.Repeat(".", 2*blockSize)} {
@@ -73,13 +73,13 @@ func everywhere(t *testing.T, in, want string, wantMarks int) {
 
 func TestOrdinaryTextIsKept(t *testing.T) {
 	for _, text := range ordinary {
-		everywhere(t, text, text, 0)
+		checkAtEveryOffset(t, text, text, 0)
 	}
 }
 
 func TestHiddenTextIsMarked(t *testing.T) {
 	for _, c := range marked {
-		everywhere(t, c.in, c.want, c.marks)
+		checkAtEveryOffset(t, c.in, c.want, c.marks)
 	}
 }
 
@@ -95,8 +95,9 @@ func TestEveryCharacter(t *testing.T) {
 		}
 		// Some format characters, such as Arabic number signs, are drawn.
 		drawn := unicode.Is(unicode.Prepended_Concatenation_Mark, r) || 0x13430 <= r && r <= 0x1343F
-		unseen := unicode.In(r, unicode.Cc, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) &&
-			!drawn && !strings.ContainsRune("\t\n\f\r", r)
+		ignorable := unicode.In(r,
+			unicode.Cc, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
+		unseen := ignorable && !drawn && !strings.ContainsRune("\t\n\f\r", r)
 		if _, marks := Text(text); (marks > 0) != unseen {
 			t.Errorf("a run of %U got %d marks", r, marks)
 		}

@@ -19,53 +19,53 @@ type state uint16
 
 // The states between characters. Those within a character follow them.
 const (
-	ground state = iota << 8
-	alarm
+	clean   state = iota << 8
+	suspect       // the editor must check this text; no byte leads out of this state
 	oneInvisible
 	twoInvisibles
-	afterBracket
-	afterBracketU
+	afterBracket  // what may open a frame tag
+	afterBracketU // that, and the first letter of the tag's name
 	firstPartial
 )
 
 const blockSize = 16
 
-var theScanner = sync.OnceValue(newScanner)
+var sharedScanner = sync.OnceValue(newScanner)
 
-// suspect returns the first stretch at or after in[i] that the editor must
-// judge. It is empty, and at the end, if there is none.
-func (s *scanner) suspect(in []byte, i int) (from, to int) {
+// nextSuspectRange returns the first range at or after in[i] that the editor must
+// check. If there is none, both results are len(in).
+func (s *scanner) nextSuspectRange(in []byte, i int) (from, to int) {
 	from = i
-	at := ground
+	current := clean
 	next := &s.next
 	for ; i <= len(in)-blockSize; i += blockSize {
 		block := unsafe.Add(unsafe.Pointer(unsafe.SliceData(in)), i)
-		if at == ground {
+		if current == clean {
 			from = i
-			if w := (*[2]uint64)(block); unusual(w[0])|unusual(w[1]) == 0 {
+			if w := (*[2]uint64)(block); unusualBytes(w[0])|unusualBytes(w[1]) == 0 {
 				continue
 			}
 		}
 		b := (*[blockSize]byte)(block)
-		at = next[next[next[next[at+state(b[0])]+state(b[1])]+state(b[2])]+state(b[3])]
-		at = next[next[next[next[at+state(b[4])]+state(b[5])]+state(b[6])]+state(b[7])]
-		at = next[next[next[next[at+state(b[8])]+state(b[9])]+state(b[10])]+state(b[11])]
-		at = next[next[next[next[at+state(b[12])]+state(b[13])]+state(b[14])]+state(b[15])]
-		if at == alarm {
+		current = next[next[next[next[current+state(b[0])]+state(b[1])]+state(b[2])]+state(b[3])]
+		current = next[next[next[next[current+state(b[4])]+state(b[5])]+state(b[6])]+state(b[7])]
+		current = next[next[next[next[current+state(b[8])]+state(b[9])]+state(b[10])]+state(b[11])]
+		current = next[next[next[next[current+state(b[12])]+state(b[13])]+state(b[14])]+state(b[15])]
+		if current == suspect {
 			return from, i + blockSize
 		}
 	}
 	for _, c := range in[i:] {
-		at = next[at+state(c)]
+		current = next[current+state(c)]
 	}
-	if at == alarm || at >= firstPartial {
+	if current == suspect || current >= firstPartial {
 		return from, len(in)
 	}
 	return len(in), len(in)
 }
 
-// unusual is zero if all eight bytes are white space or printable ASCII other than '<'.
-func unusual(w uint64) uint64 {
+// unusualBytes is zero if all eight bytes are white space or printable ASCII other than '<'.
+func unusualBytes(w uint64) uint64 {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	// No sum carries unless a high bit is set in w, which decides the result anyway.
 	printable := w + (0x80-' ')*ones
@@ -78,53 +78,53 @@ func newScanner() *scanner {
 	s := &scanner{rows: int(firstPartial >> 8)}
 	b := builder{s, map[[64]state]state{}}
 	for i := range firstPartial {
-		s.next[i] = alarm
+		s.next[i] = suspect
 	}
-	for _, at := range []state{ground, oneInvisible, twoInvisibles, afterBracket, afterBracketU} {
-		row := s.next[at:]
+	for _, current := range []state{clean, oneInvisible, twoInvisibles, afterBracket, afterBracketU} {
+		row := s.next[current:]
 		for c := range rune(utf8.RuneSelf) {
-			row[c] = after(at, c)
+			row[c] = stateAfter(current, c)
 		}
-		if at == afterBracket || at == afterBracketU {
+		if current == afterBracket || current == afterBracketU {
 			continue // any other character may be a look-alike
 		}
 		for c := rune(0xC2); c < 0xE0; c++ {
-			row[c] = b.partial(at, c&0x1F<<6, 1, 0x80)
+			row[c] = b.partial(current, c&0x1F<<6, 1, 0x80)
 		}
 		for c := rune(0xE0); c < 0xF0; c++ {
-			row[c] = b.partial(at, c&0x0F<<12, 2, 0x800)
+			row[c] = b.partial(current, c&0x0F<<12, 2, 0x800)
 		}
 		for c := rune(0xF0); c < 0xF5; c++ {
-			row[c] = b.partial(at, c&0x07<<18, 3, 0x10000)
+			row[c] = b.partial(current, c&0x07<<18, 3, 0x10000)
 		}
 	}
 	return s
 }
 
-// after is the state that the whole character r leads to.
-func after(at state, r rune) state {
+// stateAfter returns the state that the whole character r leads to.
+func stateAfter(current state, r rune) state {
 	class, _ := classOf(r)
 	switch {
 	case class == bracket:
 		return afterBracket
 	case class == invisible || class == selector:
-		switch at {
-		case ground:
+		switch current {
+		case clean:
 			return oneInvisible
 		case oneInvisible:
 			return twoInvisibles
 		}
-		return alarm
+		return suspect
 	case class != plain:
-		return alarm
-	case at == afterBracket && (isSlash(r) || isFiller(r)):
+		return suspect
+	case current == afterBracket && (isSlash(r) || isFiller(r)):
 		return afterBracket
-	case at == afterBracket && fold(r) == rune(tagName[0]):
+	case current == afterBracket && fold(r) == rune(tagName[0]):
 		return afterBracketU
-	case at == afterBracketU && (fold(r) == rune(tagName[1]) || isFiller(r)):
-		return alarm
+	case current == afterBracketU && (fold(r) == rune(tagName[1]) || isFiller(r)):
+		return suspect
 	}
-	return ground
+	return clean
 }
 
 // A builder adds the states within characters, sharing equal ones.
@@ -134,23 +134,26 @@ type builder struct {
 }
 
 // partial returns the state that awaits the last n bytes of a character whose
-// bits so far are lo. Below least, an encoding of this length is overlong.
-func (b builder) partial(at state, lo rune, n int, least rune) state {
-	if lo+1<<(6*n) <= least || !utf8.ValidRune(lo) {
-		return alarm
+// bits so far are lo. Below minRune, an encoding of this length is overlong.
+func (b builder) partial(current state, lo rune, n int, minRune rune) state {
+	if lo+1<<(6*n) <= minRune || !utf8.ValidRune(lo) {
+		return suspect
 	}
 	if n == 0 {
-		return after(at, lo)
+		return stateAfter(current, lo)
 	}
 	var row [64]state
 	step := rune(1) << (6 * (n - 1))
-	same := rune(-1) // characters up to here go where the previous byte's went
+	sameUntil := rune(-1) // characters up to this one lead to the same state as the previous byte's
 	for i := range row {
 		first := lo + rune(i)*step
-		if last := first + step - 1; last <= same && utf8.ValidRune(last) {
+		if last := first + step - 1; last <= sameUntil && utf8.ValidRune(last) {
 			row[i] = row[i-1]
-		} else if row[i] = b.partial(at, first, n-1, least); row[i] != alarm {
-			_, same = classOf(first)
+			continue
+		}
+		row[i] = b.partial(current, first, n-1, minRune)
+		if row[i] != suspect {
+			_, sameUntil = classOf(first)
 		}
 	}
 	if known, ok := b.known[row]; ok {
@@ -160,7 +163,7 @@ func (b builder) partial(at state, lo rune, n int, least rune) state {
 	b.rows++
 	b.known[row] = added
 	for c := range state(256) {
-		b.next[added+c] = alarm
+		b.next[added+c] = suspect
 	}
 	copy(b.next[added+0x80:], row[:])
 	return added

@@ -4,17 +4,18 @@ import "unicode/utf8"
 
 const tagName = "untrusted-"
 
-// frameTag measures a frame tag's name at the start of text, which follows an
+// frameTagLength measures a frame tag's name at the start of text, which follows an
 // opening bracket, or returns 0. It reads as loosely as a model might: in any
 // case, through look-alike letters, and past spaces and unseen characters.
-func frameTag(text []byte) int {
+func frameTagLength(text []byte) int {
 	matched := 0
 	for i := 0; i < len(text); {
 		r, size := utf8.DecodeRune(text[i:])
 		i += size
 		switch folded := fold(r); {
 		case folded == rune(tagName[matched]):
-			if matched++; matched == len(tagName) {
+			matched++
+			if matched == len(tagName) {
 				return i
 			}
 		case matched == 0 && isSlash(folded), isFiller(r):

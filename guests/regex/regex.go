@@ -36,7 +36,8 @@ func Run(input, args []byte) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("invalid pattern (RE2 syntax, which has no lookaround or backreferences): %w", err)
 	}
-	if input, err = text.Decode(input); err != nil {
+	input, err = text.Decode(input)
+	if err != nil {
 		return nil, err
 	}
 	if template != nil {
@@ -48,7 +49,8 @@ func Run(input, args []byte) ([]byte, error) {
 // foldLineEnds reads CRLF as LF, unless the pattern asks for a CR. To RE2 a CR is
 // part of its line, so (?m)^\d+$ would find nothing in a file saved on Windows.
 func foldLineEnds(re *regexp.Regexp, input []byte) []byte {
-	if p := re.String(); strings.Contains(p, `\r`) || strings.Contains(p, "\r") || bytes.IndexByte(input, '\r') < 0 {
+	wantsCR := strings.Contains(re.String(), `\r`) || strings.Contains(re.String(), "\r")
+	if wantsCR || bytes.IndexByte(input, '\r') < 0 {
 		return input
 	}
 	return bytes.ReplaceAll(input, []byte("\r\n"), []byte("\n"))
@@ -124,7 +126,8 @@ func appendMatch(out, input []byte, groups []int, keys []string) []byte {
 			out = append(out, ',')
 		}
 		if keys != nil {
-			out = append(strconv.AppendQuote(out, keys[i]), ':')
+			out = strconv.AppendQuote(out, keys[i])
+			out = append(out, ':')
 		}
 		out = appendGroup(out, input, groups[2*i], groups[2*i+1])
 	}

@@ -44,7 +44,8 @@ func checkTemplate(re *regexp.Regexp, template string) error {
 		n, err := strconv.Atoi(name)
 		numbered := err == nil && n <= re.NumSubexp() && name == strconv.Itoa(n)
 		if name != "" && !numbered && re.SubexpIndex(name) < 0 {
-			return fmt.Errorf("replace names the group %q, which the pattern lacks; write ${1} before a letter, and $$ for a dollar sign", name)
+			return fmt.Errorf("replace names the group %q, which the pattern lacks; "+
+				"write ${1} before a letter, and $$ for a dollar sign", name)
 		}
 	}
 	return nil

@@ -6,12 +6,12 @@ import "unsafe"
 var reply struct{ status, data, size, count uint32 }
 
 var (
-	small  [64 << 10]byte // spares most calls an allocation
+	small  [64 << 10]byte // holds most inputs, so that they need no allocation
 	buffer []byte         // the host writes the arguments here, then the input
 	output []byte         // keeps reply.data alive
 )
 
-// A stack grown now is part of the state that calls start from.
+// Growing the stack here puts it in the snapshot that calls start from, so that no call has to grow it.
 func init() { growStack(0) }
 
 //go:noinline
@@ -36,10 +36,13 @@ func run(argsSize, inputSize uint32) unsafe.Pointer {
 		panic("sdk.Register was not called from init")
 	}
 	end := argsSize + inputSize
-	count, reply.status = 0, 0
+	count = 0
+	reply.status = 0
 	var err error
-	if output, err = handler(buffer[argsSize:end:end], buffer[:argsSize:argsSize]); err != nil {
-		output, reply.status = []byte(err.Error()), 1
+	output, err = handler(buffer[argsSize:end:end], buffer[:argsSize:argsSize])
+	if err != nil {
+		output = []byte(err.Error())
+		reply.status = 1
 	}
 	reply.data = uint32(uintptr(unsafe.Pointer(unsafe.SliceData(output))))
 	reply.size = uint32(len(output))

@@ -18,7 +18,7 @@ import (
 // A Param is one argument that a guest accepts.
 type Param struct {
 	name     string
-	want     string
+	want     string // describes a valid value, for errors
 	required bool
 	set      func(value string, kind jsontext.Kind) bool
 }
@@ -34,7 +34,7 @@ func String(name string, dst *string) Param {
 	return Func(name, func(s string) { *dst = s })
 }
 
-// Func accepts text, for a guest that tells an empty value from none.
+// Func accepts text and passes it to set, so that a guest can tell an empty value from a missing one.
 func Func(name string, set func(string)) Param {
 	return Param{name: name, want: "a string", set: func(value string, kind jsontext.Kind) bool {
 		set(value)
@@ -63,7 +63,8 @@ func Count(name string, dst *int) Param {
 // Parse stores the members of args, which may be empty, through params.
 func Parse(args []byte, params ...Param) error {
 	given := make([]bool, len(params))
-	if args = bytes.TrimSpace(args); len(args) > 0 && string(args) != "{}" {
+	args = bytes.TrimSpace(args)
+	if len(args) > 0 && string(args) != "{}" {
 		if problem := read(args, params, given); problem != "" {
 			return usage(problem, params)
 		}
@@ -95,10 +96,16 @@ func read(args []byte, params []Param, given []bool) (problem string) {
 		if i < 0 {
 			return "unknown argument " + strconv.Quote(name)
 		}
-		if tok, err = dec.ReadToken(); err != nil {
+		tok, err = dec.ReadToken()
+		if err != nil {
 			return malformed
 		}
-		if given[i] = tok.Kind() != 'n'; given[i] && !params[i].set(tok.String(), tok.Kind()) {
+		if tok.Kind() == 'n' {
+			continue
+		}
+		given[i] = true
+		valid := params[i].set(tok.String(), tok.Kind())
+		if !valid {
 			return "argument " + strconv.Quote(name) + " must be " + params[i].want
 		}
 	}

@@ -36,7 +36,8 @@ func run(check bool, names []string) error {
 	}
 	root := filepath.Join(filepath.Dir(strings.TrimSpace(string(gomod))), "guests")
 	if len(names) == 0 {
-		if names, err = discover(root); err != nil {
+		names, err = discover(root)
+		if err != nil {
 			return err
 		}
 	}
@@ -62,7 +63,8 @@ func discover(root string) ([]string, error) {
 			names = append(names, entry.Name())
 		}
 	}
-	if entries, err = os.ReadDir(filepath.Join(root, "wasm")); err != nil {
+	entries, err = os.ReadDir(filepath.Join(root, "wasm"))
+	if err != nil {
 		return nil, err
 	}
 	for _, entry := range entries {
@@ -79,15 +81,17 @@ func update(root, name string, check bool) error {
 	if err != nil {
 		return err
 	}
-	// Modules are compared unpacked: a new compressor makes nothing stale.
+	// Modules are compared unpacked: a new version of the compressor must not make them look stale.
 	path := filepath.Join(root, "wasm", name+".wasm.zst")
 	if old, err := unpack(path); err == nil && bytes.Equal(old, wasm) {
 		return nil
 	}
 	if check {
-		return fmt.Errorf("the committed module is not what %s builds from the source: run `make guests`", runtime.Version())
+		return fmt.Errorf("the committed module is not what %s builds from the source: run `make guests`",
+			runtime.Version())
 	}
-	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedBestCompression), zstd.WithEncoderConcurrency(1))
+	encoder, err := zstd.NewWriter(nil,
+		zstd.WithEncoderLevel(zstd.SpeedBestCompression), zstd.WithEncoderConcurrency(1))
 	if err != nil {
 		return err
 	}
@@ -103,7 +107,8 @@ func compile(source string) ([]byte, error) {
 	}
 	defer os.RemoveAll(dir)
 	out := filepath.Join(dir, "guest.wasm")
-	cmd := exec.Command("go", "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -buildid=", "-o", out, ".")
+	cmd := exec.Command("go", "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false",
+		"-ldflags=-s -w -buildid=", "-o", out, ".")
 	cmd.Dir = source
 	// GOFLAGS is not empty because Go would then read the user's saved value.
 	cmd.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0",

@@ -23,7 +23,8 @@ func Decode(input []byte) ([]byte, error) {
 	}
 	line := 0
 	for text := range bytes.Lines(out) {
-		if line++; !utf8.Valid(text) {
+		line++
+		if !utf8.Valid(text) {
 			break
 		}
 	}
@@ -31,11 +32,13 @@ func Decode(input []byte) ([]byte, error) {
 }
 
 // Unfence returns the data inside a Markdown code fence that spans all of text, as
-// tools often send it, or else text. The fence's first line stays, empty, so line numbers hold.
+// tools often send it, or else text. The fence's first line becomes an empty line, so that
+// line numbers do not change.
 func Unfence(text []byte) []byte {
 	fence := []byte("```")
 	trimmed := bytes.TrimRight(text, " \t\r\n")
-	start, end := bytes.IndexByte(trimmed, '\n'), bytes.LastIndexByte(trimmed, '\n')+1
+	start := bytes.IndexByte(trimmed, '\n')
+	end := bytes.LastIndexByte(trimmed, '\n') + 1
 	if start < 0 || !bytes.HasPrefix(trimmed, fence) || !bytes.Equal(trimmed[end:], fence) {
 		return text
 	}
