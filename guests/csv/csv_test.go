@@ -13,6 +13,7 @@ import (
 )
 
 func TestSavedFormsReadAlike(t *testing.T) {
+	const want = `[{"name":"Doe, J","id":"007"},{"name":"Zoë","id":"1.50"}]`
 	var cases []guesttest.Case
 	for name, input := range map[string]string{
 		"plain":               "name,id\n\"Doe, J\",007\nZoë,1.50\n",
@@ -30,7 +31,7 @@ func TestSavedFormsReadAlike(t *testing.T) {
 		"trailing separators": "name,id,,\n\"Doe, J\",007,,\nZoë,1.50,\n",
 		"typed with spaces":   "name, id\n \"Doe, J\", 007\nZoë, 1.50\n",
 	} {
-		cases = append(cases, guesttest.Case{Name: name, Input: input, Want: `[{"name":"Doe, J","id":"007"},{"name":"Zoë","id":"1.50"}]`})
+		cases = append(cases, guesttest.Case{Name: name, Input: input, Want: want})
 	}
 	guesttest.Check(t, Run, cases)
 }

@@ -69,7 +69,8 @@ func (c *copier) copyFormula(to, n *html.Node, s scope) {
 		c.hidden += countText(n)
 		return
 	}
-	if tex := strings.Join(strings.Fields(c.formulaTeX(n)), " "); tex != "" {
+	tex := strings.Join(strings.Fields(c.formulaTeX(n)), " ")
+	if tex != "" {
 		addVerbatim(s.enterMarks(to, tex), "$"+tex+"$")
 	}
 }

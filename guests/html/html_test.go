@@ -201,10 +201,25 @@ func TestCharsets(t *testing.T) {
 		{Name: "UTF-8 mark", Input: "\uFEFFé", Want: "é"},
 		{Name: "already decoded", Input: meta + "한", Want: "한"},
 		{Name: "undeclared UTF-8 after much ASCII", Input: ascii + "한", Args: `{"charset":"text/html"}`, Want: "한"},
-		{Name: "seven-bit encoding", Input: "<meta charset=iso-2022-jp>\x1b$B$\"\x1b(B", Args: `{"charset":"text/html"}`, Want: "あ"},
+		{
+			Name:  "seven-bit encoding",
+			Input: "<meta charset=iso-2022-jp>\x1b$B$\"\x1b(B",
+			Args:  `{"charset":"text/html"}`,
+			Want:  "あ",
+		},
 		{Name: "damaged UTF-8", Input: "é" + ascii + "\xff", Want: "é \uFFFD"},
-		{Name: "plain", Input: "<b>caf\xe9</b>\r\n", Args: `{"charset":"text/plain; charset=iso-8859-1","plain":"true"}`, Want: "<b>café</b>\r\n"},
-		{Name: "plain JSON that holds a meta tag", Input: `"<meta charset=euc-kr>한"`, Args: `{"charset":"application/json","plain":true}`, Want: `"<meta charset=euc-kr>한"`},
+		{
+			Name:  "plain",
+			Input: "<b>caf\xe9</b>\r\n",
+			Args:  `{"charset":"text/plain; charset=iso-8859-1","plain":"true"}`,
+			Want:  "<b>café</b>\r\n",
+		},
+		{
+			Name:  "plain JSON that holds a meta tag",
+			Input: `"<meta charset=euc-kr>한"`,
+			Args:  `{"charset":"application/json","plain":true}`,
+			Want:  `"<meta charset=euc-kr>한"`,
+		},
 		{Name: "unknown name", Args: `{"charset":"klingon"}`, WantErr: `"charset" must be`},
 	})
 }
@@ -241,7 +256,9 @@ func TestHostileShapesAreRefused(t *testing.T) {
 
 func TestCorpus(t *testing.T) {
 	want := map[string][]string{
-		"html/guide.html":            {"# Retrying requests", "| Name | Default |", "```js", "tries < 4 && ready", "left out: "},
+		"html/guide.html": {
+			"# Retrying requests", "| Name | Default |", "```js", "tries < 4 && ready", "left out: ",
+		},
 		"html/scripts.html":          {"## ساعات العمل", "**九点**", "| 周六 | 10:00–14:00 |", "dziewiątej do piątej"},
 		"html/notice.shift_jis.html": {"# 点検のお知らせ", "- ソフトの更新"},
 

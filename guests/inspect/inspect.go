@@ -28,7 +28,8 @@ func Run(input, args []byte) ([]byte, error) {
 	input = unescape(input)
 	normalized, marks := normalize.Text(input)
 	frameTags := 0
-	if mark := []byte("[frame tag]"); marks > 0 {
+	if marks > 0 {
+		mark := []byte("[frame tag]")
 		frameTags = bytes.Count(normalized, mark) - bytes.Count(input, mark)
 	}
 	folded := fold(input)

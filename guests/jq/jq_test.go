@@ -16,22 +16,52 @@ const identity = `{"query":"."}`
 
 func TestQueries(t *testing.T) {
 	guesttest.Check(t, Run, []guesttest.Case{
-		{Name: "compact, one a line", Input: `{"a": [ {"n": 1}, {}, [], null, true ]}`, Args: `{"query":".a[]"}`, Want: "{\"n\":1}\n{}\n[]\nnull\ntrue"},
-		{Name: "number spellings", Input: `[12345678901234567890123, 1.10, 1E+2, -0, 1e999]`, Args: identity, Want: `[12345678901234567890123,1.10,1E+2,-0,1e999]`},
-		{Name: "big arithmetic", Input: `9007199254740993`, Args: `{"query":". + 1, . * 10000000000, . == 9007199254740992"}`, Want: "9007199254740994\n90071992547409930000000000\nfalse"},
+		{
+			Name:  "compact, one a line",
+			Input: `{"a": [ {"n": 1}, {}, [], null, true ]}`,
+			Args:  `{"query":".a[]"}`,
+			Want:  "{\"n\":1}\n{}\n[]\nnull\ntrue",
+		},
+		{
+			Name:  "number spellings",
+			Input: `[12345678901234567890123, 1.10, 1E+2, -0, 1e999]`,
+			Args:  identity,
+			Want:  `[12345678901234567890123,1.10,1E+2,-0,1e999]`,
+		},
+		{
+			Name:  "big arithmetic",
+			Input: `9007199254740993`,
+			Args:  `{"query":". + 1, . * 10000000000, . == 9007199254740992"}`,
+			Want:  "9007199254740994\n90071992547409930000000000\nfalse",
+		},
 		{Name: "no HTML escaping", Input: `"<a>&\u00e9\"\ud83d\ude00"`, Args: identity, Want: `"<a>&é\"😀"`},
-		{Name: "computed values", Input: `"/w=="`, Args: `{"query":"[@base64d, nan, 1/3, \"\\u007f\"]"}`, Want: `["\ufffd",null,0.3333333333333333,"\u007f"]`},
+		{
+			Name:  "computed values",
+			Input: `"/w=="`,
+			Args:  `{"query":"[@base64d, nan, 1/3, \"\\u007f\"]"}`,
+			Want:  `["\ufffd",null,0.3333333333333333,"\u007f"]`,
+		},
 		{Name: "raw", Input: `["a\nb", 1, ""]`, Args: `{"query":".[]","raw":"true"}`, Want: "a\nb\n1\n"},
 		{Name: "no results", Input: `[]`, Args: `{"query":".[]"}`, Want: ""},
 		{Name: "inputs", Input: "1\n2\n3\n", Args: `{"query":"[., inputs] | add"}`, Want: "6"},
-		{Name: "arrays share no storage", Input: `[[1,2,3,4,5],[6]]`, Args: `{"query":"[.[0] + [7], .[0] + [8], .[1]]"}`, Want: "[[1,2,3,4,5,7],[1,2,3,4,5,8],[6]]"},
+		{
+			Name:  "arrays share no storage",
+			Input: `[[1,2,3,4,5],[6]]`,
+			Args:  `{"query":"[.[0] + [7], .[0] + [8], .[1]]"}`,
+			Want:  "[[1,2,3,4,5,7],[1,2,3,4,5,8],[6]]",
+		},
 		{Name: "halt", Input: `1 2`, Args: `{"query":"., halt"}`, Want: "1"},
 		{Name: "no environment", Input: `1`, Args: `{"query":"[env, $ENV]"}`, Want: "[{},{}]"},
 		{Name: "a key named now", Input: `{"now":1}`, Args: `{"query":".now"}`, Want: "1"},
 		{Name: "no clock", Input: `1`, Args: `{"query":"def age: now - .; age"}`, WantErr: "no clock"},
 		{Name: "no files", Input: `1`, Args: `{"query":"include \"a\"; ."}`, WantErr: "cannot load module"},
 		{Name: "halt_error", Input: `1`, Args: `{"query":"halt_error"}`, WantErr: "the query failed"},
-		{Name: "a late failure gives no output", Input: `[{"a":1},2]`, Args: `{"query":".[].a"}`, WantErr: "the query failed"},
+		{
+			Name:    "a late failure gives no output",
+			Input:   `[{"a":1},2]`,
+			Args:    `{"query":".[].a"}`,
+			WantErr: "the query failed",
+		},
 		{Name: "syntax", Input: `1`, Args: `{"query":".a | ["}`, WantErr: "invalid query at byte 6"},
 		{Name: "empty query", Input: `1`, Args: `{"query":" "}`, WantErr: "the query is empty"},
 		{Name: "no query", Input: `1`, WantErr: `missing argument "query"`},
@@ -42,19 +72,31 @@ func TestInputs(t *testing.T) {
 	cases := []guesttest.Case{
 		{Name: "JSON Lines with BOM and CRLF", Input: "\uFEFF{\"a\":1}\r\n\r\n{\"a\":2}\r\n", Want: "{\"a\":1}\n{\"a\":2}"},
 		{Name: "concatenated", Input: `{}[]"a"1`, Want: "{}\n[]\n\"a\"\n1"},
-		{Name: "settings file", Input: "// note\n{\"a\": [1, /* two */ 2,], \"b\": \"//\",} // end", Want: `{"a":[1,2],"b":"//"}`},
-		{Name: "duplicate key in a settings file", Input: "// note\n{\"a\":1,\"a\":2}", WantErr: `line 2 (byte 18): duplicate key "a"`},
+		{
+			Name:  "settings file",
+			Input: "// note\n{\"a\": [1, /* two */ 2,], \"b\": \"//\",} // end",
+			Want:  `{"a":[1,2],"b":"//"}`,
+		},
+		{
+			Name:    "duplicate key in a settings file",
+			Input:   "// note\n{\"a\":1,\"a\":2}",
+			WantErr: `line 2 (byte 18): duplicate key "a"`,
+		},
 		{Name: "fenced", Input: "```json\r\n[1]\r\n```\r\n", Want: "[1]"},
 		{Name: "UTF-16", Input: "\xff\xfe[\x001\x00]\x00", Want: "[1]"},
 		{Name: "half a surrogate pair", Input: `"a\ud83d"`, Want: "\"a\uFFFD\""},
-		{Name: "duplicate key", Input: "{\"a\":1,\n\"b\":{\"a\":2},\n\"\\u0061\":3}", WantErr: `line 3 (byte 29): duplicate key "a"`},
+		{
+			Name:    "duplicate key",
+			Input:   "{\"a\":1,\n\"b\":{\"a\":2},\n\"\\u0061\":3}",
+			WantErr: `line 3 (byte 29): duplicate key "a"`,
+		},
 		{Name: "not UTF-8", Input: "[\n\"caf\xe9\"]", WantErr: "line 2 is not UTF-8"},
 		{Name: "empty", Input: " \n", WantErr: "the input is empty"},
 		{Name: "too deep", Input: strings.Repeat("[", 20000), WantErr: "depth"},
 	}
 	for _, bad := range []string{
-		`[,]`, `[1,,2]`, `{"a"}`, `{"a":}`, `[1}`, `[1`, `{"a":1`, `{"a":`, `"a`, `]`, `1,2`, `{} x`, `NaN`, `{'a':1}`, `[01]`,
-		`007`, `2024-10-15`, `truefalse`, `1.5.2`, "/* note", "\"a\nb\"", `"\x"`,
+		`[,]`, `[1,,2]`, `{"a"}`, `{"a":}`, `[1}`, `[1`, `{"a":1`, `{"a":`, `"a`, `]`, `1,2`, `{} x`, `NaN`, `{'a':1}`,
+		`[01]`, `007`, `2024-10-15`, `truefalse`, `1.5.2`, "/* note", "\"a\nb\"", `"\x"`,
 	} {
 		cases = append(cases, guesttest.Case{Name: bad, Input: bad, WantErr: "not valid JSON at line 1"})
 	}

@@ -133,8 +133,9 @@ func checkProperties(t *testing.T, in []byte) {
 
 func TestProperties(t *testing.T) {
 	pieces := []string{
-		"<", "＜", "/", `\/`, `\\`, "u", "un", "U", "trusted", "-", "untrusted-", " ", "\n", "\x1b", "[", "0m", "\x00", "\u0085",
-		"\u200b", "\u200b\u200c\u200d", "\ufe0f", "\ufe0f\ufe0f", "\u202e", "\u0301", "葛", "\U000E0100", "🏴", tags("gbeng\x7f"),
+		"<", "＜", "/", `\/`, `\\`, "u", "un", "U", "trusted", "-", "untrusted-", " ", "\n", "\x1b", "[", "0m", "\x00",
+		"\u0085", "\u200b", "\u200b\u200c\u200d", "\ufe0f", "\ufe0f\ufe0f", "\u202e", "\u0301", "葛",
+		"\U000E0100", "🏴", tags("gbeng\x7f"),
 		"\xe2", "\x80", "\xf0\x9f", "\xe0\x80\x80", "\xed\xa0\x80", "é", "plain text of some length",
 	}
 	random := rand.New(rand.NewPCG(1, 2))

@@ -65,7 +65,8 @@ func Parse(args []byte, params ...Param) error {
 	given := make([]bool, len(params))
 	args = bytes.TrimSpace(args)
 	if len(args) > 0 && string(args) != "{}" {
-		if problem := read(args, params, given); problem != "" {
+		problem := read(args, params, given)
+		if problem != "" {
 			return usage(problem, params)
 		}
 	}
@@ -80,7 +81,8 @@ func Parse(args []byte, params ...Param) error {
 func read(args []byte, params []Param, given []bool) (problem string) {
 	const malformed = "arguments must be one JSON object that gives each name once"
 	dec := jsontext.NewDecoder(bytes.NewBuffer(args))
-	if tok, err := dec.ReadToken(); err != nil || tok.Kind() != '{' {
+	first, err := dec.ReadToken()
+	if err != nil || first.Kind() != '{' {
 		return malformed
 	}
 	for {
@@ -109,7 +111,8 @@ func read(args []byte, params []Param, given []bool) (problem string) {
 			return "argument " + strconv.Quote(name) + " must be " + params[i].want
 		}
 	}
-	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
+	_, err = dec.ReadToken()
+	if !errors.Is(err, io.EOF) {
 		return malformed
 	}
 	return ""
