@@ -79,7 +79,8 @@ func (r *Relay) respond(id string, data []byte) {
 		return
 	}
 	if _, err := wire.ParseFromClient(data); err != nil {
-		r.failServer(id, mcp.INTERNAL_ERROR, words.Of("The client's response was not sent, because %s.", words.From(err)))
+		r.failServer(id, mcp.INTERNAL_ERROR,
+			words.Of("The client's response was not sent, because %s.", words.From(err)))
 		return
 	}
 	r.toServer(data)

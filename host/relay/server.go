@@ -89,7 +89,8 @@ func (r *Relay) judgeReply(c *call, m upstream.Message) (deliver func()) {
 		defer r.work.Done()
 		d, err := r.receive(in)
 		if err != nil {
-			text := words.Of("The result is withheld, because it could not be recorded: %s. %s", guardError(err), in.Outcome())
+			text := words.Of("The result is withheld, because it could not be recorded: %s. %s", guardError(err),
+				in.Outcome())
 			d.Message = c.failure(mcp.INTERNAL_ERROR, text)
 		}
 		c.finish(d.Message)
@@ -148,7 +149,8 @@ func (r *Relay) unprompted(e *jsonrpc.Envelope, m upstream.Message) {
 	case d.Refusal != nil:
 		r.toServer(d.Refusal)
 	case id != "":
-		r.failServer(id, mcp.INVALID_REQUEST, words.Of("The request could not be read or recorded, and was not passed on."))
+		r.failServer(id, mcp.INVALID_REQUEST,
+			words.Of("The request could not be read or recorded, and was not passed on."))
 	}
 }
 
@@ -171,7 +173,8 @@ func (r *Relay) readers(of *call, in *host.Incoming) (readers []host.Caller) {
 	return readers
 }
 
-// receiveFor has a message judged for each of its readers. Each takes its taint, and the strictest decides what is shown.
+// receiveFor has a message judged for each of its readers. Each takes its taint,
+// and the strictest decides what is shown.
 func (r *Relay) receiveFor(readers []host.Caller, in host.Incoming) (strictest host.Delivery) {
 	for i, reader := range readers {
 		in.Caller = reader

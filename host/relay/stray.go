@@ -18,9 +18,11 @@ import (
 const versionKey = `"jsonrpc"`
 
 var (
-	errBroken      = words.Of("the server sent a message that is not valid JSON, which seems to have been this call's reply")
+	errBroken = words.Of("the server sent a message that is not valid JSON, " +
+		"which seems to have been this call's reply")
 	errNoID        = words.Of("the server sent a reply with no usable id, which seems to have been this call's")
-	errRunTogether = words.Of("the server wrote several messages on one line, which seems to have held this call's reply")
+	errRunTogether = words.Of("the server wrote several messages on one line, " +
+		"which seems to have held this call's reply")
 )
 
 // stray records a line that cannot be routed. If it may be a damaged reply, its call must not wait for ever.
@@ -66,7 +68,8 @@ func (r *Relay) noteRunTogether(line []byte) {
 	if bytes.Count(line, []byte(versionKey)) < 2 || jsonrpc.WellFormed(line) {
 		return
 	}
-	in := jsontext.NewDecoder(bytes.NewBuffer(line), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	in := jsontext.NewDecoder(bytes.NewBuffer(line), jsontext.AllowDuplicateNames(true),
+		jsontext.AllowInvalidUTF8(true))
 	for range maxLosses {
 		message, err := in.ReadValue()
 		if err != nil {

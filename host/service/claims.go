@@ -8,7 +8,8 @@ import (
 	"quarantine.example/quarantine/host"
 )
 
-// packedClaims holds their digests end to end, since gob takes an array byte by byte, and a transcript has a claim for each line.
+// packedClaims holds their digests end to end, since gob takes an array byte by byte,
+// and a transcript has a claim for each line.
 type packedClaims struct {
 	Calls []string
 	Texts []byte

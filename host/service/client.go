@@ -67,7 +67,8 @@ func (c *Client) lost(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return fmt.Errorf("the connection to the service broke; see %s, and try again", filepath.Join(c.Home, "service.log"))
+	return fmt.Errorf("the connection to the service broke; see %s, and try again",
+		filepath.Join(c.Home, "service.log"))
 }
 
 func (c *Client) take(ctx context.Context) (*link, error) {
@@ -122,7 +123,8 @@ func (c *Client) dial() (*link, Running, error) {
 	running, err := c.greet(l)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		pid, _ := os.ReadFile(filepath.Join(c.Home, pidFile))
-		return nil, running, errors.Join(fmt.Errorf("the service (process %.10s) does not answer; if it is suspended, resume it, or else end it", pid), conn.Close())
+		return nil, running, errors.Join(fmt.Errorf("the service (process %.10s) does not answer; "+
+			"if it is suspended, resume it, or else end it", pid), conn.Close())
 	} else if err != nil {
 		_ = conn.Close()
 		if _, remote := errors.AsType[*remoteError](err); !remote {

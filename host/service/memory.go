@@ -11,8 +11,8 @@ import (
 	"quarantine.example/quarantine/host/internal/admit"
 )
 
-const replacedWarning = "the state folder was removed or replaced while this server was guarded, so this conversation " +
-	`now counts as tainted; start a new one, or run "quarantine context reset"`
+const replacedWarning = "the state folder was removed or replaced while this server was guarded, " +
+	`so this conversation now counts as tainted; start a new one, or run "quarantine context reset"`
 
 // memory is what a relay knows of the store that it works with. The state folder can
 // be deleted under a live conversation, and a new store would take that for a clean one.

@@ -16,8 +16,10 @@ func shortDir() (string, error) {
 	dir := fmt.Sprintf("/tmp/quarantine-%d", os.Getuid())
 	_ = os.Mkdir(dir, 0o700) // what matters is what is there afterwards
 	info, err := os.Lstat(dir)
-	if err != nil || !info.IsDir() || info.Mode().Perm() != 0o700 || int(info.Sys().(*syscall.Stat_t).Uid) != os.Getuid() {
-		return "", fmt.Errorf("the state folder's path is too long for a socket, and %s is not yours alone; set QUARANTINE_HOME to a shorter path", dir)
+	if err != nil || !info.IsDir() || info.Mode().Perm() != 0o700 ||
+		int(info.Sys().(*syscall.Stat_t).Uid) != os.Getuid() {
+		return "", fmt.Errorf("the state folder's path is too long for a socket, and %s is not yours alone; "+
+			"set QUARANTINE_HOME to a shorter path", dir)
 	}
 	return dir, nil
 }

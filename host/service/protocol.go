@@ -169,7 +169,9 @@ type None struct{}
 // Op is an operation that the service offers.
 type Op[Request, Response any] struct{ name string }
 
-func serverOp[Request, Response any](name string, f func(*Server, context.Context, Request) (Response, error)) Op[Request, Response] {
+func serverOp[Request, Response any](
+	name string, f func(*Server, context.Context, Request) (Response, error),
+) Op[Request, Response] {
 	handlers[name] = func(ctx context.Context, s *Server, l *link, h header) error {
 		request, err := read[Request](l, h)
 		if err != nil {
@@ -191,8 +193,12 @@ func serverOp[Request, Response any](name string, f func(*Server, context.Contex
 	return Op[Request, Response]{name}
 }
 
-func hostOp[Request, Response any](name string, f func(*host.Host, context.Context, Request) (Response, error)) Op[Request, Response] {
-	return serverOp(name, func(s *Server, ctx context.Context, r Request) (Response, error) { return f(s.host, ctx, r) })
+func hostOp[Request, Response any](
+	name string, f func(*host.Host, context.Context, Request) (Response, error),
+) Op[Request, Response] {
+	return serverOp(name, func(s *Server, ctx context.Context, r Request) (Response, error) {
+		return f(s.host, ctx, r)
+	})
 }
 
 func query[Response any](name string, f func(*host.Host, context.Context) (Response, error)) Op[None, Response] {
@@ -200,7 +206,9 @@ func query[Response any](name string, f func(*host.Host, context.Context) (Respo
 }
 
 func command[Request any](name string, f func(*host.Host, context.Context, Request) error) Op[Request, None] {
-	return hostOp(name, func(h *host.Host, ctx context.Context, r Request) (None, error) { return None{}, f(h, ctx, r) })
+	return hostOp(name, func(h *host.Host, ctx context.Context, r Request) (None, error) {
+		return None{}, f(h, ctx, r)
+	})
 }
 
 func (o Op[Request, Response]) exchange(l *link, request Request) (Response, error) {
@@ -240,7 +248,9 @@ func (o Op[Request, Response]) Call(ctx context.Context, c *Client, request Requ
 // Stream is an operation that yields any number of items.
 type Stream[Request, Item any] struct{ name string }
 
-func stream[Request, Item any](name string, f func(*host.Host, context.Context, Request, func(Item) error) error) Stream[Request, Item] {
+func stream[Request, Item any](
+	name string, f func(*host.Host, context.Context, Request, func(Item) error) error,
+) Stream[Request, Item] {
 	handlers[name] = func(ctx context.Context, s *Server, l *link, h header) error {
 		request, err := read[Request](l, h)
 		if err != nil {

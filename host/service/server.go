@@ -62,7 +62,8 @@ func Open(ctx context.Context, o Options) (_ *Server, err error) {
 		if l, running, err := c.dial(); err == nil {
 			defer l.Close()
 			if !running.OnDemand {
-				return nil, fmt.Errorf(`a service is already running as process %d; end it with "quarantine stop"`, running.PID)
+				return nil, fmt.Errorf(`a service is already running as process %d; end it with "quarantine stop"`,
+					running.PID)
 			}
 			_, _ = stop.exchange(l, None{}) // the lock below says whether it did
 		} else if !errors.Is(err, ErrNotRunning) {
@@ -167,7 +168,7 @@ func (s *Server) watch() {
 			return
 		}
 		if !s.reachable() {
-			s.options.Log.Warn().Msg("the socket or the state folder is gone, so nobody can reach this service; stopping")
+			s.options.Log.Warn().Msg("the socket or the state folder is gone, so nobody can reach this service")
 			return
 		}
 	}
@@ -286,7 +287,9 @@ func (s *Server) status(ctx context.Context, _ None) (report State, err error) {
 		}
 	}
 	s.mu.Unlock()
-	slices.SortFunc(report.Guarded, func(a, b Guarded) int { return cmp.Or(cmp.Compare(a.Server, b.Server), a.PID-b.PID) })
+	slices.SortFunc(report.Guarded, func(a, b Guarded) int {
+		return cmp.Or(cmp.Compare(a.Server, b.Server), a.PID-b.PID)
+	})
 	report.Service, report.Goroutines = s.running(), runtime.NumGoroutine()
 	report.Status, err = s.host.Status(ctx)
 	return report, err

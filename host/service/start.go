@@ -64,7 +64,8 @@ var buildTime = sync.OnceValue(func() time.Time {
 	return time.Time{}
 })
 
-// connect returns a new connection. It starts the service if there is none, or if the one on demand is older than this binary.
+// connect returns a new connection. It starts the service if there is none,
+// or if the one on demand is older than this binary.
 func (c *Client) connect(ctx context.Context) (*link, error) {
 	c.starting.Lock()
 	defer c.starting.Unlock()

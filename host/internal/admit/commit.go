@@ -163,7 +163,8 @@ func (c committed) admitted() Admitted { return c.judged.admittedAs(c.filling())
 
 func (j *judged) admittedAs(f wire.Filling) Admitted {
 	return Admitted{
-		Call: j.envelope.Call, Verdict: j.result.Verdict, Taint: j.taint, Context: j.context.Name, Result: j.draft.Body(f),
+		Call: j.envelope.Call, Verdict: j.result.Verdict, Taint: j.taint, Context: j.context.Name,
+		Result: j.draft.Body(f),
 	}
 }
 

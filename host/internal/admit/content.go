@@ -82,7 +82,9 @@ func (p *pending) keep(c *content) {
 }
 
 func (a *admission) subject(c *content) clearance.Subject {
-	return clearance.Subject{Text: c.text, Chain: c.chain, Taint: a.taint, Form: c.Form, Failed: c.failed(), Type: c.typ}
+	return clearance.Subject{
+		Text: c.text, Chain: c.chain, Taint: a.taint, Form: c.Form, Failed: c.failed(), Type: c.typ,
+	}
 }
 
 // best is the most open verdict that c can get as free text.
@@ -93,5 +95,6 @@ func (a *admission) best(c *content) clearance.Verdict {
 
 func (a *admission) ruling(c *content) clearance.Ruling {
 	asks := a.request.Declared.Form || a.request.Declared.URL
-	return clearance.Judge(a.subject(c), clearance.Consumer{Context: a.context.Name, Posture: a.context.InForce, Asks: asks})
+	consumer := clearance.Consumer{Context: a.context.Name, Posture: a.context.InForce, Asks: asks}
+	return clearance.Judge(a.subject(c), consumer)
 }

@@ -38,7 +38,8 @@ func (p *Pipeline) parseDerive(ctx context.Context, r Request, d DeriveRequest) 
 		d.Args = jsontext.Value("{}")
 	}
 	if args, err := rawjson.Parse(d.Args); err != nil || args.Kind() != rawjson.Object || len(d.Args) > maxArgs {
-		return parsed{}, invalid.Because(words.Of(`args must be one JSON object of at most 64 KiB, such as {"query":".total"}`))
+		return parsed{}, invalid.Because(words.Of(`args must be one JSON object of at most 64 KiB, ` +
+			`such as {"query":".total"}`))
 	}
 	typ, err := parseSchema(d.Schema)
 	if err != nil {
@@ -130,6 +131,7 @@ func (p *parsed) afford(typ *clearance.Type, bits float64) (*clearance.Type, err
 	}
 	p.notices = append(p.notices, words.Of("The schema can hold %s bits, and only %s of this source's %s are left, "+
 		"so the output is free text. Narrow it with minimum, maximum or enum.",
-		words.Number(int(min(math.Ceil(cost), math.MaxInt32))), words.Number(int(left)), words.Number(clearance.Budget)))
+		words.Number(int(min(math.Ceil(cost), math.MaxInt32))), words.Number(int(left)),
+		words.Number(clearance.Budget)))
 	return nil, nil
 }

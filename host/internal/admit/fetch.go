@@ -36,7 +36,8 @@ func (p *Pipeline) parseFetch(ctx context.Context, r Request, url string) (parse
 	result.kind, result.pipeline = fetchedPage, []guestCall{{"html", args}}
 	if page.Status >= http.StatusBadRequest {
 		result.isError = true
-		result.notices = append(result.notices, words.Of("The site answered with HTTP status %s.", words.Number(page.Status)))
+		result.notices = append(result.notices,
+			words.Of("The site answered with HTTP status %s.", words.Number(page.Status)))
 	}
 	return result, nil
 }
@@ -57,5 +58,6 @@ func conversionArgs(page fetch.Page) (string, error) {
 	if charset := params["charset"]; charset != "" {
 		contentType += "; charset=" + clearance.SafeName(charset)
 	}
-	return fmt.Sprintf(`{"charset":%q,"base":%s,"plain":%t}`, contentType, rawjson.AppendString(nil, page.URL), !markup), nil
+	base := rawjson.AppendString(nil, page.URL)
+	return fmt.Sprintf(`{"charset":%q,"base":%s,"plain":%t}`, contentType, base, !markup), nil
 }

@@ -96,7 +96,9 @@ func (p *Pipeline) beginMessage(ctx context.Context, in Incoming) (_ *admission,
 	}
 	e := request.Ticket.Envelope
 	if !in.Reply {
-		e = clearance.Envelope{Server: in.Server, Method: unknownMethod, Retry: cmp.Or(e.Retry, e.Call), Parents: e.Parents}
+		e = clearance.Envelope{
+			Server: in.Server, Method: unknownMethod, Retry: cmp.Or(e.Retry, e.Call), Parents: e.Parents,
+		}
 		request.Ticket.Case, request.Sent, request.Asked = 0, nil, nil
 	}
 	return p.begin(ctx, request, e)
@@ -169,7 +171,11 @@ func (m *message) parseReply(result *parsed, body rawjson.Value) (d *wire.Draft,
 	if err == nil && d.State != nil || m.request.Asked != nil {
 		result.pageBytes = 0
 	}
-	result.listing = &listing{state.Server{Name: m.Server, Identity: m.Identity}, wire.PageOf(m.params, body), m.keepsStructured()}
+	result.listing = &listing{
+		server:  state.Server{Name: m.Server, Identity: m.Identity},
+		page:    wire.PageOf(m.params, body),
+		schemas: m.keepsStructured(),
+	}
 	return d, err
 }
 
@@ -183,7 +189,8 @@ func (m *message) keepPromise(result *parsed) error {
 	if promised {
 		result.isError = true
 		result.notices = append(result.notices,
-			words.Of("The call succeeded. It is marked as an error only because its structured data is no longer cleared."))
+			words.Of("The call succeeded. "+
+				"It is marked as an error only because its structured data is no longer cleared."))
 	}
 	return err
 }
@@ -226,8 +233,8 @@ func (m *message) deliver(c committed) (d Delivery, err error) {
 	}
 	if c.pins.heldBack {
 		d.HeldBack = true
-		d.Warning = fmt.Sprintf(`%s has changed or added definitions, which are held back; see "quarantine tools diff %[1]s"`,
-			m.Server)
+		d.Warning = fmt.Sprintf(`%s has changed or added definitions, which are held back; `+
+			`see "quarantine tools diff %[1]s"`, m.Server)
 	}
 	d.Message, err = c.encode(m.label)
 	return d, err

@@ -79,7 +79,8 @@ func (a *admission) turnTo(h openHandle, page int, cutting *pending) (refs []ref
 	case err != nil:
 		return nil, 0, err
 	case page < 1 || page > pages:
-		return nil, 0, invalid.Because(words.Of("there is no such page; this handle has pages 1 to %s", words.Number(pages)))
+		return nil, 0, invalid.Because(words.Of("there is no such page; this handle has pages 1 to %s",
+			words.Number(pages)))
 	case pages == 1:
 		return h.refs, 1, nil
 	}

@@ -79,7 +79,8 @@ func (f Form) params() string {
 	}
 	return fmt.Sprintf(`{"message":%s,"requestedSchema":{"type":"object","required":["allow"],`+
 		`"properties":{"allow":{"type":"string","title":"Allow?","description":%s,"enum":[%s]}}}}`,
-		rawjson.AppendString(nil, f.Message.String()), rawjson.AppendString(nil, f.Help.String()), words.Join(choices, ","))
+		rawjson.AppendString(nil, f.Message.String()), rawjson.AppendString(nil, f.Help.String()),
+		words.Join(choices, ","))
 }
 
 // Request returns f as a request of the host's, with this id.

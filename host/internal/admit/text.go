@@ -106,7 +106,8 @@ func (a *admission) parseOutput(o Output) (_ parsed, err error) {
 	result, err := a.parseToolResult(clearance.NewText(o.Content), root)
 	empty := o.IsResult && !root.Get("content").Exists() && !root.Get("structuredContent").Exists()
 	if err != nil || !result.draft.ToolResult || empty {
-		return parsed{}, invalid.Errorf(`that is not an MCP tool result, such as {"content":[{"type":"text","text":"…"}]}, `+
+		return parsed{}, invalid.Errorf(`that is not an MCP tool result, `+
+			`such as {"content":[{"type":"text","text":"…"}]}, `+
 			`with at most %d blocks; send other JSON as text`, wire.MaxParts)
 	}
 	return result, nil

@@ -39,7 +39,8 @@ type Recorded struct {
 // Try takes a recorded result through the stages before the commit, under policy. Nothing of it is stored.
 func (p *Pipeline) Try(ctx context.Context, policy *clearance.Policy, t Trial, r Recorded) (TrialResult, error) {
 	if cases := len(policy.Servers[r.Server].Tools[r.Tool].Cases); t.Case < 0 || t.Case > cases {
-		return TrialResult{}, invalid.Errorf("there is no case %d; the policy gives that tool %d, counted from 1", t.Case, cases)
+		return TrialResult{}, invalid.Errorf("there is no case %d; the policy gives that tool %d, counted from 1",
+			t.Case, cases)
 	}
 	a := &admission{Pipeline: p, ctx: ctx, policy: policy, envelope: r.Envelope}
 	a.origin, a.taint, a.request.Ticket.Case = r.Result.Origin, r.Result.Taint, t.Case

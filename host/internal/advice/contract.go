@@ -64,7 +64,8 @@ func (a *Adviser) SuggestContract(call string) (string, error) {
 		return "", err
 	}
 	if r.Tool == "" {
-		return "", invalid.Errorf(`a contract belongs to a tool, and this call names none; admit it with a source like "server/tool"`)
+		return "", invalid.Errorf(`a contract belongs to a tool, and this call names none; ` +
+			`admit it with a source like "server/tool"`)
 	}
 	result, text, input := r.Root, r.Payload.Bytes(), ""
 	for block := range result.Get("content").Elements() {
@@ -73,14 +74,17 @@ func (a *Adviser) SuggestContract(call string) (string, error) {
 		}
 	}
 	sample, err := rawjson.Parse(text)
-	if structured := result.Get("structuredContent"); structured.Exists() && (err != nil || result.Get("content").Len() != 1) {
+	structured := result.Get("structuredContent")
+	if structured.Exists() && (err != nil || result.Get("content").Len() != 1) {
 		sample, input = structured, "input = \"structured\"\n"
 	} else if err != nil {
-		return "", invalid.Errorf("the result is not JSON, so there is nothing to draft from; a regex or csv step can turn it into JSON")
+		return "", invalid.Errorf("the result is not JSON, so there is nothing to draft from; " +
+			"a regex or csv step can turn it into JSON")
 	}
 	draft := clearance.SuggestClear(sample)
 	if len(draft) == 0 {
-		return "", invalid.Errorf("the result holds no number, boolean, date or UUID to clear; write a contract with an enum by hand")
+		return "", invalid.Errorf("the result holds no number, boolean, date or UUID to clear; " +
+			"write a contract with an enum by hand")
 	}
 	table := "servers." + r.Server + ".tools." + r.Tool
 	if name := r.Server + r.Tool; clearance.SafeName(name) != name || strings.Contains(name, ".") {
@@ -88,7 +92,8 @@ func (a *Adviser) SuggestContract(call string) (string, error) {
 	}
 	out := "# Drafted from " + call + ". The server chose these keys, and the agent will see them:\n" +
 		"# keep only the lines that you need, and add an enum for each field with a few known values.\n" +
-		"[" + table + "]\n" + input + "pipeline = [{ guest = \"jq\", args = { query = \".\" } }]\n\n[" + table + ".clear]\n"
+		"[" + table + "]\n" + input +
+		`pipeline = [{ guest = "jq", args = { query = "." } }]` + "\n\n[" + table + ".clear]\n"
 	for _, path := range slices.Sorted(maps.Keys(draft)) {
 		out += strconv.Quote(path) + " = " + draft[path] + "\n"
 	}

@@ -62,11 +62,13 @@ func (a *Adviser) CheckPolicy(path string) (warnings []string, err error) {
 // checkServer returns warnings that go on from the name of the server's table.
 func checkServer(server clearance.Server, listed []clearance.Entry) (warnings []string) {
 	if server.TrustedInVain() {
-		warnings = append(warnings, fmt.Sprintf(` is trusted, but its path is open because %s. A hop could drop a label, `+
-			`so its results are unknown and withheld. If nothing between it and this host changes or repeats a message, `+
-			`set hops = ["forwarding"]; otherwise run a host beside it and give its key under keys`, server.Opening(nil)))
+		warnings = append(warnings, fmt.Sprintf(` is trusted, but its path is open because %s. `+
+			`A hop could drop a label, so its results are unknown and withheld. `+
+			`If nothing between it and this host changes or repeats a message, set hops = ["forwarding"]; `+
+			`otherwise run a host beside it and give its key under keys`, server.Opening(nil)))
 	}
-	named := clearance.Union(nil, slices.Concat(server.ReadOnly, server.Allow, slices.Sorted(maps.Keys(server.Tools)))...)
+	named := clearance.Union(nil,
+		slices.Concat(server.ReadOnly, server.Allow, slices.Sorted(maps.Keys(server.Tools)))...)
 	unlisted := slices.DeleteFunc(named, func(tool string) bool {
 		return tool == "*" || slices.Contains(listed, clearance.Tools.Entry(tool))
 	})
@@ -100,7 +102,8 @@ func miscased(p *clearance.Policy, listed map[string][]clearance.Entry) (warning
 		for _, name := range slices.Sorted(maps.Keys(p.Servers)) {
 			if !covered && strings.EqualFold(name, seen) {
 				warnings = append(warnings, fmt.Sprintf(
-					"servers.%s does not apply to the server %s, since letter case counts; spell them alike", name, seen))
+					"servers.%s does not apply to the server %s, since letter case counts; spell them alike", name,
+					seen))
 			}
 		}
 	}

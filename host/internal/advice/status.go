@@ -74,7 +74,8 @@ func (a *Adviser) checkDecisions(s *Status) error {
 	waiting, approvalsErr := a.Gate.Approvals()
 	s.Waiting = len(waiting)
 	if s.Waiting > 0 {
-		s.note(english.Plural(s.Waiting, "held call is", "held calls are")+" waiting for an answer", "quarantine approvals")
+		s.note(english.Plural(s.Waiting, "held call is", "held calls are")+" waiting for an answer",
+			"quarantine approvals")
 	}
 	pinsErr := state.PinSets.Each(a.State.Store, func(_ string, pins clearance.Pins) error {
 		if len(pins.Pending) > 0 {
@@ -101,10 +102,12 @@ func (a *Adviser) checkStore(s *Status, policy *clearance.Policy) error {
 	normalizer, _ := a.Guests.Named(policy, clearance.Normalizer) // it is built in
 	revoked, revokedErr := a.State.IsRevoked(normalizer.Digest.String())
 	if revoked {
-		s.note("the guest normalize has been revoked, so all text is withheld", "upgrade quarantine, for another module")
+		s.note("the guest normalize has been revoked, so all text is withheld",
+			"upgrade quarantine, for another module")
 	}
 	if log, quota := uint64(s.Store.Log+s.Store.Archive), uint64(policy.Quota); log > quota/4*3 {
-		s.note("the log takes "+humanize.IBytes(log)+" of the "+humanize.IBytes(quota)+" quota", "raise quota in the policy")
+		s.note("the log takes "+humanize.IBytes(log)+" of the "+humanize.IBytes(quota)+" quota",
+			"raise quota in the policy")
 	}
 	return errors.Join(lostErr, revokedErr)
 }

@@ -83,7 +83,8 @@ func childName(parent, sub string) string {
 	return state.ImplicitName(parent+"/", sub)
 }
 
-// callerOf returns the caller that stands for a. Its context then exists: naming one that does not would start it clean.
+// callerOf returns the caller that stands for a. Its context then exists:
+// naming one that does not would start it clean.
 func (e *Events) callerOf(a Agent) (caller state.Caller, err error) {
 	policy, err := e.State.Policy.Current()
 	if err != nil {
@@ -101,7 +102,8 @@ func (e *Events) callerOf(a Agent) (caller state.Caller, err error) {
 		}
 		// A child takes on its parent's marks each time, since the client passes messages down where no hook sees them.
 		caller = state.Caller{Context: childName(parent.Name, a.Sub)}
-		child, err := state.Create(tx, policy, state.NewContext{Name: caller.Context, Parent: parent.Name, Posture: parent.InForce})
+		child, err := state.Create(tx, policy,
+			state.NewContext{Name: caller.Context, Parent: parent.Name, Posture: parent.InForce})
 		if err != nil {
 			return err
 		}

@@ -92,7 +92,8 @@ func (e *Events) EndNative(ctx context.Context, r NativeResult) (admit.Admitted,
 		ticket, _ = claim.Find(tx, c.Name, envelope, state.OperationOf(ctx))
 		if r.Seen {
 			note := "it read an error of " + envelope.Source() + ", which cannot be framed"
-			c.Mark(tx, clearance.Marks{Taint: &clearance.Cause{Source: envelope.Source(), Call: ticket.Envelope.Call, Note: note}})
+			cause := clearance.Cause{Source: envelope.Source(), Call: ticket.Envelope.Call, Note: note}
+			c.Mark(tx, clearance.Marks{Taint: &cause})
 		}
 		return nil
 	})

@@ -103,7 +103,8 @@ func (p *packer) addFile(files *[][]byte, d clearance.Digest, read func(clearanc
 // ancestors, that it holds nothing else, and replays each step. It needs no state folder.
 func (b Bundle) Verify(ctx context.Context, key clearance.PublicKey) (Verified, error) {
 	if b.Version != BundleVersion {
-		return Verified{}, fmt.Errorf("the bundle has version %d, and this quarantine reads version %d", b.Version, BundleVersion)
+		return Verified{}, fmt.Errorf("the bundle has version %d, and this quarantine reads version %d", b.Version,
+			BundleVersion)
 	}
 	files := map[clearance.Digest]clearance.Text{}
 	for _, data := range slices.Concat(b.Payloads, b.Modules) {
@@ -134,7 +135,9 @@ func (b Bundle) Verify(ctx context.Context, key clearance.PublicKey) (Verified, 
 }
 
 // open returns the bundle's records, if they and files are exactly what its call needs.
-func (b Bundle) open(key clearance.PublicKey, files map[clearance.Digest]clearance.Text) (records []clearance.Record, err error) {
+func (b Bundle) open(
+	key clearance.PublicKey, files map[clearance.Digest]clearance.Text,
+) (records []clearance.Record, err error) {
 	wanted, found := map[string]bool{b.Call: true}, map[string]bool{}
 	used := map[clearance.Digest]bool{}
 	use := func(d clearance.Digest) {

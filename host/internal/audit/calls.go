@@ -37,7 +37,10 @@ type CallSummary struct {
 }
 
 func summarize(r clearance.Record) CallSummary {
-	s := CallSummary{Call: r.Call, Taint: clearance.Unknown, Context: r.Context, Source: r.Source(), Method: r.Method, Time: r.Time, Seq: r.Seq}
+	s := CallSummary{
+		Call: r.Call, Context: r.Context, Source: r.Source(), Method: r.Method,
+		Taint: clearance.Unknown, Time: r.Time, Seq: r.Seq,
+	}
 	switch {
 	case r.Result != nil:
 		s.Verdict, s.Taint, s.Size = string(r.Result.Verdict), r.Result.Taint, r.Result.Size

@@ -50,7 +50,9 @@ func (p *replayer) input(r *clearance.Result, b clearance.Block) (_ []byte, err 
 }
 
 // block returns what a block started from, and what its steps make of it now.
-func (p *replayer) block(ctx context.Context, r *clearance.Result, b clearance.Block) (input, output []byte, err error) {
+func (p *replayer) block(
+	ctx context.Context, r *clearance.Result, b clearance.Block,
+) (input, output []byte, err error) {
 	if input, err = p.input(r, b); err != nil {
 		return nil, nil, err
 	}

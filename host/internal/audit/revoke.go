@@ -76,7 +76,8 @@ func (a *Auditor) Revoke(ctx context.Context, r Revocation) (Revoked, error) {
 	for err == nil {
 		err = a.state.Store.Entries(from, false, func(e cache.Entry) error {
 			if e.Seq != from && gap == nil {
-				gap = fmt.Errorf("records %d to %d could not be looked at; put their files back in archive/", from, e.Seq-1)
+				gap = fmt.Errorf("records %d to %d could not be looked at; put their files back in archive/", from,
+					e.Seq-1)
 			}
 			record, err := e.Record()
 			from = e.Seq + 1

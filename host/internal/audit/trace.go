@@ -50,7 +50,9 @@ func (a *Auditor) Observe(ctx context.Context, o Observation) (receipt Observed,
 		receipt = Observed{}
 		receipt.Seq, err = state.OperationOf(ctx).Once(tx, func() error {
 			text := clearance.Sum([]byte(o.Text))
-			note := clearance.Note{Kind: cmp.Or(o.Kind, clearance.Thought), Text: text, Cites: o.Cites, Tainted: c.Taint != nil}
+			note := clearance.Note{
+				Kind: cmp.Or(o.Kind, clearance.Thought), Text: text, Cites: o.Cites, Tainted: c.Taint != nil,
+			}
 			stepTexts.Put(tx, text.String(), o.Text)
 			tx.Append(clearance.Record{Context: c.Name, Note: &note})
 			receipt.Context = c.Name
@@ -69,7 +71,8 @@ func (a *Auditor) Observe(ctx context.Context, o Observation) (receipt Observed,
 	return receipt, nil
 }
 
-// checkSources refuses a citation of what o's context was not given since it was last reset, and an observation of nothing.
+// checkSources refuses a citation of what o's context was not given since it was last reset,
+// and an observation of nothing.
 func (a *Auditor) checkSources(o Observation) error {
 	c, err := a.state.ContextOf(o.Caller)
 	if err != nil {
@@ -81,7 +84,8 @@ func (a *Auditor) checkSources(o Observation) error {
 	}
 	for i, r := range cited {
 		if r.Result == nil || r.Context != c.Name || r.Seq < c.Since || r.Result.Exposure == "" {
-			return invalid.Errorf("the step was refused: it cites %q, which was not released to this context", clearance.SafeName(o.Cites[i]))
+			return invalid.Errorf("the step was refused: it cites %q, which was not released to this context",
+				clearance.SafeName(o.Cites[i]))
 		}
 	}
 	if len(o.Cites) > 0 {
@@ -98,7 +102,8 @@ func (a *Auditor) checkSources(o Observation) error {
 	if sourced {
 		return nil
 	}
-	return cmp.Or(err, invalid.Errorf("the observation was refused: it has no source, since no result was released to this context; admit the tool's output first"))
+	return cmp.Or(err, invalid.Errorf("the observation was refused: it has no source, "+
+		"since no result was released to this context; admit the tool's output first"))
 }
 
 var errDone = errors.New("done")

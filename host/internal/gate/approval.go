@@ -115,8 +115,8 @@ func (a Approval) declined() bool { return a.State == Denied && time.Now().Befor
 
 // DeclinedReason tells the model of a person's no.
 func (a Approval) DeclinedReason() words.Phrase {
-	return words.Of("the user declined this call (%s). Do not repeat it; go on without it, or ask the user what they want",
-		words.Name(a.ID))
+	return words.Of("the user declined this call (%s). Do not repeat it; go on without it, "+
+		"or ask the user what they want", words.Name(a.ID))
 }
 
 // openTo reports whether a person may still give this answer.
@@ -134,7 +134,8 @@ func (a Approval) covers(holds []clearance.Hold) bool {
 }
 
 func (a *Approval) answer(tx *cache.Tx, answer clearance.Answer) {
-	state.LogEvent(tx, a.Context, a.Server, clearance.Event{Kind: clearance.Answered, Subject: a.ID, Detail: string(answer)})
+	state.LogEvent(tx, a.Context, a.Server,
+		clearance.Event{Kind: clearance.Answered, Subject: a.ID, Detail: string(answer)})
 	a.Granted = nil
 	if !answer.Yes() {
 		a.settle(tx, Denied)

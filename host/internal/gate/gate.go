@@ -91,8 +91,9 @@ func (o Outcome) Notice() words.Phrase {
 	case a.State == Denied:
 		return words.Of("Not run: %s.", a.DeclinedReason())
 	default:
-		return words.Of("Held, not run: untrusted text may be behind this call and %s, so it needs the user's approval "+
-			"(%s). Tell the user, and repeat exactly this call once they say that it is approved.",
+		return words.Of("Held, not run: untrusted text may be behind this call and %s, "+
+			"so it needs the user's approval (%s). "+
+			"Tell the user, and repeat exactly this call once they say that it is approved.",
 			framing.Explain(a.Holds), words.Name(a.ID))
 	}
 }
@@ -126,7 +127,9 @@ func (g *Gate) prepare(ctx context.Context, q Proposal) (decision, error) {
 		return decision{}, err
 	}
 	d := decision{gate: g, policy: policy, proposal: q, operation: state.OperationOf(ctx), sent: q.Arguments}
-	d.Ticket.Envelope = clearance.Envelope{Call: d.operation.CallID(), Server: q.Server.Name, Method: q.Method, Tool: q.Tool}
+	d.Ticket.Envelope = clearance.Envelope{
+		Call: d.operation.CallID(), Server: q.Server.Name, Method: q.Method, Tool: q.Tool,
+	}
 	server := policy.Servers[q.Server.Name]
 	tool := server.Tools[q.Tool]
 	if q.Arguments.Exists() {

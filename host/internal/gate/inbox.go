@@ -59,7 +59,8 @@ func (g *Gate) Approval(id string) (a Approval, err error) {
 	err = g.state.Store.View(func(v *cache.View) error {
 		stored, found := approvals.Get(v, approvalKey(id))
 		if !found || stored.ID != id {
-			return invalid.Errorf("there is no such approval; it may have expired, or the call is now held for other reasons")
+			return invalid.Errorf("there is no such approval; it may have expired, " +
+				"or the call is now held for other reasons")
 		}
 		a = stored.current(v)
 		return nil
@@ -90,7 +91,8 @@ func (g *Gate) Decide(ctx context.Context, d Decision) error {
 			return invalid.Errorf(`no call waits under that id; "quarantine approvals" lists those that do`)
 		}
 		if d.Answer.Yes() && !cache.HasPayload(tx, a.Arguments) {
-			return invalid.Errorf("that call's arguments are no longer kept, so it cannot be shown; have the agent repeat it")
+			return invalid.Errorf("that call's arguments are no longer kept, so it cannot be shown; " +
+				"have the agent repeat it")
 		}
 		a.answer(tx, d.Answer)
 		return nil

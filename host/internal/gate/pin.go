@@ -88,7 +88,8 @@ func pinsForm(pins clearance.Pins) admit.Form {
 }
 
 func approvePins(tx *cache.Tx, pins clearance.Pins) clearance.Pins {
-	state.LogEvent(tx, "", pins.Server, clearance.Event{Kind: clearance.PinsApproved, Subject: pins.PendingDigest().String()})
+	state.LogEvent(tx, "", pins.Server,
+		clearance.Event{Kind: clearance.PinsApproved, Subject: pins.PendingDigest().String()})
 	pins = pins.Approved()
 	state.PutPins(tx, pins)
 	return pins

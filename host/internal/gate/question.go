@@ -85,7 +85,8 @@ func prompt(a Approval, unlisted bool, taint *clearance.Cause, arguments rawjson
 	if unlisted {
 		called = "something that " + a.Server + " has not listed,"
 	}
-	return fmt.Sprintf("quarantine: the agent wants to call %s with %s\nHeld because %s.", called, preview(arguments), why)
+	return fmt.Sprintf("quarantine: the agent wants to call %s with %s\nHeld because %s.", called, preview(arguments),
+		why)
 }
 
 // preview shortens each argument on its own, so that a long one cannot push another out of sight.

@@ -38,7 +38,8 @@ func (g *Gate) Reset(ctx context.Context, r Reset) error {
 		}
 	}
 	for some := range slices.Chunk(names, 500) {
-		err := g.state.Command(state.WithStep(ctx, some[0]), func(tx *cache.Tx) error { return reset(tx, some, r.Posture) })
+		err := g.state.Command(state.WithStep(ctx, some[0]),
+			func(tx *cache.Tx) error { return reset(tx, some, r.Posture) })
 		if err != nil {
 			return err
 		}

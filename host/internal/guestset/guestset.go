@@ -127,7 +127,8 @@ func (s *Set) fromFile(name, path string) (*Guest, error) {
 		return nil, fmt.Errorf("guest %s: %w; build the module, or correct its path", name, err)
 	}
 	if stamp.Size() > sandbox.MaxModule {
-		return nil, fmt.Errorf("guest %s: the module is too large: %d bytes, over the limit of %d", name, stamp.Size(), sandbox.MaxModule)
+		return nil, fmt.Errorf("guest %s: the module is too large: %d bytes, over the limit of %d", name, stamp.Size(),
+			sandbox.MaxModule)
 	}
 	key := name + "\x00" + path
 	s.mu.Lock()

@@ -74,7 +74,8 @@ func read(message Value) *Envelope {
 	e := new(Envelope)
 	eachMember(message, e.take)
 	var meta Value
-	e.pick(e.Params, member{"_meta", &meta}, member{"requestId", &e.RequestID}, member{"progressToken", &e.ProgressToken},
+	e.pick(e.Params, member{"_meta", &meta},
+		member{"requestId", &e.RequestID}, member{"progressToken", &e.ProgressToken},
 		member{"name", &e.Name}, member{"uri", &e.URI}, member{"task", &e.Task})
 	if len(e.Result.Raw) < maxClosingResult && strings.Contains(e.Result.Raw, "subscriptionId") {
 		e.pick(e.Result, member{"_meta", &meta})

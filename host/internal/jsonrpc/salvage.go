@@ -32,7 +32,8 @@ func (e *Envelope) SalvageID(data []byte) {
 
 // LooksLikeMCP tells a damaged message from a line of a log, such as an object as Node or Python prints it.
 func LooksLikeMCP(line []byte) bool {
-	return bytes.Contains(line, []byte(`"jsonrpc"`)) || len(line) > 1 && line[0] == '{' && line[1] != ' ' && line[1] != '\''
+	compact := len(line) > 1 && line[0] == '{' && line[1] != ' ' && line[1] != '\''
+	return compact || bytes.Contains(line, []byte(`"jsonrpc"`))
 }
 
 // trailingID finds the id of a message that ends in `"jsonrpc":"2.0","id":7}`,

@@ -161,7 +161,8 @@ func checkGuestNames(p *clearance.Policy) error {
 			for _, contract := range append([]clearance.Contract{t.Contract}, t.Cases...) {
 				for _, stage := range contract.Pipeline {
 					if _, custom := p.Guests[stage.Guest]; !custom && !slices.Contains(builtin, stage.Guest) {
-						return fmt.Errorf("servers.%s: tool %q: there is no guest %q; use one of %v, or add it under [guests]", server, tool, stage.Guest, builtin)
+						return fmt.Errorf("servers.%s: tool %q: there is no guest %q; use one of %v, "+
+							"or add it under [guests]", server, tool, stage.Guest, builtin)
 					}
 				}
 			}

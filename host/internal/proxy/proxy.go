@@ -83,7 +83,8 @@ func (p *Proxy) Send(ctx context.Context, o Outgoing) (Dispatch, error) {
 	}
 	q := propose(o, restored)
 	if len(q.Tool) > admit.MaxToolName || len(r.Method) > admit.MaxToolName {
-		return Dispatch{}, notSent(words.Of("its method or tool has a name over %s bytes", words.Number(admit.MaxToolName)))
+		return Dispatch{}, notSent(words.Of("its method or tool has a name over %s bytes",
+			words.Number(admit.MaxToolName)))
 	}
 	request.Caller = q.Caller
 	if r.Method == wire.CallTool && o.Tools.Has(q.Tool) {
@@ -137,7 +138,8 @@ func propose(o Outgoing, r wire.Request) gate.Proposal {
 		task := r.Params.Get("taskId")
 		q.Follows = state.ByTask(task.Str())
 		if r.Method == wire.UpdateTask { // so that an approval is for this task alone
-			q.Arguments, _ = rawjson.Parse(rawjson.With(rawjson.Value{}, rawjson.Member{Name: "taskId", Value: task.Raw()}))
+			only := rawjson.With(rawjson.Value{}, rawjson.Member{Name: "taskId", Value: task.Raw()})
+			q.Arguments, _ = rawjson.Parse(only)
 		}
 	case !wire.Housekeeping(r.Method):
 		q.Arguments, _ = rawjson.Parse(without(r.Params, "_meta", "requestState", "inputResponses"))
@@ -170,14 +172,17 @@ func (p *Proxy) dispatch(r wire.Request, request admit.Request, o gate.Outcome) 
 			d.Reply = admit.Failure(r.ID, mcp.INVALID_REQUEST, framing.Notice(envelope.Call, o.Notice()))
 		}
 		if o.Approval != nil && o.Approval.State == gate.Pending {
-			d.Warning = fmt.Sprintf(`a call to %s is held; to answer, run "quarantine approvals" in a terminal`, envelope.Label())
+			d.Warning = fmt.Sprintf(`a call to %s is held; to answer, run "quarantine approvals" in a terminal`,
+				envelope.Label())
 		}
 	}
 	return d
 }
 
 // callOwnTool answers a call to one of the host's own tools. Only a fetch leaves the machine, and needs the gate.
-func (p *Proxy) callOwnTool(ctx context.Context, r wire.Request, request admit.Request, q gate.Proposal) (Dispatch, error) {
+func (p *Proxy) callOwnTool(
+	ctx context.Context, r wire.Request, request admit.Request, q gate.Proposal,
+) (Dispatch, error) {
 	tool, arguments := q.Tool, q.Arguments
 	request.Asked = nil // the reply is the host's own, and needs no label
 	if tool == admit.FetchTool {

@@ -153,8 +153,8 @@ func Create(tx *cache.Tx, p *clearance.Policy, n NewContext) (Context, error) {
 	}
 	existing, exists := Contexts.Get(tx, n.Name)
 	if n.Parent == n.Name || exists && existing.Parent != n.Parent {
-		return Context{}, invalid.Errorf("the context %q exists, and is not a child of that parent; choose another name",
-			n.Name)
+		return Context{}, invalid.Errorf("the context %q exists, and is not a child of that parent; "+
+			"choose another name", n.Name)
 	}
 	parent, err := Enter(tx, p, Caller{Context: n.Parent})
 	if err != nil {

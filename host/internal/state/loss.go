@@ -14,7 +14,9 @@ const LogLoss = "log"
 
 var (
 	lossCause     = clearance.Cause{Note: "the log was found behind its signed head, so what it has read is not known"}
-	replacedCause = clearance.Cause{Note: "the state folder was replaced while it ran, so what it has read is not known"}
+	replacedCause = clearance.Cause{
+		Note: "the state folder was replaced while it ran, so what it has read is not known",
+	}
 )
 
 // lostSources stands for whatever private servers a context may have read.

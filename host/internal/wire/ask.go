@@ -81,7 +81,9 @@ func question(v rawjson.Value, message shape, form clearance.Form) shape {
 	if v.Get("mode").Str() != "url" {
 		return merged(common, object(opt("requestedSchema", bare(words.Of("form"), form, normalObject))))
 	}
-	return merged(common, object(opt("url", bare(words.Of("url"), form, webAddress)), opt("elicitationId", bare(words.Of("id"), form, id))))
+	return merged(common, object(
+		opt("url", bare(words.Of("url"), form, webAddress)),
+		opt("elicitationId", bare(words.Of("id"), form, id))))
 }
 
 // takeQuestions counts questions against the message's limit, and reports whether they fit.

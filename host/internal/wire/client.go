@@ -83,7 +83,8 @@ func (r Request) Declared() Declared {
 // Conversation returns the id that the client gives its conversation, if any. Codex's
 // sub-agents each have a thread, and share a session with the agent that they report to.
 func (r Request) Conversation() string {
-	return cmp.Or(r.Meta.Get("vscode.conversationId").Str(), r.Meta.Get("sessionId").Str(), r.Meta.Get("threadId").Str())
+	return cmp.Or(r.Meta.Get("vscode.conversationId").Str(), r.Meta.Get("sessionId").Str(),
+		r.Meta.Get("threadId").Str())
 }
 
 // ToolUse returns the client's own id for this use of a tool, if any.
@@ -124,7 +125,8 @@ func denies(v rawjson.Value, word string) bool {
 	return v.Exists()
 }
 
-// Housekeeping reports whether a client's request with this method is the protocol's own business, with no arguments that a model chose.
+// Housekeeping reports whether a client's request with this method is the protocol's own business,
+// with no arguments that a model chose.
 func Housekeeping(method string) bool {
 	switch method {
 	case Initialize, Discover, Listen, "ping", "logging/setLevel", Unsubscribe:

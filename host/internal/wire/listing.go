@@ -13,20 +13,25 @@ import (
 const OwnPrefix = "quarantine_"
 
 var (
-	icons     = array(object(need("src", normalString), opt("mimeType", normalString), opt("sizes", array(normalString)), opt("theme", oneOf("light", "dark"))))
-	described = object(need("name", normalString), opt("title", normalString), opt("description", normalString), opt("icons", icons))
+	icons = array(object(need("src", normalString), opt("mimeType", normalString),
+		opt("sizes", array(normalString)), opt("theme", oneOf("light", "dark"))))
+	described = object(need("name", normalString), opt("title", normalString), opt("description", normalString),
+		opt("icons", icons))
 
 	toolDefinition = merged(described, object(
 		opt("inputSchema", or(normalObject, `{"type":"object"}`)), opt("outputSchema", normalObject),
 		opt("annotations", object(opt("title", normalString),
-			opt("readOnlyHint", boolean), opt("destructiveHint", boolean), opt("idempotentHint", boolean), opt("openWorldHint", boolean))),
+			opt("readOnlyHint", boolean), opt("destructiveHint", boolean), opt("idempotentHint", boolean),
+			opt("openWorldHint", boolean))),
 		opt("execution", object(opt("taskSupport", oneOf("forbidden", "optional", "required"))))))
-	promptDefinition = merged(described, object(opt("arguments", array(merged(described, object(opt("required", boolean)))))))
+	promptDefinition = merged(described,
+		object(opt("arguments", array(merged(described, object(opt("required", boolean)))))))
 
 	// A URI is echoed back, so it must at least be one.
 	uri = where(func(v rawjson.Value) bool {
 		scheme, _, ok := strings.Cut(v.Str(), ":")
-		return ok && scheme != "" && len(v.Raw()) <= maxCursor && !bytes.ContainsAny(v.Text(), "\r\n") && !strings.ContainsAny(scheme, " /")
+		return ok && scheme != "" && len(v.Raw()) <= maxCursor && !bytes.ContainsAny(v.Text(), "\r\n") &&
+			!strings.ContainsAny(scheme, " /")
 	})
 	completion = where(func(v rawjson.Value) bool {
 		return v.Kind() == rawjson.String && len(v.Raw()) <= maxCursor && !bytes.ContainsAny(v.Text(), "\r\n")
@@ -38,7 +43,9 @@ func resourceEntry(locator string) shape {
 	if locator == "uriTemplate" { // it may start with a variable
 		check = completion
 	}
-	return merged(object(need(locator, check), opt("mimeType", word(128, "/+;= ")), opt("size", number), opt("annotations", annotations)), described)
+	entry := object(need(locator, check),
+		opt("mimeType", word(128, "/+;= ")), opt("size", number), opt("annotations", annotations))
+	return merged(entry, described)
 }
 
 func isEmpty(v rawjson.Value) bool { return !given(v) || v.Kind() == rawjson.Array && v.Len() == 0 }
@@ -67,7 +74,8 @@ func resourceList(locator string) shape {
 		d.noteMisfits(entry, v, "entries with no name or no valid URI were left out; the server must correct them")
 		return func(w *writer) {
 			if !w.try(shown) {
-				w.write(`[{"` + locator + `":"quarantine://` + d.options.Call + `/withheld","name":"withheld","description":`)
+				w.write(`[{"` + locator + `":"quarantine://` + d.options.Call +
+					`/withheld","name":"withheld","description":`)
 				w.string(w.fill(p).all()...)
 				w.write("}]")
 			}
@@ -165,7 +173,8 @@ func (d *Draft) Definitions(p Part, f Filling) (all []rawjson.Value) {
 	return all
 }
 
-// serverInfo gives the name that the user chose, since clients put it in the names of tools, and the numbers of a version.
+// serverInfo gives the name that the user chose, since clients put it in the names of tools,
+// and the numbers of a version.
 func serverInfo(d *Draft, v rawjson.Value) emit {
 	version := strings.TrimPrefix(v.Get("version").Str(), "v")
 	version = version[:len(version)-len(strings.TrimLeft(version, "0123456789."))]
@@ -205,6 +214,7 @@ var serverCapabilities = object(
 		}
 		return or(object(opt("listChanged", boolean)), "{}")(d, v)
 	}),
-	opt("tasks", object(opt("list", flag), opt("cancel", flag), opt("requests", object(opt("tools", object(opt("call", flag))))))),
+	opt("tasks", object(opt("list", flag), opt("cancel", flag),
+		opt("requests", object(opt("tools", object(opt("call", flag))))))),
 	opt("extensions", object(opt(tasksExtension, flag))),
 )

@@ -32,7 +32,7 @@ const (
 	Subscribe    = "resources/subscribe"
 	Unsubscribe  = "resources/unsubscribe"
 	Updated      = "notifications/resources/updated"
-	UpdateTask = "tasks/update"
+	UpdateTask   = "tasks/update"
 	Cancelled    = jsonrpc.Cancelled
 )
 
@@ -50,8 +50,10 @@ var (
 		need("status", oneOf("working", "input_required", "completed", "failed", "cancelled")),
 		opt("statusMessage", remark(words.Of("status"))),
 		opt("createdAt", instant), opt("lastUpdatedAt", instant),
-		opt("ttl", numberOrNull), opt("ttlMs", numberOrNull), opt("pollInterval", number), opt("pollIntervalMs", number))
-	task = merged(taskStatus, object(opt("result", merged(toolResult, complete, verdict)), opt("error", rpcError)), taskInputs)
+		opt("ttl", numberOrNull), opt("ttlMs", numberOrNull), opt("pollInterval", number),
+		opt("pollIntervalMs", number))
+	task = merged(taskStatus, object(opt("result", merged(toolResult, complete, verdict)), opt("error", rpcError)),
+		taskInputs)
 
 	complete = object(opt("resultType", func(d *Draft, v rawjson.Value) emit {
 		if !d.options.Modern && !v.Exists() {
@@ -96,7 +98,8 @@ func resultShape(method string) shape {
 		return object(need("protocolVersion", version), opt("capabilities", or(serverCapabilities, "{}")),
 			opt("serverInfo", serverInfo), opt("instructions", instructions))
 	case Discover:
-		return merged(cacheable, object(need("supportedVersions", array(version)), opt("capabilities", or(serverCapabilities, "{}")),
+		return merged(cacheable, object(need("supportedVersions", array(version)),
+			opt("capabilities", or(serverCapabilities, "{}")),
 			opt("instructions", instructions)))
 	case ListTools:
 		return merged(pageOfDefinitions, object(need("tools", definitions(clearance.Tools))))
@@ -111,7 +114,8 @@ func resultShape(method string) shape {
 	case GetPrompt:
 		return object(opt("description", framed(words.Of("description"))), need("messages", orEmpty(array(message))))
 	case Complete:
-		return object(need("completion", object(need("values", completions), opt("total", number), opt("hasMore", boolean))))
+		return object(need("completion",
+			object(need("values", completions), opt("total", number), opt("hasMore", boolean))))
 	case "tasks/get":
 		return task
 	case "tasks/cancel":
@@ -172,7 +176,8 @@ const (
 )
 
 var clientCapabilities = object(opt("roots", flag), opt("sampling", object(opt("context", flag), opt("tools", flag))),
-	opt("elicitation", object(opt("form", flag), opt("url", flag))), opt("extensions", object(opt(tasksExtension, flag))))
+	opt("elicitation", object(opt("form", flag), opt("url", flag))),
+	opt("extensions", object(opt(tasksExtension, flag))))
 
 func rpcError(d *Draft, v rawjson.Value) emit {
 	raw := string(v.Get("code").Raw())
@@ -216,10 +221,12 @@ func Error(method string, v rawjson.Value, o Options) (*Draft, error) {
 }
 
 var (
-	sampling = merged(samplingTools, object(need("messages", array(message)), opt("systemPrompt", framed(words.Of("system prompt"))),
-		opt("maxTokens", number), opt("temperature", number), taskRequest,
-		opt("includeContext", oneOf("none", "thisServer")), // "allServers" would hand this server the others' data
-		opt("modelPreferences", object(opt("costPriority", number), opt("speedPriority", number), opt("intelligencePriority", number)))))
+	sampling = merged(samplingTools,
+		object(need("messages", array(message)), opt("systemPrompt", framed(words.Of("system prompt"))),
+			opt("maxTokens", number), opt("temperature", number), taskRequest,
+			opt("includeContext", oneOf("none", "thisServer")), // "allServers" would hand this server the others' data
+			opt("modelPreferences", object(opt("costPriority", number), opt("speedPriority", number),
+				opt("intelligencePriority", number)))))
 	logLevel = oneOf("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 )
 
@@ -243,7 +250,8 @@ func paramsShape(method string) shape {
 		return sampling
 	case Elicit:
 		return elicitation
-	case "ping", "roots/list", "notifications/tools/list_changed", "notifications/prompts/list_changed", "notifications/resources/list_changed":
+	case "ping", "roots/list", "notifications/tools/list_changed", "notifications/prompts/list_changed",
+		"notifications/resources/list_changed":
 		return or(flag, "{}")
 	case "tasks/get", "tasks/result", "tasks/cancel":
 		return object(need("taskId", id))

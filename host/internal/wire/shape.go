@@ -188,7 +188,8 @@ var (
 	role    = oneOf("user", "assistant")
 
 	versionLike = where(func(v rawjson.Value) bool {
-		return v.Kind() == rawjson.String && len(v.Raw()) <= 20 && strings.Trim(strings.TrimPrefix(v.Str(), "v"), "0123456789.-") == ""
+		return v.Kind() == rawjson.String && len(v.Raw()) <= 20 &&
+			strings.Trim(strings.TrimPrefix(v.Str(), "v"), "0123456789.-") == ""
 	})
 
 	// These copy a server's own text, so they belong only inside bare.

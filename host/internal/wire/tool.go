@@ -96,7 +96,8 @@ func holds(block rawjson.Value, candidates ...rawjson.Value) bool {
 		return true
 	}
 	decoded := text.Text()
-	if slices.ContainsFunc(candidates, func(c rawjson.Value) bool { return c.Exists() && bytes.Equal(decoded, c.Raw()) }) {
+	spells := func(c rawjson.Value) bool { return c.Exists() && bytes.Equal(decoded, c.Raw()) }
+	if slices.ContainsFunc(candidates, spells) {
 		return true
 	}
 	parsed, err := rawjson.Parse(decoded)
