@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -44,12 +45,15 @@ func wantEntries(t testing.TB, s *Store, from, last uint64) {
 func TestArchivedRecordsStillReadAndVerify(t *testing.T) {
 	s := open(t, t.TempDir())
 	fill(t, s, 1100)
-	if moved, err := s.Archive(time.Now().Add(-time.Hour)); moved != 0 || err != nil {
+	moved, err := s.Archive(time.Now().Add(-time.Hour))
+	if moved != 0 || err != nil {
 		t.Fatalf("moved %d new records: %v", moved, err)
 	}
 	s = reopen(t, s)
 	before := s.Usage()
-	if moved, after := archiveAll(t, s), s.Usage(); moved != 1023 || after.Log >= before.Log || after.Archive == 0 {
+	moved = archiveAll(t, s)
+	after := s.Usage()
+	if moved != 1023 || after.Log >= before.Log || after.Archive == 0 {
 		t.Fatalf("moved %d: %+v, then %+v", moved, before, after)
 	}
 	for round := range uint64(2) {
@@ -60,38 +64,19 @@ func TestArchivedRecordsStillReadAndVerify(t *testing.T) {
 		wantVerified(t, s, last)
 		proof, err := s.Prove(2)
 		must(t, err)
-		if r, err := s.Results(sample(1098).Call, "", sample(2).Call, sample(2).Call[:20], sample(1030).Call); err != nil ||
-			r[0].Seq != 1098 || r[1].Seq != 0 || r[2].Seq != 2 || r[3].Seq != 0 || r[4].Seq != 1030 || proof.Body == "" {
-			t.Fatal(r, err)
+		if proof.Body == "" {
+			t.Fatal("the proof has no record")
+		}
+		results, err := s.Results(sample(1098).Call, "", sample(2).Call, sample(2).Call[:20], sample(1030).Call)
+		must(t, err)
+		for i, want := range []uint64{1098, 0, 2, 0, 1030} {
+			if results[i].Seq != want {
+				t.Fatalf("result %d is record %d, want %d", i, results[i].Seq, want)
+			}
 		}
 		s = reopen(t, s)
 		fill(t, s, 300)
 		archiveAll(t, s)
-	}
-}
-
-func TestArchivingSurvivesAKillAtAnyPoint(t *testing.T) {
-	s := open(t, t.TempDir())
-	fill(t, s, 1100)
-	must(t, s.Close())
-	whole := snapshot(t, s)
-	s = open(t, s.dir)
-	archiveAll(t, s)
-	// Badger drops table by table, so any part of the records can be left.
-	for _, gone := range [][2]uint64{{0, 0}, {1, 100}, {300, 800}} {
-		dir := t.TempDir()
-		must(t, os.CopyFS(dir, os.DirFS(whole)))
-		must(t, os.CopyFS(filepath.Join(dir, "archive"), os.DirFS(s.path("archive"))))
-		killed := open(t, dir)
-		for seq := gone[0]; seq < gone[1]; seq++ {
-			overwrite(t, killed, withSeq(recordKey, seq), nil)
-		}
-		wantVerified(t, killed, 1100)
-		archiveAll(t, killed)
-		wantVerified(t, killed, 1100)
-		if left, _ := killed.get(withSeq(recordKey, 900)); left != nil {
-			t.Error("Badger still holds an archived record")
-		}
 	}
 }
 
@@ -101,7 +86,11 @@ func TestReadersMissNothingWhileRecordsAreArchived(t *testing.T) {
 	for _, reverse := range []bool{false, true} {
 		last, count := s.Last(), uint64(0)
 		move := sync.OnceFunc(func() { archiveAll(t, s) })
-		must(t, s.Entries(map[bool]uint64{true: last}[reverse], reverse, func(Entry) error {
+		var from uint64
+		if reverse {
+			from = last
+		}
+		must(t, s.Entries(from, reverse, func(Entry) error {
 			count++
 			move()
 			return nil
@@ -117,19 +106,27 @@ func TestVerifyNamesAMissingOrDamagedArchive(t *testing.T) {
 	s := open(t, t.TempDir())
 	fill(t, s, 1100)
 	archiveAll(t, s)
-	for segment, want := range map[uint64]string{1: "record 256 is missing", 3: "record 768 is missing"} {
-		path := s.archivePath(segment)
+	for _, first := range []int{256, 768} {
+		path := s.path("archive", fmt.Sprintf("%012d.log.gz", first))
 		data, err := os.ReadFile(path)
 		must(t, err)
 		must(t, os.Remove(path))
 		s = reopen(t, s)
 		archiveAll(t, s)
 		_, err = s.Verify(nil)
-		wantError(t, err, want)
+		wantError(t, err, fmt.Sprintf("record %d is missing", first))
 		must(t, os.WriteFile(path, data[:len(data)-9], 0o600))
 		_, err = s.Verify(nil)
 		wantError(t, err, filepath.Base(path)+" is damaged")
 		must(t, os.WriteFile(path, data, 0o600))
 		wantVerified(t, s, 1100)
 	}
+}
+
+func TestArchivingNamesTheRecordThatStopsIt(t *testing.T) {
+	s := open(t, t.TempDir())
+	fill(t, s, 300)
+	overwrite(t, s, recordKey(255), []byte("damaged"))
+	_, err := s.Archive(time.Now().Add(time.Hour))
+	wantError(t, err, "record 255 cannot be read")
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"quarantine.example/quarantine/cache/internal/disk"
+	"quarantine.example/quarantine/cache/internal/engine"
 	"quarantine.example/quarantine/clearance"
 )
 
@@ -30,8 +31,8 @@ func (c Checkpoint) signedBy(key clearance.PublicKey) bool {
 }
 
 func parseCheckpoint(data []byte, key clearance.PublicKey) (c Checkpoint, ok bool) {
-	ok = json.Unmarshal(data, &c) == nil && c.signedBy(key)
-	return c, ok
+	err := json.Unmarshal(data, &c)
+	return c, err == nil && c.signedBy(key)
 }
 
 // sign returns c with its signature, and as it is stored.
@@ -46,6 +47,10 @@ func (s *Store) sign(c Checkpoint) (Checkpoint, []byte) {
 func (s *Store) Checkpoint() (Checkpoint, error) {
 	s.signing.Lock()
 	defer s.signing.Unlock()
+	// A closed or damaged store must fail even if there is nothing new to sign.
+	if err := s.engine.View(func(engine.Reader) error { return nil }); err != nil {
+		return s.signed, err
+	}
 	last := s.engine.Last()
 	if s.signed.Signature != nil && last.Seq == s.signed.Seq {
 		return s.signed, nil
@@ -84,7 +89,8 @@ func (s *Store) checkHead() error {
 		return disk.Explain(err)
 	}
 	head, ok := parseCheckpoint(data, s.PublicKey())
-	switch entries, err := s.entriesAt(head.Seq); {
+	entries, err := s.entriesAt(head.Seq)
+	switch {
 	case !ok:
 		s.lost = "the signed head is missing, or is not this host's"
 	case head.Seq > s.cut:

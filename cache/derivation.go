@@ -26,11 +26,21 @@ func (s *Store) seal(d Derivation, output clearance.Digest) []byte {
 	return mac.Sum(nil)
 }
 
+// maxRemembered is how many bytes of derivations one transaction takes. A cache must not make it too large to store.
+const maxRemembered = 128 << 10
+
 // Remember caches the last step of a chain, whose output the caller stores as a payload.
+// It does nothing if tx has no room left for it.
 func (tx *Tx) Remember(call string, chain clearance.Chain) {
 	d := Derivation{Chain: chain, Call: call}
 	d.Seal = tx.store.seal(d, chain.Steps[len(chain.Steps)-1].Output)
-	derivations.PutFor(tx, chain.Key().String(), d, tx.store.Keep())
+	key, data := derivations.key(chain.Key().String()), derivations.encode(tx, d)
+	size := len(key) + len(data)
+	if tx.remembered+size > maxRemembered {
+		return
+	}
+	tx.remembered += size
+	tx.writer.Set([]byte(key), data, tx.store.Keep())
 }
 
 // Recall looks for the output of a chain whose last step has not run. It checks
@@ -44,7 +54,8 @@ func (s *Store) Recall(chain clearance.Chain) (d Derivation, output clearance.Te
 	if n := len(d.Chain.Steps); err == nil && n > 0 {
 		want := d.Chain.Steps[n-1].Output
 		if d.Chain.Key() == key && d.Chain.Yields(want) && hmac.Equal(d.Seal, s.seal(d, want)) {
-			if output, err = s.Payload(want); err == nil || errors.Is(err, ErrExpired) {
+			output, err = s.Payload(want)
+			if err == nil || errors.Is(err, ErrExpired) {
 				return d, output, err == nil
 			}
 		}

@@ -65,11 +65,11 @@ func (s *Store) Call(call string) (request, result *clearance.Record, err error)
 // CallIn returns a call's request and result. Each is nil if there is none.
 func CallIn(r Reader, call string) (request, result *clearance.Record) {
 	call = call[:min(len(call), maxCall)]
-	return r.view().indexed(requestKey(call)), r.view().indexed(resultKey(call))
+	return r.view().indexed(call, requestKey(call)), r.view().indexed(call, resultKey(call))
 }
 
-// indexed returns the record whose number is at key, or nil.
-func (v *View) indexed(key []byte) *clearance.Record {
+// indexed returns the call's record whose number is at key, or nil.
+func (v *View) indexed(call string, key []byte) *clearance.Record {
 	seq := indexedSeq(v.get(key))
 	if seq == 0 {
 		return nil
@@ -81,6 +81,9 @@ func (v *View) indexed(key []byte) *clearance.Record {
 	}
 	r, err := Entry(entries[0]).Record()
 	v.fail(err)
+	if err != nil || r.Call != call { // a lost record's number is used again
+		return nil
+	}
 	return &r
 }
 

@@ -29,7 +29,8 @@ type Entry engine.Record
 
 // Record decodes e.
 func (e Entry) Record() (r clearance.Record, err error) {
-	if json.Unmarshal(e.Body, &r, lenient) != nil || r.Seq != e.Seq || r.Version != clearance.RecordVersion {
+	err = json.Unmarshal(e.Body, &r, lenient)
+	if err != nil || r.Seq != e.Seq || r.Version != clearance.RecordVersion {
 		return r, fmt.Errorf(`record %d cannot be read; run "quarantine verify"`, e.Seq)
 	}
 	return r, nil
@@ -39,7 +40,9 @@ func (e Entry) Record() (r clearance.Record, err error) {
 // Other transactions wait to append until tx is over, so do the slow work first.
 func (tx *Tx) Append(r clearance.Record) uint64 {
 	last := tx.writer.Last()
-	r.Version, r.Seq, r.Time = clearance.RecordVersion, last.Seq+1, time.Now().UTC().Truncate(time.Millisecond)
+	r.Version = clearance.RecordVersion
+	r.Seq = last.Seq + 1
+	r.Time = time.Now().UTC().Truncate(time.Millisecond)
 	body, err := json.Marshal(&r, lenient)
 	if err != nil {
 		tx.fail(errors.New("a record cannot be stored; please report this"))

@@ -10,6 +10,7 @@
 package cache
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"errors"
 	"fmt"
@@ -123,7 +124,8 @@ func (s *Store) checkFormat() error {
 	if found < Format {
 		next = "open it once with the first release, or move it aside"
 	}
-	return fmt.Errorf("the store in %s has format %d, and this quarantine reads format %d; %s", s.dir, found, Format, next)
+	return fmt.Errorf("the store in %s has format %d, and this quarantine reads format %d; %s",
+		s.dir, found, Format, next)
 }
 
 // Retain sets how long payloads are kept, and how much they and the log may take
@@ -136,17 +138,16 @@ func (s *Store) Retain(keep time.Duration, quota int64) {
 // Keep returns how long payloads are kept.
 func (s *Store) Keep() time.Duration { return time.Duration(s.keep.Load()) }
 
-// Sweep deletes the expired payloads of the store in dir, unless it is open, and so does that itself.
+// Sweep deletes the expired payloads of the store in dir, unless it is open: then it does so itself.
 // keep says how long payloads are kept; if it returns zero, none is deleted.
 func Sweep(dir string, keep func() time.Duration) { badgerdb.Sweep(dir, keep) }
 
 // Maintain signs the log, keeps to the quota and looks for damage. Call it about once a second, from one goroutine.
 func (s *Store) Maintain() error {
-	signed, unsigned := s.Checkpoint()
-	if err := s.engine.Maintain(archivable(signed, time.Now())); err != nil {
-		return err
-	}
-	return unsigned
+	signed, signErr := s.Checkpoint()
+	filter := archiveFilter{head: signed.Seq, before: time.Now()}
+	err := s.engine.Maintain(filter.accepts)
+	return cmp.Or(err, signErr, filter.err)
 }
 
 // Archive moves records from before a time into compressed files, where they can
@@ -156,15 +157,22 @@ func (s *Store) Archive(before time.Time) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return s.engine.Archive(archivable(signed, before))
+	filter := archiveFilter{head: signed.Seq, before: before}
+	moved, err := s.engine.Archive(filter.accepts)
+	return moved, cmp.Or(err, filter.err)
 }
 
-// archivable accepts the records from before a time, but for the signed head's own.
-func archivable(head Checkpoint, before time.Time) func(engine.Record) bool {
-	return func(stored engine.Record) bool {
-		r, err := Entry(stored).Record()
-		return err == nil && r.Seq < head.Seq && r.Time.Before(before)
-	}
+// An archiveFilter accepts the signed records from before a time, but for the signed head's own.
+type archiveFilter struct {
+	head   uint64
+	before time.Time
+	err    error // of a record that cannot be read, which would otherwise stop all archiving unnoticed
+}
+
+func (f *archiveFilter) accepts(stored engine.Record) bool {
+	r, err := Entry(stored).Record()
+	f.err = cmp.Or(f.err, err)
+	return err == nil && r.Seq < f.head && r.Time.Before(f.before)
 }
 
 // Check looks for damage in what has changed since the last look.

@@ -4,17 +4,15 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"math"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/rs/zerolog"
 
+	"quarantine.example/quarantine/cache/internal/engine"
 	"quarantine.example/quarantine/clearance"
 )
 
@@ -49,17 +47,23 @@ func reopen(t testing.TB, s *Store) *Store {
 // sample returns each kind of record in turn.
 func sample(seq uint64) clearance.Record {
 	digest := clearance.Sum(withSeq("", seq))
-	r := clearance.Record{Context: "talk", Envelope: clearance.Envelope{Call: fmt.Sprintf("c_%020d", (seq+3)/4), Server: "notes", Method: "tools/call", Tool: "read"}}
+	call := fmt.Sprintf("c_%020d", (seq+3)/4)
+	r := clearance.Record{Context: "talk"}
+	r.Envelope = clearance.Envelope{Call: call, Server: "notes", Method: "tools/call", Tool: "read"}
 	switch seq % 4 {
 	case 1:
 		r.Request = &clearance.Request{Allowed: true}
 	case 2:
-		r.Result = &clearance.Result{Payload: digest, Taint: clearance.Untrusted, Exposure: clearance.Untrusted, Verdict: clearance.Framed,
-			Blocks: []clearance.Block{{Steps: []clearance.Step{{Guest: "normalize", Input: digest, Output: digest}}}}}
+		r.Result = &clearance.Result{
+			Payload: digest, Taint: clearance.Untrusted, Exposure: clearance.Untrusted, Verdict: clearance.Framed,
+			Blocks: []clearance.Block{{Steps: []clearance.Step{{Guest: "normalize", Input: digest, Output: digest}}}},
+		}
 	case 3:
-		r.Envelope, r.Note = clearance.Envelope{}, &clearance.Note{Kind: clearance.Thought, Text: digest}
+		r.Envelope = clearance.Envelope{}
+		r.Note = &clearance.Note{Kind: clearance.Thought, Text: digest}
 	default:
-		r.Envelope, r.Event = clearance.Envelope{}, &clearance.Event{Kind: clearance.Answered, Subject: digest.String()}
+		r.Envelope = clearance.Envelope{}
+		r.Event = &clearance.Event{Kind: clearance.Answered, Subject: digest.String()}
 	}
 	return r
 }
@@ -67,7 +71,7 @@ func sample(seq uint64) clearance.Record {
 func fill(t testing.TB, s *Store, records int) {
 	t.Helper()
 	for ; records > 0; records -= 500 {
-		must(t, s.Update(func(tx *Tx) error {
+		must(t, s.Update("", func(tx *Tx) error {
 			for range min(records, 500) {
 				tx.Append(sample(tx.Last() + 1))
 			}
@@ -97,7 +101,7 @@ func snapshot(t testing.TB, s *Store) string {
 	return dir
 }
 
-var names = Table[string]{Name: "names", Hot: true}
+var names = Table[string]{Name: "names", Shared: true}
 
 func TestAFailedUpdateLeavesNothing(t *testing.T) {
 	s := open(t, t.TempDir())
@@ -111,12 +115,11 @@ func TestAFailedUpdateLeavesNothing(t *testing.T) {
 			return nil
 		},
 	} {
-		undone := false
 		func() {
 			defer func() { _ = recover() }()
-			err := s.Update(func(tx *Tx) error {
-				tx.OnFailure(func() { undone = true })
+			err := s.Update("", func(tx *Tx) error {
 				names.Put(tx, "a", "clean")
+				names.Get(tx, "a") // which puts it among the shared values
 				tx.Append(sample(1))
 				return fail(tx)
 			})
@@ -124,9 +127,9 @@ func TestAFailedUpdateLeavesNothing(t *testing.T) {
 				t.Errorf("%s: got %v", name, err)
 			}
 		}()
-		must(t, s.Update(func(tx *Tx) error {
-			if _, found := names.Get(tx, "a"); found || tx.Last() != 0 || !undone {
-				t.Errorf("%s: found %t, last record %d, undone %t", name, found, tx.Last(), undone)
+		must(t, s.Update("", func(tx *Tx) error {
+			if _, found := names.Get(tx, "a"); found || tx.Last() != 0 {
+				t.Errorf("%s: found %t, last record %d", name, found, tx.Last())
 			}
 			return nil
 		}))
@@ -139,11 +142,13 @@ func TestTheLargestTransactionIsStored(t *testing.T) {
 	for range 5000 {
 		r.Result.Blocks = append(r.Result.Blocks, r.Result.Blocks[0])
 	}
-	must(t, s.Update(func(tx *Tx) error {
+	must(t, s.Update("", func(tx *Tx) error {
 		seq := tx.Append(r)
 		for i := range uint64(5000) {
-			digest := clearance.Sum(withSeq("", i))
-			if tx.Index(Written{digest: digest, place: [4]int64{math.MaxInt64, 1 << 25, 1 << 25, math.MaxInt64}}); i < 1024 {
+			text := clearance.NewText(withSeq("", i))
+			digest := text.Digest()
+			tx.PutPayload(text)
+			if i < 1024 {
 				tx.Released(digest, seq)
 			}
 			if i < 256 {
@@ -168,16 +173,18 @@ func TestCloseWaitsForNoReaderAndFailsThemAll(t *testing.T) {
 		started.Add(1)
 		readers.Go(func() {
 			var err error
-			for begin := sync.OnceFunc(started.Done); err == nil; {
+			begin := sync.OnceFunc(started.Done)
+			for err == nil {
 				err = s.Entries(1, false, func(e Entry) error {
-					if begin(); i == 0 {
+					begin()
+					if i == 0 {
 						<-closed // a client that has stopped reading
 					}
 					_, err := s.Record(e.Seq)
 					return err
 				})
 			}
-			if !errors.Is(err, errClosed) {
+			if !errors.Is(err, engine.ErrClosed) {
 				t.Error(err)
 			}
 		})
@@ -186,111 +193,107 @@ func TestCloseWaitsForNoReaderAndFailsThemAll(t *testing.T) {
 	must(t, s.Close())
 	close(closed)
 	readers.Wait()
-	if _, err := s.Write(clearance.NewText([]byte("late"))); !errors.Is(err, errClosed) {
-		t.Error(err)
-	}
+	err := s.Update("", func(tx *Tx) error {
+		tx.PutPayload(clearance.NewText([]byte("late")))
+		return nil
+	})
+	wantError(t, err, "is closed")
+	_, err = s.Checkpoint()
+	wantError(t, err, "is closed")
 }
 
 func TestOpenRefusesWhatItCannotTrust(t *testing.T) {
 	s := open(t, t.TempDir())
-	if _, err := Open(s.dir, zerolog.Nop()); !errors.Is(err, ErrLocked) {
+	_, err := Open(s.dir, zerolog.Nop())
+	if !errors.Is(err, ErrLocked) {
 		t.Errorf("a second Open got %v", err)
 	}
 	must(t, s.Close())
-	for _, c := range [][3]string{{"format", "3\n", "upgrade"}, {"format", "", "damaged"}, {"key", "short", "damaged"}, {"db/MANIFEST", "not a manifest", "damaged"}} {
+	for _, c := range []struct{ file, content, want string }{
+		{"format", "3\n", "upgrade"},
+		{"format", "", "damaged"},
+		{"key", "short", "damaged"},
+		{"db/MANIFEST", "not a manifest", "damaged"},
+	} {
 		dir := snapshot(t, s)
-		must(t, os.WriteFile(filepath.Join(dir, c[0]), []byte(c[1]), 0o600))
+		must(t, os.WriteFile(filepath.Join(dir, c.file), []byte(c.content), 0o600))
 		_, err := Open(dir, zerolog.Nop())
-		wantError(t, err, c[2])
+		wantError(t, err, c.want)
 	}
 }
 
-func TestDamagedStateNeverReadsAsMissing(t *testing.T) {
-	s := open(t, t.TempDir())
-	const keys = 3000
-	fill(t, s, 1000)
-	must(t, s.Update(func(tx *Tx) error {
-		for i := range keys {
-			names.Put(tx, fmt.Sprint(i), clearance.Sum(fmt.Append(nil, i)).String())
-		}
+func TestFormat1IsRefusedAndLeftAsItIs(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, "format")
+	must(t, os.WriteFile(path, []byte("1\n"), 0o600))
+	_, err := Open(dir, zerolog.Nop())
+	wantError(t, err, "has format 1, and this quarantine reads format 2; open it once with the first release")
+	format, err := os.ReadFile(path)
+	must(t, err)
+	files, err := os.ReadDir(dir)
+	must(t, err)
+	if string(format) != "1\n" || len(files) != 1 {
+		t.Errorf("the format is now %q, among %d files", format, len(files))
+	}
+}
+
+func TestAStoreWhoseFolderWasReplacedLeavesTheNewOneAlone(t *testing.T) {
+	old := open(t, t.TempDir())
+	fill(t, old, 10)
+	position := old.Position()
+	if reached, err := old.Reached(position); !reached || err != nil {
+		t.Fatal("a store does not know its own position:", err)
+	}
+	must(t, os.RemoveAll(old.dir))
+	must(t, os.Mkdir(old.dir, 0o700))
+	s := open(t, old.dir)
+	fill(t, s, 20)
+	wantError(t, old.Maintain(), "removed or replaced")
+	must(t, old.Close())
+	s = reopen(t, s)
+	if reached, err := s.Reached(position); reached || err != nil || s.Lost() != "" {
+		t.Errorf("reached %t, %v; lost %q", reached, err, s.Lost())
+	}
+	wantVerified(t, s, 20)
+
+	backup := snapshot(t, s)
+	fill(t, s, 1)
+	restored := open(t, backup)
+	must(t, restored.Update("", func(tx *Tx) error {
+		tx.Append(sample(2))
 		return nil
 	}))
-	must(t, s.Close())
-	tables, _ := filepath.Glob(s.path("db", "*.sst"))
-	good, err := os.ReadFile(tables[0])
+	if reached, err := restored.Reached(s.Position()); reached || err != nil {
+		t.Errorf("an older copy that has grown since: reached %t, %v", reached, err)
+	}
+}
+
+func TestCommitsThatTheEngineLostAreReported(t *testing.T) {
+	s := open(t, t.TempDir())
+	must(t, s.Update("", func(tx *Tx) error {
+		names.Put(tx, "a", "ZqXjKvWp")
+		tx.Durable()
+		return nil
+	}))
+	dir := snapshot(t, s)
+	logs, _ := filepath.Glob(filepath.Join(dir, "db", "*.mem"))
+	data, err := os.ReadFile(logs[0])
 	must(t, err)
-	defer func(was int64) { checkAtOnce = was }(checkAtOnce)
-	for _, checkAtOnce = range []int64{checkAtOnce, 0} {
-		for at := 100; at < len(good); at += len(good) / 5 {
-			bad := bytes.Clone(good)
-			bad[at] ^= 0x55
-			must(t, os.WriteFile(tables[0], bad, 0o600))
-			for range 2 {
-				_, err = Open(s.dir, zerolog.Nop())
-				wantError(t, err, "is damaged")
-			}
-			must(t, os.WriteFile(tables[0], good, 0o600))
-			s = open(t, s.dir)
-			if all, err := names.All(s); len(all) != keys {
-				t.Fatalf("after the file was restored: %d keys, %v", len(all), err)
-			}
-			must(t, s.Close())
-		}
+	data[bytes.LastIndex(data, []byte("ZqXjKvWp"))] ^= 1
+	must(t, os.WriteFile(logs[0], data, 0o600))
+	lost := open(t, dir).Lost()
+	if !strings.Contains(lost, "damaged or missing") {
+		t.Errorf("the loss is %q", lost)
 	}
 }
 
-func store(t testing.TB, s *Store, data []byte) clearance.Digest {
-	t.Helper()
-	text := clearance.NewText(data)
-	w, err := s.Write(text)
-	must(t, errors.Join(err, s.Update(func(tx *Tx) error { tx.Index(w); return nil })))
-	return text.Digest()
-}
-
-func TestExpiryFreesTheDisk(t *testing.T) {
+func TestACallIsNotGivenAnotherCallsRecord(t *testing.T) {
 	s := open(t, t.TempDir())
-	s.Retain(time.Hour, 1<<30)
-	digest := store(t, s, bytes.Repeat([]byte("secret "), 1<<17))
-	must(t, s.Tend())
-	if _, err := s.Payload(digest); err != nil || folderBytes(s.path("payloads")) < 7<<17 {
-		t.Fatal("it should still be kept:", err)
+	fill(t, s, 8)
+	call := sample(1).Call
+	overwrite(t, s, resultKey(call), withSeq("", 6)) // as when a lost record's number is used again
+	request, result, err := s.Call(call)
+	if err != nil || request == nil || request.Seq != 1 || result != nil {
+		t.Errorf("got %+v, %+v, %v", request, result, err)
 	}
-	s.Retain(time.Nanosecond, 1<<30)
-	must(t, s.Tend())
-	if _, err := s.Payload(digest); !errors.Is(err, ErrExpired) || folderBytes(s.path("payloads")) > 0 {
-		t.Fatalf("got %v, with %d bytes left", err, folderBytes(s.path("payloads")))
-	}
-}
-
-func TestADamagedPayloadIsNotReturned(t *testing.T) {
-	s := open(t, t.TempDir())
-	digest := store(t, s, []byte("first"))
-	for _, content := range []string{"fir5t", "fir"} {
-		must(t, os.WriteFile(s.payloads.path(s.payloads.last().id), []byte(content), 0o600))
-		if _, err := s.Payload(digest); !errors.Is(err, ErrDamaged) {
-			t.Errorf("%s: got %v", content, err)
-		}
-	}
-}
-
-func TestTheQuotaHoldsPayloadsAndLogTogether(t *testing.T) {
-	const quota = 64 << 20
-	s := open(t, t.TempDir())
-	s.Retain(time.Hour, quota)
-	random, data := rand.NewChaCha8([32]byte{}), make([]byte, 2<<20)
-	var digests []clearance.Digest
-	for range 40 {
-		_, _ = random.Read(data)
-		digests = append(digests, store(t, s, data))
-		fill(t, s, 2500)
-		must(t, s.Tend())
-		if used := folderBytes(s.path("db")) + folderBytes(s.path("archive")) + folderBytes(s.path("payloads")); used > quota {
-			t.Fatalf("%d bytes on disk: %+v", used, s.Usage())
-		}
-	}
-	_, oldest := s.Payload(digests[0])
-	if _, newest := s.Payload(digests[39]); !errors.Is(oldest, ErrExpired) || newest != nil || s.Usage().Archive == 0 {
-		t.Errorf("oldest: %v, newest: %v, %+v", oldest, newest, s.Usage())
-	}
-	wantVerified(t, s, 100_000)
 }

@@ -63,7 +63,7 @@ func (t Table[T]) Load(s *Store, key string) (value T, found bool, err error) {
 
 // decode leaves out the decoder's own message, which may quote stored bytes.
 func (t Table[T]) decode(data []byte) (value T, err error) {
-	if json.Unmarshal(data, &value, lenient) != nil {
+	if err := json.Unmarshal(data, &value, lenient); err != nil {
 		return value, fmt.Errorf(`an entry of the store's table %s is damaged; run "quarantine verify"`, t.Name)
 	}
 	return value, nil
@@ -74,11 +74,15 @@ func (t Table[T]) Put(tx *Tx, key string, value T) { t.PutFor(tx, key, value, 0)
 
 // PutFor stores a value that is dropped some time after ttl.
 func (t Table[T]) PutFor(tx *Tx, key string, value T, ttl time.Duration) {
+	tx.writer.Set([]byte(t.key(key)), t.encode(tx, value), ttl)
+}
+
+func (t Table[T]) encode(tx *Tx, value T) []byte {
 	data, err := json.Marshal(value, lenient)
 	if err != nil {
 		tx.fail(fmt.Errorf("an entry of the table %s cannot be stored; please report this", t.Name))
 	}
-	tx.writer.Set([]byte(t.key(key)), data, ttl)
+	return data
 }
 
 // Delete removes the value at key.

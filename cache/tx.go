@@ -21,7 +21,9 @@ const (
 )
 
 func withSeq(prefix string, seq uint64) []byte {
-	return binary.BigEndian.AppendUint64(append(make([]byte, 0, len(prefix)+8), prefix...), seq)
+	key := make([]byte, 0, len(prefix)+8)
+	key = append(key, prefix...)
+	return binary.BigEndian.AppendUint64(key, seq)
 }
 
 func seqOf(key []byte) uint64 { return binary.BigEndian.Uint64(key[len(key)-8:]) }
@@ -44,7 +46,8 @@ func (v *View) fail(err error) { v.err = cmp.Or(v.err, err) }
 // Tx is a transaction whose changes are stored together or not at all.
 type Tx struct {
 	View
-	writer engine.Writer
+	writer     engine.Writer
+	remembered int // bytes of derivations
 }
 
 // View runs f on the store as it stands. f may run more than once, so it must only read and set its results.
@@ -63,7 +66,7 @@ func (s *Store) View(f func(v *View) error) error {
 // the wait for the disk fails, it returns an error though they are stored.
 func (s *Store) Update(context string, f func(tx *Tx) error) error {
 	return s.engine.Update(context, func(w engine.Writer) error {
-		tx := &Tx{View{store: s, reader: w}, w}
+		tx := &Tx{View: View{store: s, reader: w}, writer: w}
 		err := f(tx)
 		return cmp.Or(tx.err, err, s.injected())
 	})
@@ -98,6 +101,7 @@ func (tx *Tx) PutPayload(text clearance.Text) {
 // HasPayload reports whether the payload with this digest can still be read.
 func HasPayload(r Reader, digest clearance.Digest) bool {
 	_, err := r.view().reader.Blob(digest)
+	err = cmp.Or(r.view().store.injected(), err)
 	if !errors.Is(err, ErrExpired) && !errors.Is(err, ErrDamaged) {
 		r.view().fail(err)
 	}

@@ -25,9 +25,11 @@ func (s *Store) Verify(each func(Entry) error) (records uint64, err error) {
 	if head.Signature == nil { // otherwise, as on a full disk, what was signed before can be checked
 		return 0, err
 	}
-	if data, err := os.ReadFile(s.path("head")); err != nil {
+	data, err := os.ReadFile(s.path("head"))
+	if err != nil {
 		return 0, fmt.Errorf("the signed head cannot be read: %w", err)
-	} else if _, ok := parseCheckpoint(data, s.PublicKey()); !ok {
+	}
+	if _, ok := parseCheckpoint(data, s.PublicKey()); !ok {
 		return 0, fmt.Errorf("the signed head in %s has been changed", s.path("head"))
 	}
 	var at Checkpoint
@@ -46,15 +48,17 @@ func (s *Store) Verify(each func(Entry) error) (records uint64, err error) {
 			return fmt.Errorf("record %d has been changed or moved: it does not match its link", e.Seq)
 		}
 		if len(due) == 0 {
-			if due, err = s.checkpoints(e.Seq, 1024); err != nil {
+			due, err = s.checkpoints(e.Seq, 1024)
+			if err != nil {
 				return err
-			} else if len(due) == 0 {
+			}
+			if len(due) == 0 {
 				due = append(due, head)
 			}
 		}
 		if due[0].Seq == e.Seq {
 			if due[0].Link != e.Link {
-				return fmt.Errorf("the log has been rewritten between records %d and %d: it does not match the checkpoint signed there", vouched+1, e.Seq)
+				return rewritten(vouched+1, e.Seq, "the checkpoint signed there")
 			}
 			due, vouched = due[1:], e.Seq
 		}
@@ -69,11 +73,15 @@ func (s *Store) Verify(each func(Entry) error) (records uint64, err error) {
 	case at.Seq != head.Seq:
 		err = fmt.Errorf("the log ends at record %d, but its signed head is at %d", at.Seq, head.Seq)
 	case at.Link != head.Link:
-		err = fmt.Errorf("the log has been rewritten between records %d and %d: it does not match its signed head", vouched+1, at.Seq)
+		err = rewritten(vouched+1, at.Seq, "its signed head")
 	case loss != nil:
 		return at.Seq, fmt.Errorf("%w; all %d records that remain are linked and signed", loss, at.Seq)
 	}
 	return at.Seq, errors.Join(loss, err)
+}
+
+func rewritten(from, to uint64, evidence string) error {
+	return fmt.Errorf("the log has been rewritten between records %d and %d: it does not match %s", from, to, evidence)
 }
 
 func recordedLoss(e Entry) error {
@@ -94,7 +102,8 @@ func (s *Store) checkpoints(from uint64, limit int) (found []Checkpoint, err err
 	}
 	err = scan(s.list, numbered(checkpointKey, from), func(key, value []byte) error {
 		var c Checkpoint
-		if json.Unmarshal(value, &c) != nil || c.Seq != seqOf(key) {
+		err := json.Unmarshal(value, &c)
+		if err != nil || c.Seq != seqOf(key) {
 			return unsigned(seqOf(key))
 		}
 		found = append(found, c)
@@ -130,7 +139,8 @@ type Proof struct {
 
 // Prove returns the proof of record seq.
 func (s *Store) Prove(seq uint64) (p Proof, err error) {
-	if head, err := s.Checkpoint(); err != nil && head.Seq < seq {
+	head, err := s.Checkpoint()
+	if err != nil && head.Seq < seq {
 		return p, err
 	}
 	next, err := s.checkpoints(seq, 1)
@@ -168,7 +178,8 @@ func (p Proof) Open(key clearance.PublicKey) (clearance.Record, error) {
 		return clearance.Record{}, fmt.Errorf("the checkpoint at record %d is not signed by that key", p.Checkpoint.Seq)
 	}
 	if at != p.Checkpoint.Link {
-		return clearance.Record{}, fmt.Errorf("record %d has been changed: it does not lead to the signed checkpoint", seq)
+		err := fmt.Errorf("record %d has been changed: it does not lead to the signed checkpoint", seq)
+		return clearance.Record{}, err
 	}
 	return Entry{Seq: seq, Body: []byte(p.Body)}.Record()
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"path/filepath"
 	"reflect"
 	"runtime"
 	"slices"
@@ -14,16 +15,29 @@ import (
 	"quarantine.example/quarantine/clearance"
 )
 
-// overwrite changes one key behind the store's back, or with no value removes it. It returns the old value.
-func overwrite(t testing.TB, s *Store, key, value []byte) []byte {
+// recordKey is where the Badger engine keeps a record's link and body.
+func recordKey(seq uint64) []byte { return withSeq("l", seq) }
+
+func stored(t testing.TB, s *Store, key []byte) (value []byte) {
 	t.Helper()
-	old, err := s.get(key)
-	must(t, err)
-	must(t, s.Update(func(tx *Tx) error {
-		tx.change(change{key: key, value: value, deletes: value == nil})
+	must(t, s.View(func(v *View) error {
+		value = v.get(key)
 		return nil
 	}))
-	return old
+	return value
+}
+
+// overwrite changes one key behind the store's back, or with no value removes it.
+func overwrite(t testing.TB, s *Store, key, value []byte) {
+	t.Helper()
+	must(t, s.Update("", func(tx *Tx) error {
+		if value == nil {
+			tx.writer.Delete(key)
+		} else {
+			tx.writer.Set(key, value, 0)
+		}
+		return nil
+	}))
 }
 
 // signedLog has twelve records, signed after each four.
@@ -45,8 +59,8 @@ func wantFinding(t testing.TB, s *Store, words string) {
 func TestVerifyCatchesEveryChangedByteOfEachKindOfRecord(t *testing.T) {
 	s := signedLog(t)
 	for _, seq := range []uint64{1, 6, 7, 12} {
-		key := withSeq(recordKey, seq)
-		good, _ := s.get(key)
+		key := recordKey(seq)
+		good := stored(t, s, key)
 		for i := range good {
 			bad := bytes.Clone(good)
 			bad[i] ^= 1
@@ -59,24 +73,28 @@ func TestVerifyCatchesEveryChangedByteOfEachKindOfRecord(t *testing.T) {
 }
 
 func TestVerifyNamesThePlace(t *testing.T) {
-	record := func(seq uint64) []byte { return withSeq(recordKey, seq) }
 	// rewrite changes a record and mends every link after it, as anyone without the key could.
 	rewrite := func(s *Store, from uint64) {
-		e, _ := s.entry(from - 1)
-		for seq, at := from, e.Link; seq <= 12; seq++ {
-			e, _ = s.entry(seq)
-			body := bytes.Replace(e.Body, []byte("talk"), []byte("walk"), 1)
+		entries, err := s.entriesAt(from - 1)
+		must(t, err)
+		at := entries[0].Link
+		for seq := from; seq <= 12; seq++ {
+			entries, err = s.entriesAt(seq)
+			must(t, err)
+			body := bytes.Replace(entries[0].Body, []byte("talk"), []byte("walk"), 1)
 			at = link(at, seq, clearance.Sum(body))
-			overwrite(t, s, record(seq), slices.Concat(at[:], body))
+			overwrite(t, s, recordKey(seq), slices.Concat(at[:], body))
 		}
 	}
 	for want, tamper := range map[string]func(*Store){
-		"record 1 is missing": func(s *Store) { overwrite(t, s, record(1), nil) },
-		"record 6 is missing": func(s *Store) { overwrite(t, s, record(6), nil) },
+		"record 1 is missing": func(s *Store) { overwrite(t, s, recordKey(1), nil) },
+		"record 6 is missing": func(s *Store) { overwrite(t, s, recordKey(6), nil) },
 		"record 5 has been changed or moved": func(s *Store) {
-			overwrite(t, s, record(5), overwrite(t, s, record(6), overwrite(t, s, record(5), nil)))
+			fifth, sixth := stored(t, s, recordKey(5)), stored(t, s, recordKey(6))
+			overwrite(t, s, recordKey(5), sixth)
+			overwrite(t, s, recordKey(6), fifth)
 		},
-		"ends at record 11, but its signed head is at 12": func(s *Store) { overwrite(t, s, record(12), nil) },
+		"ends at record 11, but its signed head is at 12": func(s *Store) { overwrite(t, s, recordKey(12), nil) },
 		"rewritten between records 5 and 8":               func(s *Store) { rewrite(s, 6) },
 		"rewritten between records 5 and 12": func(s *Store) {
 			rewrite(s, 6)
@@ -84,7 +102,7 @@ func TestVerifyNamesThePlace(t *testing.T) {
 			overwrite(t, s, withSeq(checkpointKey, 12), nil)
 		},
 		"checkpoint at record 8 is not signed": func(s *Store) {
-			theirs, _ := signedLog(t).get(withSeq(checkpointKey, 8))
+			theirs := stored(t, signedLog(t), withSeq(checkpointKey, 8))
 			overwrite(t, s, withSeq(checkpointKey, 8), theirs)
 		},
 		"head has been changed": func(s *Store) { must(t, os.WriteFile(s.path("head"), []byte("{}"), 0o600)) },
@@ -101,24 +119,39 @@ func TestVerifyNamesThePlace(t *testing.T) {
 
 func TestACutTailIsRememberedUntilItIsRecorded(t *testing.T) {
 	s := signedLog(t)
-	overwrite(t, s, withSeq(recordKey, 11), nil)
-	overwrite(t, s, withSeq(recordKey, 12), nil)
+	overwrite(t, s, recordKey(11), nil)
+	overwrite(t, s, recordKey(12), nil)
 	overwrite(t, s, withSeq(checkpointKey, 12), nil)
 	for range 2 {
 		_ = s.Close()
-		if s = open(t, s.dir); s.Lost() != "records 11 to 12 are missing: the log ends before its signed head" {
+		s = open(t, s.dir)
+		if s.Lost() != "records 11 to 12 are missing: the log ends before its signed head" {
 			t.Fatalf("got %q", s.Lost())
 		}
 	}
-	must(t, s.Update(func(tx *Tx) error {
+	must(t, s.Update("", func(tx *Tx) error {
 		tx.Append(clearance.Record{Event: &clearance.Event{Kind: clearance.LogLost, Detail: s.Lost()}})
 		return nil
 	}))
 	fill(t, s, 4)
 	s = reopen(t, s)
 	wantFinding(t, s, "the log was cut before record 11: records 11 to 12 are missing")
-	overwrite(t, s, withSeq(recordKey, 13), nil)
+	overwrite(t, s, recordKey(13), nil)
 	wantFinding(t, s, "record 13 is missing")
+}
+
+func TestVerifyLooksForDamageInEveryFile(t *testing.T) {
+	s := open(t, t.TempDir())
+	fill(t, s, 1000)
+	s = reopen(t, s)
+	wantVerified(t, s, 1000) // the engine now has sound copies in memory
+	tables, _ := filepath.Glob(s.path("db", "*.sst"))
+	file, err := os.OpenFile(tables[0], os.O_WRONLY, 0)
+	must(t, err)
+	_, err = file.WriteAt([]byte("damage"), 100)
+	must(t, err)
+	must(t, file.Close())
+	wantFinding(t, s, "is damaged")
 }
 
 func FuzzProof(f *testing.F) {
@@ -129,14 +162,16 @@ func FuzzProof(f *testing.F) {
 		must(f, err)
 		data, _ := json.Marshal(proof)
 		records[seq], err = s.Record(seq)
-		if opened, failed := proof.Open(key); err != nil || failed != nil || !reflect.DeepEqual(opened, records[seq]) {
-			f.Fatal(seq, err, failed)
+		must(f, err)
+		opened, err := proof.Open(key)
+		if err != nil || !reflect.DeepEqual(opened, records[seq]) {
+			f.Fatal(seq, err)
 		}
 		f.Add(data)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var proof Proof
-		if json.Unmarshal(data, &proof) != nil {
+		if err := json.Unmarshal(data, &proof); err != nil {
 			return
 		}
 		if r, err := proof.Open(key); err == nil && !reflect.DeepEqual(r, records[r.Seq]) {
@@ -158,7 +193,8 @@ func FuzzRecord(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if r.Source(); r.Result != nil {
+		r.Source()
+		if r.Result != nil {
 			if clearance.Seen(r.Result, true).Within(clearance.Bounded) && r.Result.Shown() {
 				t.Fatal("a revoked result that was shown reads as clean")
 			}
@@ -183,7 +219,8 @@ func BenchmarkVerify(b *testing.B) {
 				s := open(b, b.TempDir())
 				for range records / every {
 					fill(b, s, every)
-					c, data := s.sign(s.tip)
+					last := s.engine.Last()
+					c, data := s.sign(Checkpoint{Seq: last.Seq, Link: last.Link})
 					overwrite(b, s, withSeq(checkpointKey, c.Seq), data)
 				}
 				s = reopen(b, s)

@@ -118,7 +118,7 @@ func (db *DB) archivedFrom(from uint64, reverse bool) (records []engine.Record, 
 	segment := from / segmentRecords
 	all, err := db.archived(segment)
 	for _, r := range all {
-		if r.Seq == from || r.Seq < from == reverse {
+		if reverse && r.Seq <= from || !reverse && r.Seq >= from {
 			records = append(records, r)
 		}
 	}
@@ -242,7 +242,7 @@ func (db *DB) dropArchived() error {
 		if err := cmp.Or(db.space.check(), db.settle()); err != nil {
 			return err
 		}
-		if db.badger.DropPrefix(prefixes...) != nil {
+		if err := db.badger.DropPrefix(prefixes...); err != nil {
 			return errWrite
 		}
 		return nil

@@ -18,7 +18,8 @@ import (
 	"quarantine.example/quarantine/cache/internal/engine"
 )
 
-// Badger pools the buffers that it builds tables in, each several times the size of the largest table, so tables are kept small.
+// Badger pools the buffers that it builds tables in, each several times the size of the largest table,
+// so tables are kept small.
 const memTableBytes = 4 << 20
 
 // blockCacheBytes is lowered by tests, so that reads meet the damage that they make.
@@ -94,7 +95,11 @@ func (db *DB) start(o badger.Options) (err error) {
 		return fmt.Errorf(`%w in %s; end it with "quarantine stop"`, engine.ErrLocked, db.dir)
 	}
 	// Badger flattens the errors that it wraps.
-	for _, cause := range []string{"permission denied", "not permitted", "read-only", "no space", "quota exceeded", "too many open", "allocate memory"} {
+	causes := []string{
+		"permission denied", "not permitted", "read-only", "no space", "quota exceeded",
+		"too many open", "allocate memory",
+	}
+	for _, cause := range causes {
 		if strings.Contains(err.Error(), cause) {
 			return disk.Explain(err)
 		}
@@ -129,8 +134,10 @@ func (db *DB) syncBadger() error {
 
 func (db *DB) syncLogs() error {
 	// Only Linux promises that syncing a file syncs its memory map.
-	if runtime.GOOS != "linux" && db.badger.Sync() != nil {
-		return errWrite
+	if runtime.GOOS != "linux" {
+		if err := db.badger.Sync(); err != nil {
+			return errWrite
+		}
 	}
 	if runtime.GOOS == "windows" { // it cannot sync a file that it opened to read
 		return nil
@@ -143,7 +150,8 @@ func (db *DB) syncLogs() error {
 	return nil
 }
 
-// closeBadger does not wait for ever, as Badger does when it cannot write a table. Its logs are then read at the next start.
+// closeBadger does not wait for ever, as Badger does when it cannot write a table.
+// Its logs are then read at the next start.
 func (db *DB) closeBadger() error {
 	closed := make(chan error, 1)
 	go func() { closed <- db.badger.Close() }()
@@ -159,7 +167,9 @@ func (db *DB) closeBadger() error {
 func (db *DB) compact() {
 	db.archive.moving.Lock() // which Close waits for
 	defer db.archive.moving.Unlock()
-	for db.usable() == nil && db.space.check() == nil && db.badger.RunValueLogGC(0.5) == nil {
-		continue
+	for db.usable() == nil && db.space.check() == nil {
+		if err := db.badger.RunValueLogGC(0.5); err != nil { // also when nothing is left to free
+			return
+		}
 	}
 }

@@ -1,51 +1,39 @@
 package badgerdb
 
 import (
+	"bytes"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"testing"
 	"time"
 
-	"github.com/rs/zerolog"
-
+	"quarantine.example/quarantine/cache/internal/engine"
 	"quarantine.example/quarantine/clearance"
 )
 
-var vital = Table[string]{Name: "vital"}
+const manyKeys = 3000
 
-const vitalKeys = 3000
-
-func openVital(t testing.TB, dir string) *Store {
-	t.Helper()
-	s, err := Open(dir, zerolog.Nop(), vital.Name)
-	must(t, err)
-	t.Cleanup(func() { _ = db.Close() })
-	return s
-}
-
-// layered returns an open store with two table files: every key is "old" in the first,
+// layered returns an open engine with two table files: every key is "old" in the first,
 // and in the second it is "new" or deleted. Some keys of each expire.
 func layered(t *testing.T) (db *DB, newest string) {
 	dir := t.TempDir()
 	for _, value := range []string{"old", "new"} {
-		s = openVital(t, dir)
-		must(t, db.Update(func(tx *Tx) error {
-			for i := range vitalKeys {
-				vital.PutFor(tx, fmt.Sprint(i), value, time.Duration(i%2)*time.Hour)
+		db = open(t, dir, vital)
+		update(t, db, func(w engine.Writer) {
+			for i := range manyKeys {
+				w.Set(keyOf(vital, i), []byte(value), time.Duration(i%2)*time.Hour)
 				if value == "new" && i%10 == 0 {
-					vital.Delete(tx, fmt.Sprint(i))
+					w.Delete(keyOf(vital, i))
 				}
 			}
-			return nil
-		}))
+		})
 		must(t, db.Close())
 	}
-	s = openVital(t, dir)
+	db = open(t, dir, vital)
 	tables, _ := filepath.Glob(db.path("db", "*.sst"))
-	return s, tables[len(tables)-1]
+	return db, tables[len(tables)-1]
 }
 
 // flip changes one bit in place, as a failing disk would: the file's time stays.
@@ -58,7 +46,66 @@ func flip(t *testing.T, path string, share float64) {
 	_, err = file.ReadAt(b, at)
 	must(t, err)
 	_, err = file.WriteAt([]byte{b[0] ^ 4}, at)
-	must(t, errors.Join(err, file.Close(), os.Chtimes(path, info.ModTime(), info.ModTime())))
+	must(t, err)
+	must(t, file.Close())
+	must(t, os.Chtimes(path, info.ModTime(), info.ModTime()))
+}
+
+// withManyKeys returns a closed engine that has one table file.
+func withManyKeys(t *testing.T, prefix string) (dir, table string) {
+	db := open(t, t.TempDir(), vital)
+	fill(t, db, 1000)
+	update(t, db, func(w engine.Writer) {
+		for i := range manyKeys {
+			key := keyOf(prefix, i)
+			w.Set(key, []byte(clearance.Sum(key).String()), 0)
+		}
+	})
+	must(t, db.Close())
+	tables, _ := filepath.Glob(db.path("db", "*.sst"))
+	return db.dir, tables[0]
+}
+
+func TestDamagedStateNeverReadsAsMissing(t *testing.T) {
+	defer func(was int64) { checkAtOnce = was }(checkAtOnce)
+	for _, c := range []struct {
+		prefix      string
+		checkAtOnce int64
+	}{{plain, checkAtOnce}, {vital, 0}} {
+		checkAtOnce = c.checkAtOnce
+		dir, table := withManyKeys(t, c.prefix)
+		good, err := os.ReadFile(table)
+		must(t, err)
+		for at := 100; at < len(good); at += len(good) / 5 {
+			bad := bytes.Clone(good)
+			bad[at] ^= 0x55
+			must(t, os.WriteFile(table, bad, 0o600))
+			for range 2 {
+				_, err = Open(dir, vital)
+				wantError(t, err, "is damaged")
+			}
+			must(t, os.WriteFile(table, good, 0o600))
+			db := open(t, dir, vital)
+			if all, err := values(db, c.prefix); len(all) != manyKeys {
+				t.Fatalf("after the file was restored: %d keys, %v", len(all), err)
+			}
+			must(t, db.Close())
+		}
+	}
+}
+
+// A large store checks the files that hold no vital key only after it has opened.
+func TestAListWaitsForTheFirstCheckOfALargeStore(t *testing.T) {
+	defer func(was int64) { checkAtOnce = was }(checkAtOnce)
+	checkAtOnce = 0
+	dir, table := withManyKeys(t, plain)
+	flip(t, table, 0.7)
+	db, err := Open(dir)
+	if err == nil { // otherwise the check was over before Open was
+		defer db.Close()
+		_, err = values(db, plain)
+	}
+	wantError(t, err, "is damaged")
 }
 
 func TestDamageWhileOpenNeverGivesAWrongAnswer(t *testing.T) {
@@ -66,16 +113,17 @@ func TestDamageWhileOpenNeverGivesAWrongAnswer(t *testing.T) {
 	blockCacheBytes = 1
 	random, noticed := rand.New(rand.NewPCG(1, 1)), 0
 	for range 12 {
-		s, newest := layered(t)
+		db, newest := layered(t)
 		flip(t, newest, 0.8*random.Float64())
-		for i := range vitalKeys {
-			value, found, err := vital.Load(s, fmt.Sprint(i))
+		for i := range manyKeys {
+			value, err := load(db, keyOf(vital, i))
 			if err != nil {
-				wantError(t, db.Update(func(*Tx) error { return nil }), "is damaged")
+				wantError(t, db.Update("", func(engine.Writer) error { return nil }), "is damaged")
 				noticed++
 				break
 			}
-			if found != (i%10 != 0) || found && value != "new" {
+			found := value != nil
+			if found != (i%10 != 0) || found && string(value) != "new" {
 				t.Fatalf("key %d reads %q, %t", i, value, found)
 			}
 		}
@@ -87,24 +135,26 @@ func TestDamageWhileOpenNeverGivesAWrongAnswer(t *testing.T) {
 
 func TestDamageWhileOpenIsFoundByEveryCheck(t *testing.T) {
 	for name, check := range map[string]func(db *DB, path string) error{
-		"verify": func(db *DB, _ string) error { _, err := db.Verify(nil); return err },
-		"status": func(db *DB, path string) error {
-			must(t, os.Chtimes(path, time.Now(), time.Now()))
-			return db.Check()
+		"everywhere": func(db *DB, _ string) error { return db.Check(true) },
+		"what has changed": func(db *DB, path string) error {
+			if err := os.Chtimes(path, time.Now(), time.Now()); err != nil {
+				return err
+			}
+			return db.Check(false)
 		},
-		"upkeep": func(db *DB, _ string) (err error) {
-			for range 2 * tendsPerCheck {
-				err = db.Tend()
+		"maintenance": func(db *DB, _ string) (err error) {
+			for range 2 * checkEveryNth {
+				err = db.Maintain(always)
 			}
 			return err
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, newest := layered(t)
+			db, newest := layered(t)
 			flip(t, newest, 0.3)
-			wantError(t, check(s, newest), "is damaged")
+			wantError(t, check(db, newest), "is damaged")
 			_ = db.Close()
-			_, err := Open(db.dir, zerolog.Nop(), vital.Name)
+			_, err := Open(db.dir, vital)
 			wantError(t, err, "is damaged")
 		})
 	}
@@ -112,94 +162,38 @@ func TestDamageWhileOpenIsFoundByEveryCheck(t *testing.T) {
 
 // A compaction drops a damaged block and leaves only sound files.
 func TestAKeyThatBadgerLostIsMissedByScansAndAtTheNextStart(t *testing.T) {
-	s, _ := layered(t)
+	db, _ := layered(t)
 	version := db.version.Load() + 1
 	txn := db.badger.NewTransactionAt(version, true)
-	must(t, errors.Join(txn.Delete([]byte(vital.key("2"))), txn.CommitAt(version, nil)))
+	must(t, txn.Delete(keyOf(vital, 2)))
+	must(t, txn.CommitAt(version, nil))
 	db.version.Store(version)
-	_, err := vital.All(s)
+	_, err := values(db, vital)
 	wantError(t, err, "is damaged")
 	_ = db.Close()
-	_, err = Open(db.dir, zerolog.Nop(), vital.Name)
+	_, err = Open(db.dir, vital)
 	wantError(t, err, "is damaged")
 }
 
 func TestTheInventoryFollowsKillsAndFailedCommits(t *testing.T) {
-	s := openVital(t, t.TempDir())
-	must(t, db.Update(func(tx *Tx) error { vital.Put(tx, "a", "kept"); return nil }))
-	wantError(t, db.Update(func(tx *Tx) error {
+	db := open(t, t.TempDir(), vital)
+	put(t, db, keyOf(vital, "a"), "kept")
+	err := db.Update("", func(w engine.Writer) error {
 		for i := range 100 {
-			vital.Put(tx, fmt.Sprint(i), string(make([]byte, 9000)))
+			w.Set(keyOf(vital, i), make([]byte, 9000), 0)
 		}
-		vital.Delete(tx, "a")
+		w.Delete(keyOf(vital, "a"))
 		return nil
-	}), "too large")
-	must(t, db.Update(func(tx *Tx) error { vital.Put(tx, "b", "kept"); return nil }))
-	killed := openVital(t, snapshot(t, s))
+	})
+	if !errors.Is(err, engine.ErrTooLarge) {
+		t.Fatalf("got %v", err)
+	}
+	put(t, db, keyOf(vital, "b"), "kept")
+	killed := open(t, snapshot(t, db), vital)
 	must(t, killed.Close())
-	for _, s := range []*Store{s, openVital(t, killed.dir)} {
-		if all, err := vital.All(s); len(all) != 2 || err != nil {
+	for _, db := range []*DB{db, open(t, killed.dir, vital)} {
+		if all, err := values(db, vital); len(all) != 2 || err != nil {
 			t.Errorf("got %q, %v", all, err)
 		}
-	}
-}
-
-func TestAStoreWhoseFolderWasReplacedLeavesTheNewOneAlone(t *testing.T) {
-	old := open(t, t.TempDir())
-	fill(t, old, 10)
-	position := old.Position()
-	if reached, err := old.Reached(position); !reached || err != nil {
-		t.Fatal("a store does not know its own position:", err)
-	}
-	must(t, errors.Join(os.RemoveAll(old.dir), os.Mkdir(old.dir, 0o700)))
-	s := open(t, old.dir)
-	fill(t, s, 20)
-	wantError(t, old.Tend(), "removed or replaced")
-	must(t, old.Close())
-	s = reopen(t, s)
-	if reached, err := db.Reached(position); reached || err != nil || db.Lost() != "" {
-		t.Errorf("reached %t, %v; lost %q", reached, err, db.Lost())
-	}
-	wantVerified(t, s, 20)
-
-	backup := snapshot(t, s)
-	fill(t, s, 1)
-	restored := open(t, backup)
-	must(t, restored.Update(func(tx *Tx) error { tx.Append(sample(2)); return nil }))
-	if reached, err := restored.Reached(db.Position()); reached || err != nil {
-		t.Errorf("an older copy that has grown since: reached %t, %v", reached, err)
-	}
-}
-
-func TestPayloadsGetTheirQuarterBesideAnyLog(t *testing.T) {
-	const quota, size = 64 << 20, 256 << 10
-	s := open(t, t.TempDir())
-	db.Retain(time.Hour, quota)
-	db.payloads.others.Store(2 * quota)
-	random, data := rand.NewChaCha8([32]byte{}), make([]byte, size)
-	var digests []clearance.Digest
-	for i := range 200 {
-		_, _ = random.Read(data)
-		digests = append(digests, store(t, s, data))
-		db.payloads.sweep()
-		if _, err := db.Payload(digests[max(0, i+1-quota/4/size)]); err != nil || db.Usage().Payloads > quota/3 {
-			t.Fatalf("after payload %d, with %d bytes kept: %v", i, db.Usage().Payloads, err)
-		}
-	}
-}
-
-func TestSweepDeletesExpiredPayloadsOnlyOfAClosedStore(t *testing.T) {
-	s := open(t, t.TempDir())
-	store(t, s, []byte("secret"))
-	sweep := func(keep time.Duration) int64 {
-		Sweep(db.dir, func() time.Duration { return keep })
-		return folderBytes(db.path("payloads"))
-	}
-	if sweep(time.Nanosecond) == 0 {
-		t.Error("it deleted a segment that is being written")
-	}
-	must(t, db.Close())
-	if sweep(0) == 0 || sweep(time.Hour) == 0 || sweep(time.Nanosecond) != 0 {
-		t.Error("it should go once it is known to have expired, and no sooner")
 	}
 }

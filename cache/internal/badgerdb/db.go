@@ -97,7 +97,8 @@ func (db *DB) Close() error {
 	defer db.commits.mu.Unlock()
 	db.using.Lock()
 	defer db.using.Unlock()
-	if db.unusable.Swap(&engine.ErrClosed) == &engine.ErrClosed {
+	was := db.unusable.Swap(&engine.ErrClosed)
+	if was == &engine.ErrClosed {
 		return nil
 	}
 	if db.checkInPlace() != nil { // Badger writes and deletes by name as it closes
@@ -185,7 +186,8 @@ func (db *DB) Maintain(due func(engine.Record) bool) error {
 // measure notes how much of the quota is left for blobs, and reports whether records should be archived.
 func (db *DB) measure() (crowded bool) {
 	version := db.version.Load() + 1
-	if db.space.measured.Swap(version) == version {
+	measured := db.space.measured.Swap(version)
+	if measured == version {
 		return false
 	}
 	u, quota := db.Usage(), db.payloads.limit()

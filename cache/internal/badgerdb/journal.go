@@ -60,8 +60,11 @@ func (cs changes) with(c change) changes {
 	if c.deletes {
 		size = 0
 	}
-	cs = binary.AppendUvarint(binary.AppendUvarint(binary.AppendUvarint(cs, uint64(len(c.key))), size), c.expires)
-	return append(append(cs, c.key...), c.value...)
+	cs = binary.AppendUvarint(cs, uint64(len(c.key)))
+	cs = binary.AppendUvarint(cs, size)
+	cs = binary.AppendUvarint(cs, c.expires)
+	cs = append(cs, c.key...)
+	return append(cs, c.value...)
 }
 
 func (cs changes) all() iter.Seq[change] {
@@ -75,13 +78,17 @@ func (cs changes) all() iter.Seq[change] {
 			return n
 		}
 		for len(cs) > 0 {
-			key, value, c := number(), number(), change{expires: number()}
+			key := number()
+			value := number()
+			c := change{expires: number(), deletes: value == 0}
 			if key == 0 || key > uint64(len(cs)) || value > uint64(len(cs))-key+1 {
 				return
 			}
-			c.key, cs, c.deletes = cs[:key:key], cs[key:], value == 0
+			c.key = cs[:key:key]
+			cs = cs[key:]
 			if !c.deletes {
-				c.value, cs = cs[:value-1:value-1], cs[value-1:]
+				c.value = cs[: value-1 : value-1]
+				cs = cs[value-1:]
 			}
 			if !yield(c) {
 				return
@@ -192,7 +199,9 @@ func (db *DB) record(cs changes, count int64) error {
 	le.PutUint64(entry[8:], j.version)
 	copy(entry[entryHead:], cs)
 	le.PutUint32(entry, crc32.Checksum(entry[4:], castagnoli))
-	j.end, j.count, j.pending = j.end+size, j.count+count, append(j.pending, cs...)
+	j.end += size
+	j.count += count
+	j.pending = append(j.pending, cs...)
 	return nil
 }
 
@@ -232,12 +241,12 @@ func (db *DB) toBadger(cs changes, version uint64) error {
 	undo := db.inventories.apply(cs, version)
 	_ = put(change{key: []byte(versionKey), value: db.inventories.sums()}) // the first always fits
 	for c := range cs.all() {
-		if put(c) != nil {
+		if err := put(c); err != nil {
 			undo()
 			return engine.ErrTooLarge
 		}
 	}
-	if txn.CommitAt(version, nil) != nil {
+	if err := txn.CommitAt(version, nil); err != nil {
 		undo()
 		return errWrite
 	}
@@ -257,7 +266,8 @@ func (j *journal) pendingAt(key []byte) ([]byte, bool) {
 func (db *DB) closeJournal() error {
 	if db.journal.file == nil {
 		return nil
-	} else if err := db.settle(); err != nil {
+	}
+	if err := db.settle(); err != nil {
 		return errors.Join(err, db.journal.file.Close(-1))
 	}
 	return disk.Explain(db.journal.file.Delete())

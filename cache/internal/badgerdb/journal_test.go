@@ -11,108 +11,115 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"quarantine.example/quarantine/cache/internal/engine"
 )
-
-var cold = Table[string]{Name: "cold"}
-
-func put(t testing.TB, db *DB, key, value string) {
-	t.Helper()
-	must(t, db.Update(func(tx *Tx) error { cold.Put(tx, key, value); return nil }))
-}
 
 func wantValues(t testing.TB, db *DB, want string) {
 	t.Helper()
-	if all, err := cold.All(s); err != nil || strings.Join(all, " ") != want {
+	if all, err := values(db, plain); err != nil || strings.Join(all, " ") != want {
 		t.Fatalf("got %q, %v; want %q", all, err, want)
 	}
 }
 
 func TestReadersSeeWhatOnlyTheJournalHolds(t *testing.T) {
-	s := open(t, t.TempDir())
-	put(t, s, "a", "old")
-	put(t, s, "b", "gone")
+	db := open(t, t.TempDir())
+	put(t, db, keyOf(plain, "a"), "old")
+	put(t, db, keyOf(plain, "b"), "gone")
 	must(t, db.settle())
-	put(t, s, "a", "new")
-	must(t, db.Update(func(tx *Tx) error { cold.Delete(tx, "b"); return nil }))
-	a, _, _ := cold.Load(s, "a")
-	if _, found, err := cold.Load(s, "b"); a != "new" || found || err != nil || len(db.journal.pending) == 0 {
-		t.Fatalf("got %q, %v, %v", a, found, err)
+	put(t, db, keyOf(plain, "a"), "new")
+	update(t, db, func(w engine.Writer) { w.Delete(keyOf(plain, "b")) })
+	a, err := load(db, keyOf(plain, "a"))
+	must(t, err)
+	b, err := load(db, keyOf(plain, "b"))
+	must(t, err)
+	if string(a) != "new" || b != nil || len(db.journal.pending) == 0 {
+		t.Fatalf("got %q and %q, with %d bytes in the journal", a, b, len(db.journal.pending))
 	}
-	wantValues(t, open(t, snapshot(t, s)), "new")
-	wantValues(t, s, "new")
+	wantValues(t, open(t, snapshot(t, db)), "new")
+	wantValues(t, db, "new")
 }
 
 func TestAKillKeepsEveryCommitOfAnySize(t *testing.T) {
-	s := open(t, t.TempDir())
+	db := open(t, t.TempDir())
 	var want []string
 	for i, size := range []int{1, 30_000, 30_000, 30_000, 1, journalBytes, 1, 200_000, 1} {
 		want = append(want, fmt.Sprint(i, strings.Repeat("x", size)))
-		put(t, s, fmt.Sprint(i), want[i])
-		wantValues(t, open(t, snapshot(t, s)), strings.Join(want, " "))
+		put(t, db, keyOf(plain, i), want[i])
+		wantValues(t, open(t, snapshot(t, db)), strings.Join(want, " "))
 	}
 }
 
 func TestTheJournalNeverHoldsMoreThanBadgerTakes(t *testing.T) {
-	s := open(t, t.TempDir())
+	db := open(t, t.TempDir())
 	for i := range 3 {
-		must(t, db.Update(func(tx *Tx) error {
+		update(t, db, func(w engine.Writer) {
 			for n := range 2500 {
-				tx.set([]byte{'z', byte(i), byte(n), byte(n >> 8)}, nil, 0)
+				w.Set([]byte{'z', byte(i), byte(n), byte(n >> 8)}, nil, 0)
 			}
-			return nil
-		}))
+		})
 	}
 	must(t, db.settle())
 }
 
 func TestATornEntryEndsTheJournal(t *testing.T) {
-	s := open(t, t.TempDir())
-	put(t, s, "a", "first")
+	db := open(t, t.TempDir())
+	put(t, db, keyOf(plain, "a"), "first")
 	from := db.journal.end
-	put(t, s, "b", "second")
+	put(t, db, keyOf(plain, "b"), "second")
 	for at := from; at < db.journal.end; at++ {
 		var j journal
 		file := bytes.Clone(db.journal.file.Data)
 		file[at] ^= 1
 		j.version = db.version.Load()
-		if j.recover(file); !bytes.Equal(j.pending, db.journal.pending[:from-entryHead]) {
+		j.recover(file)
+		if !bytes.Equal(j.pending, db.journal.pending[:from-entryHead]) {
 			t.Fatalf("with byte %d changed, it recovered %q", at, j.pending)
 		}
 	}
 }
 
 func TestLeftOverEntriesAreNeverApplied(t *testing.T) {
-	s := open(t, t.TempDir())
-	beforeAll := snapshot(t, s)
-	put(t, s, "a", "one")
-	put(t, s, "a", "two")
+	db := open(t, t.TempDir())
+	beforeAll := snapshot(t, db)
+	put(t, db, keyOf(plain, "a"), "one")
+	put(t, db, keyOf(plain, "a"), "two")
 	must(t, db.settle())
-	put(t, s, "a", "six") // in the place of the first, so that the second follows it
-	wantValues(t, open(t, snapshot(t, s)), "six")
+	put(t, db, keyOf(plain, "a"), "six") // in the place of the first, so that the second follows it
+	wantValues(t, open(t, snapshot(t, db)), "six")
 
 	// A power loss can keep the journal and lose what Badger took before it.
 	must(t, os.WriteFile(filepath.Join(beforeAll, "db", "JOURNAL"), db.journal.file.Data, 0o600))
 	wantValues(t, open(t, beforeAll), "")
 }
 
+func putDurably(t testing.TB, db *DB, name, value string) {
+	t.Helper()
+	update(t, db, func(w engine.Writer) {
+		w.Set(keyOf(plain, name), []byte(value), 0)
+		w.Durable()
+	})
+}
+
 func TestADurableCommitIsSyncedBeforeItReturns(t *testing.T) {
-	s := open(t, t.TempDir())
-	put(t, s, "a", "usual")
-	if db.synced.Load() != 0 || len(db.journal.pending) == 0 {
+	db := open(t, t.TempDir())
+	put(t, db, keyOf(plain, "a"), "usual")
+	if db.commits.synced.Load() != 0 || len(db.journal.pending) == 0 {
 		t.Fatal("an ordinary commit waited for the disk")
 	}
-	must(t, db.Update(func(tx *Tx) error { cold.Put(tx, "b", "durable"); tx.Durable(); return nil }))
-	dir := snapshot(t, s)
+	putDurably(t, db, "b", "durable")
+	dir := snapshot(t, db)
 	must(t, os.Remove(filepath.Join(dir, "db", "JOURNAL"))) // which is never synced
-	if wantValues(t, open(t, dir), "usual durable"); db.synced.Load() != 1 {
+	wantValues(t, open(t, dir), "usual durable")
+	if db.commits.synced.Load() != 1 {
 		t.Error("it did not wait for the disk")
 	}
 }
 
 func FuzzJournal(f *testing.F) {
-	s := open(f, f.TempDir())
-	put(f, s, "a", "first")
-	must(f, db.Update(func(tx *Tx) error { cold.Delete(tx, "a"); return nil }))
+	db := open(f, f.TempDir())
+	put(f, db, keyOf(plain, "a"), "first")
+	update(f, db, func(w engine.Writer) { w.Delete(keyOf(plain, "a")) })
 	f.Add(bytes.Clone(db.journal.file.Data[:db.journal.end]))
 	f.Add(bytes.Clone(db.journal.pending))
 	f.Add([]byte("\x01\x8c")) // a number that is cut short
@@ -132,9 +139,11 @@ func FuzzJournal(f *testing.F) {
 }
 
 func TestTheJournalOfFormat2StaysReadable(t *testing.T) {
-	entry := []byte("\x0f\x00\x00\x00" + "\x08\x00\x00\x00\x00\x00\x00\x00" + "\x01\x03\x05k\"\"" + "\x06\x00\x00" + "tcold/")
+	entry := []byte("\x0f\x00\x00\x00" + "\x08\x00\x00\x00\x00\x00\x00\x00" +
+		"\x01\x03\x05k\"\"" + "\x06\x00\x00" + "tcold/")
 	j := journal{version: 7}
-	j.recover(append(binary.LittleEndian.AppendUint32(nil, crc32.Checksum(entry, crc32.MakeTable(crc32.Castagnoli))), entry...))
+	checksum := binary.LittleEndian.AppendUint32(nil, crc32.Checksum(entry, crc32.MakeTable(crc32.Castagnoli)))
+	j.recover(slices.Concat(checksum, entry))
 	want := []change{{key: []byte("k"), value: []byte(`""`), expires: 5}, {key: []byte("tcold/"), deletes: true}}
 	if got := slices.Collect(j.pending.all()); !reflect.DeepEqual(got, want) || j.version != 8 {
 		t.Fatalf("got %v at version %d", got, j.version)
@@ -142,13 +151,12 @@ func TestTheJournalOfFormat2StaysReadable(t *testing.T) {
 }
 
 func TestADamagedLogOfBadgersIsALossAfterAKill(t *testing.T) {
-	s := open(t, t.TempDir())
+	db := open(t, t.TempDir())
 	for _, value := range []string{"first", "ZqXjKvWp", "last"} {
-		must(t, s.Update(func(tx *Tx) error { cold.Put(tx, value, value); tx.Durable(); return nil }))
+		putDurably(t, db, value, value)
 	}
 	for _, damaged := range []bool{false, true} {
-		dir := t.TempDir()
-		must(t, os.CopyFS(dir, os.DirFS(s.dir)))
+		dir := snapshot(t, db)
 		logs, _ := filepath.Glob(filepath.Join(dir, "db", "*.mem"))
 		data, err := os.ReadFile(logs[0])
 		must(t, err)
@@ -156,8 +164,9 @@ func TestADamagedLogOfBadgersIsALossAfterAKill(t *testing.T) {
 			data[bytes.LastIndex(data, []byte("ZqXjKvWp"))] ^= 1
 		}
 		must(t, os.WriteFile(logs[0], data, 0o600))
-		if lost := open(t, dir).Lost(); damaged != (lost != "") {
-			t.Errorf("damaged is %t, and the loss is %q", damaged, lost)
+		cutShort := open(t, dir).CutShort()
+		if cutShort != damaged {
+			t.Errorf("damaged is %t, and CutShort is %t", damaged, cutShort)
 		}
 	}
 }

@@ -58,27 +58,29 @@ func (p *payloads) list() error {
 	entries, err := os.ReadDir(p.dir)
 	for _, e := range entries {
 		var id int64
-		if info, err := e.Info(); err == nil {
-			if _, err := fmt.Sscanf(e.Name(), "%x.seg", &id); err == nil {
-				p.segments = append(p.segments, segment{id, info.Size(), info.ModTime()})
-			}
+		_, nameErr := fmt.Sscanf(e.Name(), "%x.seg", &id)
+		info, infoErr := e.Info()
+		if nameErr == nil && infoErr == nil {
+			p.segments = append(p.segments, segment{id, info.Size(), info.ModTime()})
 		}
 	}
 	return err
 }
 
-// Sweep deletes the expired payloads of the store in dir, unless it is open, and so does that itself.
+// Sweep deletes the expired payloads of the store in dir, unless it is open: then it does so itself.
 // keep says how long payloads are kept; if it returns zero, none is deleted.
 func Sweep(dir string, keep func() time.Duration) {
 	p := payloads{dir: filepath.Join(dir, "payloads"), lock: flock.New(filepath.Join(dir, payloadsLock))}
 	if _, err := os.Stat(p.dir); err != nil {
 		return
 	}
-	if locked, _ := p.lock.TryLock(); !locked {
+	locked, _ := p.lock.TryLock()
+	if !locked {
 		return
 	}
 	defer p.close()
-	if p.list() == nil && len(p.segments) > 0 {
+	err := p.list()
+	if err == nil && len(p.segments) > 0 {
 		p.retain(keep(), math.MaxInt64)
 	}
 }
@@ -119,20 +121,25 @@ func decodePlace(data []byte) (p place, ok bool) {
 		if size <= 0 || n < 0 {
 			return p, false
 		}
-		*field, data = n, data[size:]
+		*field = n
+		data = data[size:]
 	}
 	return p, p.length <= 1<<30
 }
 
-func (db *DB) writePayload(data []byte) (place, error) {
-	if err := cmp.Or(db.usable(), db.space.take(len(data))); err != nil {
-		return place{}, err
-	}
-	at, err := db.payloads.write(data)
-	if err != nil {
-		return at, cmp.Or(db.space.check(), disk.Explain(err)) // a disk that has just filled up must stop Badger too
-	}
-	return at, nil
+// writePayload keeps the engine open meanwhile, or it could start a segment after Close has given up the folder.
+func (db *DB) writePayload(data []byte) (at place, err error) {
+	err = db.use(func() (err error) {
+		if err := db.space.take(len(data)); err != nil {
+			return err
+		}
+		at, err = db.payloads.write(data)
+		if err != nil {
+			return cmp.Or(db.space.check(), disk.Explain(err)) // a disk that has just filled up must stop Badger too
+		}
+		return nil
+	})
+	return at, err
 }
 
 func (p *payloads) write(data []byte) (place, error) {
@@ -152,7 +159,8 @@ func (p *payloads) write(data []byte) (place, error) {
 		if err != nil {
 			return place{}, err
 		}
-		p.file, p.segments = file, append(p.segments, segment{id: id})
+		p.file = file
+		p.segments = append(p.segments, segment{id: id})
 	}
 	last := p.last()
 	at := place{segment: last.id, offset: last.size, length: int64(len(data)), written: now.UnixNano()}

@@ -83,8 +83,9 @@ func (db *DB) getFromBadger(key []byte) (value []byte, version uint64, err error
 }
 
 func (db *DB) list(r engine.Range) (pairs []engine.Pair, more bool, err error) {
-	if r.Prefix[0] != recordKey[0] {
-		db.checking.Wait() // damage would end the list early, which only the log's numbers show
+	v := db.inventories.of(r.Prefix)
+	if v == nil && r.Prefix[0] != recordKey[0] {
+		db.checking.Wait() // damage would end the list early, which only an inventory or the log's numbers show
 	}
 	err = db.view(func(txn *badger.Txn) error {
 		it := txn.NewIterator(badger.IteratorOptions{Prefix: r.Prefix, Reverse: r.Reverse})
@@ -102,7 +103,7 @@ func (db *DB) list(r engine.Range) (pairs []engine.Pair, more bool, err error) {
 		more = it.Valid()
 		return nil
 	})
-	if v := db.inventories.of(r.Prefix); err == nil && !more && v != nil {
+	if err == nil && !more && v != nil {
 		err = db.checkInventory(v)
 	}
 	return pairs, more, err
@@ -126,7 +127,8 @@ func (db *DB) first(prefixes [][]byte) (values [][]byte, err error) {
 			if !it.ValidForPrefix(prefixes[i]) {
 				continue
 			}
-			if values[i], err = it.Item().ValueCopy([]byte{}); err != nil {
+			values[i], err = it.Item().ValueCopy([]byte{})
+			if err != nil {
 				return db.damaged()
 			}
 		}
@@ -150,7 +152,8 @@ func recordKeyOf(seq uint64) []byte { return binary.BigEndian.AppendUint64([]byt
 
 func recordOf(key, value []byte) engine.Record {
 	r := engine.Record{Seq: binary.BigEndian.Uint64(key[len(recordKey):])}
-	r.Body = value[copy(r.Link[:], value):]
+	linkSize := copy(r.Link[:], value)
+	r.Body = value[linkSize:]
 	return r
 }
 
@@ -161,7 +164,7 @@ func (db *DB) records(from uint64, reverse bool, limit int) ([]engine.Record, er
 		if from < end {
 			records, next, err := db.archivedFrom(from, reverse)
 			if err != nil || len(records) > 0 || reverse && from < segmentRecords {
-				return records, err
+				return records[:min(len(records), limit)], err
 			}
 			from = next // the file has been taken away
 			continue

@@ -35,14 +35,16 @@ func (s *space) check() error {
 func (s *space) above(floor uint64) error {
 	if free, err := freeBytes(s.dir); err == nil && free < floor {
 		s.unchecked.Store(checkEvery)
-		return fmt.Errorf("the disk that holds %s has under %s free, so %w", s.dir, humanize.IBytes(freeFloor), engine.ErrFull)
+		return fmt.Errorf("the disk that holds %s has under %s free, so %w",
+			s.dir, humanize.IBytes(freeFloor), engine.ErrFull)
 	}
 	return nil
 }
 
 // take accounts for n bytes that are about to be written.
 func (s *space) take(n int) error {
-	if s.unchecked.Add(int64(n)) < checkEvery {
+	unchecked := s.unchecked.Add(int64(n))
+	if unchecked < checkEvery {
 		return nil
 	}
 	return s.check()

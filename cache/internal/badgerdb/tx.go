@@ -20,7 +20,7 @@ var errWrite = errors.New(`the store did not take a write; run "quarantine statu
 // commits makes transactions serializable. Each runs with no lock, and is then checked against
 // the commits that were made meanwhile. One that read what they wrote runs again, holding mu.
 type commits struct {
-	contexts [256]sync.Mutex // by a hash of the name
+	contexts contextLocks
 
 	mu      sync.Mutex // held to commit, and by a transaction that has looked at the log's end
 	count   atomic.Uint64
@@ -45,6 +45,7 @@ func groupOf(key []byte) []byte { return key[:max(bytes.IndexByte(key, '/'), 0)+
 type tx struct {
 	db     *DB
 	began  uint64 // the count of commits
+	oldSeq uint64 // the records up to this one were there before it began
 	reads  []*atomic.Uint64
 	locked bool // it holds commits.mu
 
@@ -81,9 +82,8 @@ func (db *DB) Update(context string, f func(engine.Writer) error) error {
 }
 
 func (db *DB) inTurn(context string, f func(engine.Writer) error) (owed uint64, err error) {
-	turn := &db.commits.contexts[maphash.String(seed, context)%uint64(len(db.commits.contexts))]
-	turn.Lock()
-	defer turn.Unlock()
+	lock := db.commits.contexts.lock(context)
+	defer db.commits.contexts.unlock(context, lock)
 	return db.transact(func(t *tx) error { return f(t) })
 }
 
@@ -92,8 +92,9 @@ func (db *DB) transact(f func(*tx) error) (owed uint64, err error) {
 	if err := db.usable(); err != nil {
 		return 0, err
 	}
-	t := &tx{db: db, began: db.commits.count.Load(), reads: make([]*atomic.Uint64, 0, 16)}
-	defer t.unlock() // also after a panic, which net/http survives
+	t := &tx{db: db, oldSeq: db.Last().Seq, reads: make([]*atomic.Uint64, 0, 16)}
+	t.began = db.commits.count.Load() // after oldSeq, which must not count a later commit
+	defer t.unlock()                  // also after a panic, which net/http survives
 	err = f(t)
 	if t.count > 0 {
 		t.lock()
@@ -115,7 +116,8 @@ func (db *DB) transact(f func(*tx) error) (owed uint64, err error) {
 func (t *tx) lock() {
 	if !t.locked {
 		t.db.commits.mu.Lock()
-		t.locked, t.last = true, t.db.Last()
+		t.locked = true
+		t.last = t.db.Last()
 	}
 }
 
@@ -125,9 +127,10 @@ func (t *tx) unlock() {
 	}
 }
 
-// isOutdated reports whether a commit since t began may have changed what it read. A lone read is never outdated.
+// isOutdated reports whether a commit since t began may have changed what it read.
 func (t *tx) isOutdated() bool {
-	if len(t.reads) == 1 && t.count == 0 {
+	// One read alone is consistent, unless t has also written or looked at the log's end, which both lock it.
+	if len(t.reads) == 1 && !t.locked {
 		return false
 	}
 	return slices.ContainsFunc(t.reads, func(written *atomic.Uint64) bool { return written.Load() > t.began })
@@ -189,8 +192,13 @@ func (t *tx) Records(from uint64, reverse bool, limit int) ([]engine.Record, err
 	return t.db.records(from, reverse, limit)
 }
 
-// RecordsAt notes no read, since a record never changes.
-func (t *tx) RecordsAt(seqs []uint64) ([]engine.Record, error) { return t.db.recordsAt(seqs) }
+// RecordsAt notes no read of an old record, since a record never changes. A later one can still appear.
+func (t *tx) RecordsAt(seqs []uint64) ([]engine.Record, error) {
+	if len(seqs) > 0 && slices.Max(seqs) > t.oldSeq {
+		t.noteRead([]byte(recordKey))
+	}
+	return t.db.recordsAt(seqs)
+}
 
 func (t *tx) add(c change) {
 	if t.changes == nil {

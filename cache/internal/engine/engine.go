@@ -14,7 +14,8 @@ import (
 // Engine is an open database. It is safe for concurrent use.
 //
 // A transaction's callback may run several times, so it must have no effect but on its
-// transaction and on the variables that take its result. Transactions are serializable.
+// transaction and on the variables that take its result. Transactions are serializable,
+// but a run that is then repeated may have read values that never held together.
 type Engine interface {
 	// View runs a transaction that only reads.
 	View(f func(Reader) error) error
@@ -24,7 +25,7 @@ type Engine interface {
 	Update(context string, f func(Writer) error) error
 	// Last returns the log's last record, without its body. Its Seq is zero if there is none.
 	Last() Record
-	// Sync makes all that is stored survive a power loss.
+	// Sync makes the values and records survive a power loss. After one, a blob may read as expired or damaged.
 	Sync() error
 
 	// Retain sets how long blobs are kept, and how much space the engine may take.
@@ -42,16 +43,16 @@ type Engine interface {
 }
 
 // Reader is a transaction that reads. Its caller must not change the bytes that it returns.
+// Only Get and Blob see the transaction's own writes. No key or prefix is empty.
 type Reader interface {
 	// Get returns nil for a key that is not there.
 	Get(key []byte) ([]byte, error)
 	// List returns some of the pairs in a range, in order, and whether more follow.
-	// It does not see the transaction's own writes.
 	List(r Range) (pairs []Pair, more bool, err error)
 	// First returns the value of the first key with each prefix, or nil. The prefixes share their first byte.
 	First(prefixes [][]byte) ([][]byte, error)
 
-	// Records returns some of the records from a number on, upward or downward. It returns none only at the end.
+	// Records returns up to limit records from a number on, upward or downward. It returns none only at the end.
 	Records(from uint64, reverse bool, limit int) ([]Record, error)
 	// RecordsAt returns the record with each number, or a zero one.
 	RecordsAt(seqs []uint64) ([]Record, error)
@@ -81,9 +82,9 @@ type Writer interface {
 // Range is the keys that have a prefix.
 type Range struct {
 	Prefix  []byte
-	From    []byte // where to start, if not at the first; in reverse, it must be given
+	From    []byte // where to start, if not at the first; it has the prefix, and in reverse it must be given
 	Reverse bool
-	Limit   int
+	Limit   int // at least 1
 }
 
 // Pair is a key and its value.
@@ -93,7 +94,7 @@ type Pair struct{ Key, Value []byte }
 type Record struct {
 	Seq  uint64
 	Link clearance.Digest
-	Body []byte
+	Body []byte // has no newline
 }
 
 // Usage is how many bytes an engine holds.
