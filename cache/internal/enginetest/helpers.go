@@ -110,7 +110,7 @@ func (s suite) blob(digest clearance.Digest) (text clearance.Text, err error) {
 // numbers reads the log in pages, from one record to its end.
 func (s suite) numbers(from uint64, reverse bool) (all []uint64) {
 	const limit = 100
-	for !s.t.Failed() {
+	for len(all) < 10_000 { // more than any test appends, in case the pages never end
 		var page []uint64
 		s.view(func(r reader) { page = r.records(from, reverse, limit) })
 		if len(page) == 0 {
