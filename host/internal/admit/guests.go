@@ -83,9 +83,8 @@ type watcher func(c *content, stderr []byte)
 type runner struct {
 	*admission
 	*pending
-	watch       watcher
-	cachedBytes int
-	err         error
+	watch watcher
+	err   error
 }
 
 // isRevoked reports whether a call or a module is revoked, or may be.
@@ -156,8 +155,9 @@ func (r *runner) transform(c *content, call guestCall) {
 	if call.guest == "datamark" {
 		c.Marker, _ = datamark.Marker([]byte(call.args))
 	}
-	if !cached {
-		r.remember(c)
+	if !cached && len(r.derivations) < maxDerivations {
+		r.derivations = append(r.derivations, c.chain)
+		r.keep(c)
 	}
 }
 
@@ -181,21 +181,8 @@ func (r *runner) run(g *guestset.Guest, step clearance.Step, input clearance.Tex
 	return result, err
 }
 
-// These bound what one result adds to the cache, and so to one transaction.
-const (
-	maxCachedBytes = 256 << 10
-	bytesPerStep   = 1 << 10 // besides its arguments
-)
-
-func (r *runner) remember(c *content) {
-	for _, step := range c.chain.Steps {
-		r.cachedBytes += bytesPerStep + len(step.Args)
-	}
-	if r.cachedBytes <= maxCachedBytes {
-		r.derivations = append(r.derivations, c.chain)
-		r.keep(c)
-	}
-}
+// maxDerivations bounds what one result adds to the cache.
+const maxDerivations = 256
 
 func (r *runner) recall(c *content, step clearance.Step) bool {
 	if r.watch != nil {

@@ -70,7 +70,7 @@ func (p *replayer) block(
 		}
 		result, err := guestset.Run(ctx, m, step, output)
 		if err != nil {
-			return nil, nil, fmt.Errorf("step %d (%s) now fails: %s", i+1, step.Guest, guestset.Explain(err))
+			return nil, nil, fmt.Errorf("step %d (%s) now fails: %w", i+1, step.Guest, guestset.Explain(err))
 		}
 		output = result.Output
 		if clearance.Sum(output) != step.Output {
