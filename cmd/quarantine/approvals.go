@@ -127,8 +127,8 @@ func newAllowCommand() *cobra.Command {
 			return decide(ctx, c, a.ID, answer)
 		}),
 	}
-	cmd.Flags().Func("for", "the `extent`: once (the default), server (this server, in this context) or always (this tool or origin)",
-		func(value string) error { return answer.UnmarshalText([]byte(value)) })
+	addTextFlag(cmd, &answer, "for",
+		"the `extent`: once (the default), server (this server, in this context) or always (this tool or origin)")
 	complete(cmd, "for", string(clearance.Once), string(clearance.ForServer), string(clearance.Always))
 	return cmd
 }

@@ -78,15 +78,15 @@ func newCheckCommand() *cobra.Command {
 		if options.Progress != nil {
 			fmt.Fprint(os.Stderr, "\r\x1b[K")
 		}
-		return cmp.Or(out.Flush(), err, conclude(summary, err))
+		if err := cmp.Or(out.Flush(), err); err != nil {
+			return err
+		}
+		return conclude(summary)
 	})
 	return cmd
 }
 
-func conclude(s transcript.Summary, failed error) error {
-	if failed != nil {
-		return nil
-	}
+func conclude(s transcript.Summary) error {
 	if s.Steps == 0 {
 		return errors.New("the file holds no steps; give a transcript")
 	}

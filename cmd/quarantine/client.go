@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"encoding"
 	"fmt"
 	"io"
 	"os"
@@ -55,8 +56,12 @@ func (f *callerFlags) add(cmd *cobra.Command) {
 	addPostureFlag(cmd, &f.posture, "tighten the context's `posture`: frame, strict or sealed")
 }
 
+func addTextFlag(cmd *cobra.Command, target encoding.TextUnmarshaler, name, usage string) {
+	cmd.Flags().Func(name, usage, func(value string) error { return target.UnmarshalText([]byte(value)) })
+}
+
 func addPostureFlag(cmd *cobra.Command, p *clearance.Posture, usage string) {
-	cmd.Flags().Func("posture", usage, func(value string) error { return p.UnmarshalText([]byte(value)) })
+	addTextFlag(cmd, p, "posture", usage)
 	complete(cmd, "posture", string(clearance.Frame), string(clearance.Strict), string(clearance.Sealed))
 }
 

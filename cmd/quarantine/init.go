@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"quarantine.example/quarantine/cmd/quarantine/internal/setup"
 	"quarantine.example/quarantine/host/statedir"
@@ -43,7 +42,7 @@ this binary.`,
 			options.Out = cmd.OutOrStdout()
 			if yes {
 				options.Confirm = func(string) bool { return true }
-			} else if term.IsTerminal(int(os.Stdin.Fd())) {
+			} else if isTerminal(os.Stdin) {
 				options.Confirm = func(question string) bool {
 					fmt.Fprintf(cmd.ErrOrStderr(), "%s [y/N] ", question)
 					answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')

@@ -109,10 +109,7 @@ func newArchiveCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: withService(func(ctx context.Context, c *service.Client, _ []string) error {
 			moved, err := service.Archive.Call(ctx, c, before)
-			if err == nil {
-				fmt.Printf("Moved %s to %s.\n", plural(moved, "record"), filepath.Join(c.Home, "archive"))
-			}
-			return err
+			return done(err, fmt.Sprintf("Moved %s to %s.", plural(moved, "record"), filepath.Join(c.Home, "archive")))
 		}),
 	}
 	addTimeFlag(cmd, &before, "before", "records from before this `time` (default 30d)")

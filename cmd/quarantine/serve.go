@@ -178,10 +178,7 @@ func newKeyCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: withService(func(ctx context.Context, c *service.Client, _ []string) error {
 			key, err := service.Key.Call(ctx, c, service.None{})
-			if err == nil {
-				fmt.Println(key)
-			}
-			return err
+			return done(err, fmt.Sprint(key))
 		}),
 	}
 }

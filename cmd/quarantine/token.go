@@ -1,8 +1,6 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"quarantine.example/quarantine/host/httpapi"
@@ -22,10 +20,7 @@ func newTokenCommand() *cobra.Command {
 				return err
 			}
 			token, err := httpapi.Token(home)
-			if err == nil {
-				fmt.Println(token)
-			}
-			return err
+			return done(err, token)
 		},
 	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -20,13 +21,11 @@ func newTraceCommand() *cobra.Command {
 
 // namedContext returns the context that a trace command must be given.
 func namedContext(flag string) (string, error) {
-	if flag == "" {
-		flag = os.Getenv(contextEnv)
-	}
-	if flag == "" {
+	name := cmp.Or(flag, os.Getenv(contextEnv))
+	if name == "" {
 		return "", usageError("give --context, or set %s", contextEnv)
 	}
-	return flag, nil
+	return name, nil
 }
 
 func newObserveCommand() *cobra.Command {
@@ -40,7 +39,7 @@ func newObserveCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&o.Context, "context", "", "the `name` of the model's conversation (default: $"+contextEnv+")")
 	cmd.Flags().StringArrayVar(&o.Cites, "cite", nil, "a `call` that the step rests on; it is checked, and narrows nothing")
-	cmd.Flags().Func("kind", "the step's `kind`: thought (the default), action or observation", func(value string) error { return o.Kind.UnmarshalText([]byte(value)) })
+	addTextFlag(cmd, &o.Kind, "kind", "the step's `kind`: thought (the default), action or observation")
 	complete(cmd, "kind", string(clearance.Thought), string(clearance.Act), string(clearance.Observation))
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = withService(func(ctx context.Context, c *service.Client, args []string) (err error) {

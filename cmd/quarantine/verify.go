@@ -27,7 +27,7 @@ func newVerifyCommand() *cobra.Command {
 	}
 	replay := cmd.Flags().Bool("replay", false, "also run every recorded step again, and compare digests")
 	bundle := cmd.Flags().String("bundle", "", `check and replay this `+"`file`"+` from "quarantine show --bundle"; no state is used`)
-	cmd.Flags().Func("key", "the public `key` of the host that made the bundle", func(value string) error { return key.UnmarshalText([]byte(value)) })
+	addTextFlag(cmd, &key, "key", "the public `key` of the host that made the bundle")
 	cmd.MarkFlagsRequiredTogether("bundle", "key")
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = withService(func(ctx context.Context, c *service.Client, _ []string) (err error) {
@@ -81,8 +81,8 @@ tainted, and their traces read as untrusted. No record is rewritten. It cannot b
 		Args: takes(0, 1),
 	}
 	cmd.Flags().StringVar(&r.Server, "server", "", "revoke all that the server of this `name` has sent; a trusted one is demoted too")
-	cmd.Flags().Func("guest", `revoke all that the module with this `+"`digest`"+` has made, and never run it again ("show --json" gives it whole)`,
-		func(value string) error { return r.Module.UnmarshalText([]byte(value)) })
+	addTextFlag(cmd, &r.Module, "guest", "revoke all that the module with this `digest` has made, "+
+		`and never run it again ("show --json" gives it whole)`)
 	cmd.MarkFlagsMutuallyExclusive("server", "guest")
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = withService(func(ctx context.Context, c *service.Client, args []string) error {

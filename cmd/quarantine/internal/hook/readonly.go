@@ -115,9 +115,7 @@ func unquote(parts []syntax.WordPart, expand func(syntax.WordPart) string) strin
 func reads(command []string, open bool) bool {
 	name, args := command[0], command[1:]
 	has := func(prefixes ...string) bool {
-		return slices.ContainsFunc(args, func(arg string) bool {
-			return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(arg, prefix) })
-		})
+		return slices.ContainsFunc(args, func(arg string) bool { return startsWith(arg, prefixes...) })
 	}
 	flagsIn := func(letters string) bool {
 		return !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-") && strings.Trim(arg[1:], letters) != "" })
@@ -176,7 +174,7 @@ func entered(dirs, args []string) ([]string, bool) {
 	if len(args) != 1 || strings.HasPrefix(args[0], "-") || strings.ContainsAny(args[0], "*?[") || len(dirs) > 16 {
 		return dirs, false
 	}
-	for _, dir := range slices.Clone(dirs) {
+	for _, dir := range dirs {
 		if next := filepath.Clean(absolute(dir, args[0])); !slices.Contains(dirs, next) {
 			dirs = append(dirs, next)
 		}

@@ -22,6 +22,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 )
 
 // Taint says how far a step can be trusted. Any other value counts as Unknown.
@@ -49,10 +50,8 @@ var taints = [...]Taint{Trusted, Bounded, Untrusted, Unknown}
 
 // level gives unknown and false for a value that is not a taint.
 func (t Taint) level() (level, bool) {
-	for l, name := range taints {
-		if t == name {
-			return level(l), true
-		}
+	if i := slices.Index(taints[:], t); i >= 0 {
+		return level(i), true
 	}
 	return unknown, false
 }
