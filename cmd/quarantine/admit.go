@@ -17,10 +17,11 @@ func newAdmitCommand() *cobra.Command {
 		Short: "Admit any text, and print what the model would get",
 		Example: `  quarantine admit notes.txt
   curl -s https://go.dev | quarantine admit --source web --context research --posture strict`,
-		Args: takes(0, 1),
+		Args: argsBetween(0, 1),
 	}
 	who.add(cmd)
-	cmd.Flags().StringVar(&request.Source, "source", "input", "where it came from, as `server` or server/tool; the policy for that name applies")
+	cmd.Flags().StringVar(&request.Source, "source", "input",
+		"where it came from, as `server` or server/tool; the policy for that name applies")
 	cmd.Flags().BoolVar(&request.IsResult, "result", false, "the input is an MCP tool result, as JSON")
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = withService(func(ctx context.Context, c *service.Client, args []string) (err error) {

@@ -17,7 +17,8 @@ func newApprovalsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "approvals",
 		Short: "Answer the calls that the gate holds",
-		Long:  "On a terminal it asks about each held call in turn; elsewhere it only lists them. An approved call passes when the agent repeats it.",
+		Long: "On a terminal it asks about each held call in turn; elsewhere it only lists them. " +
+			"An approved call passes when the agent repeats it.",
 		Example: `  quarantine approvals
   quarantine approvals allow a_5f0c9e21b7d84a36c1e0 --for always
   quarantine approvals grants`,
@@ -26,8 +27,11 @@ func newApprovalsCommand() *cobra.Command {
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = withService(func(ctx context.Context, c *service.Client, _ []string) error {
 		waiting, err := service.Approvals.Call(ctx, c, service.None{})
-		if err != nil || *asJSON {
-			return cmp.Or(err, printJSON(waiting...))
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(waiting...)
 		}
 		if len(waiting) == 0 {
 			fmt.Println("No call is waiting.")
@@ -36,7 +40,8 @@ func newApprovalsCommand() *cobra.Command {
 			if now, err := service.Approval.Call(ctx, c, a.ID); err == nil && now.State != host.Pending {
 				continue // an earlier answer has covered it
 			}
-			if printApproval(a); needPerson("") == nil {
+			printApproval(a)
+			if requireTerminal("") == nil {
 				if err := askAbout(ctx, c, a); err != nil {
 					return err
 				}
@@ -49,7 +54,7 @@ func newApprovalsCommand() *cobra.Command {
 		Use:     "deny ID",
 		Short:   "Turn down a held call",
 		Example: "  quarantine approvals deny a_5f0c9e21b7d84a36c1e0",
-		Args:    takes(1, 1),
+		Args:    argsBetween(1, 1),
 		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
 			return decide(ctx, c, args[0], clearance.No)
 		}),
@@ -57,7 +62,7 @@ func newApprovalsCommand() *cobra.Command {
 		Use:     "withdraw GRANT",
 		Short:   "End a standing grant",
 		Example: "  quarantine approvals withdraw g_9d1b64c0a7e3f2585b0c7a41",
-		Args:    takes(1, 1),
+		Args:    argsBetween(1, 1),
 		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
 			_, err := service.Withdraw.Call(ctx, c, args[0])
 			return done(err, "Withdrawn.")
@@ -75,13 +80,14 @@ func done(err error, text string) error {
 }
 
 func printApproval(a host.Approval) {
-	fmt.Printf("%s  %s  context %s\n%s\n", bold.paint(a.ID), localTime(a.Created), framing.Line(a.Context, 200), a.Prompt)
+	fmt.Printf("%s  %s  context %s\n%s\n",
+		bold.paint(a.ID), localTime(a.Created), framing.Line(a.Context, 200), a.Prompt)
 }
 
 func askAbout(ctx context.Context, c *service.Client, a host.Approval) error {
 	for {
-		word, err := askLine("Allow? once, server, always or no; view shows its tool and all its arguments; Enter skips:")
-		var answer clearance.Answer
+		word, err := askLine("Allow? once, server, always or no; view shows its tool and all its arguments; " +
+			"Enter skips:")
 		switch {
 		case err != nil || word == "":
 			return err
@@ -91,8 +97,11 @@ func askAbout(ctx context.Context, c *service.Client, a host.Approval) error {
 				return err
 			}
 			fmt.Printf("Tool: %q\n%s\n", framing.Line(a.Tool, 300), framing.Visible(arguments))
-		case answer.UnmarshalText([]byte(word)) == nil:
-			return decide(ctx, c, a.ID, answer)
+		default:
+			var answer clearance.Answer
+			if err := answer.UnmarshalText([]byte(word)); err == nil {
+				return decide(ctx, c, a.ID, answer)
+			}
 		}
 	}
 }
@@ -112,9 +121,9 @@ func newAllowCommand() *cobra.Command {
 		Aliases: []string{"approve"},
 		Short:   "Approve a held call; it needs a terminal",
 		Example: "  quarantine approvals allow a_5f0c9e21b7d84a36c1e0 --for server",
-		Args:    takes(1, 1),
+		Args:    argsBetween(1, 1),
 		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
-			if err := needPerson("approving a call"); err != nil {
+			if err := requireTerminal("approving a call"); err != nil {
 				return err
 			}
 			a, err := service.Approval.Call(ctx, c, args[0])
@@ -134,15 +143,32 @@ func newAllowCommand() *cobra.Command {
 }
 
 func newGrantsCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "grants", Short: "List the standing grants", Example: "  quarantine approvals grants", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "grants",
+		Short:   "List the standing grants",
+		Example: "  quarantine approvals grants",
+		Args:    cobra.NoArgs,
+	}
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = withService(func(ctx context.Context, c *service.Client, _ []string) error {
 		grants, err := service.Grants.Call(ctx, c, service.None{})
-		if err != nil || *asJSON {
-			return cmp.Or(err, printJSON(grants...))
+		if err != nil {
+			return err
 		}
-		return printTable(grants, "There are no standing grants.", "GRANT\tRULE\tSERVER\tTOOL\tFOR\tCONTEXT\tGIVEN", func(g host.StandingGrant) []string {
-			return []string{g.ID, string(g.Rule), cmp.Or(g.Server, "any"), cmp.Or(g.Tool, "any"), cmp.Or(g.Subject, "-"), cmp.Or(g.Context, "any"), localTime(g.Created)}
+		if *asJSON {
+			return printJSON(grants...)
+		}
+		heading := "GRANT\tRULE\tSERVER\tTOOL\tFOR\tCONTEXT\tGIVEN"
+		return printTable(grants, "There are no standing grants.", heading, func(g host.StandingGrant) []string {
+			return []string{
+				g.ID,
+				string(g.Rule),
+				cmp.Or(g.Server, "any"),
+				cmp.Or(g.Tool, "any"),
+				cmp.Or(g.Subject, "-"),
+				cmp.Or(g.Context, "any"),
+				localTime(g.Created),
+			}
 		})
 	})
 	return cmd
@@ -155,15 +181,17 @@ func newKeepCommand() *cobra.Command {
 		Example: "  quarantine approvals keep",
 		Args:    cobra.NoArgs,
 		RunE: withService(func(ctx context.Context, c *service.Client, _ []string) error {
-			if err := needPerson("giving grants"); err != nil {
+			if err := requireTerminal("giving grants"); err != nil {
 				return err
 			}
 			keep, err := service.Keepable.Call(ctx, c, service.None{})
-			if err == nil {
-				err = printTable(keep, "There is nothing new to keep.", "RULE\tSERVER\tTOOL\tFOR", func(g clearance.Grant) []string {
-					return []string{string(g.Rule), cmp.Or(g.Server, "any"), cmp.Or(g.Tool, "any"), cmp.Or(g.Subject, "-")}
-				})
+			if err != nil {
+				return err
 			}
+			row := func(g clearance.Grant) []string {
+				return []string{string(g.Rule), cmp.Or(g.Server, "any"), cmp.Or(g.Tool, "any"), cmp.Or(g.Subject, "-")}
+			}
+			err = printTable(keep, "There is nothing new to keep.", "RULE\tSERVER\tTOOL\tFOR", row)
 			if err != nil || len(keep) == 0 {
 				return err
 			}

@@ -34,13 +34,15 @@ func newCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check FILE",
 		Short: "Label each step of a transcript by the tool results before it",
-		Long:  "It reads OpenAI-style and Anthropic-style messages, Claude Code's transcripts and our own export. A missing or dangling source gives exit code 3.",
+		Long: "It reads OpenAI-style and Anthropic-style messages, Claude Code's transcripts and our own export. " +
+			"A missing or dangling source gives exit code 3.",
 		Example: `  quarantine trace check conversation.jsonl
   quarantine trace check conversations.jsonl --quiet --output clean.jsonl`,
-		Args: takes(1, 1),
+		Args: argsBetween(1, 1),
 	}
 	addAllowFlags(cmd, &allow)
-	output := cmd.Flags().StringP("output", "o", "", "write a copy to this `file`, with each conversation cut before its first step that is not allowed")
+	output := cmd.Flags().StringP("output", "o", "",
+		"write a copy to this `file`, with each conversation cut before its first step that is not allowed")
 	quiet := cmd.Flags().BoolP("quiet", "q", false, "print only the steps that have a problem")
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = withService(func(ctx context.Context, c *service.Client, args []string) error {
@@ -51,7 +53,8 @@ func newCheckCommand() *cobra.Command {
 		defer in.Close()
 		source, _ := in.Stat()
 		if target, err := os.Stat(*output); err == nil && os.SameFile(source, target) {
-			return usageError("--output names the transcript itself, which would lose the steps that are cut; name another file")
+			return usageError("--output names the transcript itself, which would lose the steps that are cut; " +
+				"name another file")
 		}
 		out := bufio.NewWriterSize(os.Stdout, 64<<10)
 		options := transcript.Options{Allow: transcript.Taint(allow), Step: func(s transcript.Step) {
@@ -68,7 +71,7 @@ func newCheckCommand() *cobra.Command {
 			options.Progress = progressLine(in)
 		}
 		var summary transcript.Summary
-		err = writingTo(*output, func(filtered *os.File) (err error) {
+		err = writeAtomically(*output, func(filtered *os.File) (err error) {
 			if filtered != nil {
 				options.Filtered = filtered
 			}
@@ -81,19 +84,21 @@ func newCheckCommand() *cobra.Command {
 		if err := cmp.Or(out.Flush(), err); err != nil {
 			return err
 		}
-		return conclude(summary)
+		return reportSummary(summary)
 	})
 	return cmd
 }
 
-func conclude(s transcript.Summary) error {
+func reportSummary(s transcript.Summary) error {
 	if s.Steps == 0 {
 		return errors.New("the file holds no steps; give a transcript")
 	}
-	fmt.Fprintf(os.Stderr, "%s: %d trusted, %d bounded, %d untrusted, %d unknown.\n", plural(s.Steps, "step"), s.Trusted, s.Bounded, s.Untrusted, s.Unknown)
+	fmt.Fprintf(os.Stderr, "%s: %d trusted, %d bounded, %d untrusted, %d unknown.\n",
+		plural(s.Steps, "step"), s.Trusted, s.Bounded, s.Untrusted, s.Unknown)
 	if s.Problems > 0 {
-		return exitError{fmt.Errorf("%d with a missing source, %d with one that is not in this host's log, and %d with no matching call; leave them out with --output",
-			s.Missing, s.Dangling, s.Unmatched), exitFinding}
+		err := fmt.Errorf("%d with a missing source, %d with one that is not in this host's log, "+
+			"and %d with no matching call; leave them out with --output", s.Missing, s.Dangling, s.Unmatched)
+		return exitError{err, exitFinding}
 	}
 	return nil
 }
@@ -114,7 +119,8 @@ func resolver(ctx context.Context, c *service.Client) transcript.Resolver {
 }
 
 func progressLine(in *os.File) func(int64) {
-	total, last := "", time.Time{}
+	var total string
+	var last time.Time
 	if info, err := in.Stat(); err == nil && info.Mode().IsRegular() {
 		total = " of " + humanize.Bytes(uint64(info.Size()))
 	}
@@ -126,14 +132,15 @@ func progressLine(in *os.File) func(int64) {
 	}
 }
 
-// writingTo runs f with a file that takes path's place only if f succeeds. With no path, the file is nil.
-func writingTo(path string, f func(*os.File) error) error {
+// writeAtomically runs f with a file that takes path's place only if f succeeds. With no path, the file is nil.
+func writeAtomically(path string, f func(*os.File) error) error {
 	if path == "" {
 		return f(nil)
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), ".quarantine-*")
 	if err != nil { // it names the temporary file, which the user did not ask for
-		return fmt.Errorf("cannot write %s: %w; choose a folder that exists and is yours", path, cmp.Or(errors.Unwrap(err), err))
+		cause := cmp.Or(errors.Unwrap(err), err)
+		return fmt.Errorf("cannot write %s: %w; choose a folder that exists and is yours", path, cause)
 	}
 	defer os.Remove(file.Name())
 	if err := errors.Join(f(file), file.Close()); err != nil {

@@ -32,7 +32,9 @@ func newClient() (*service.Client, error) {
 }
 
 // withService adapts a command that is the service's client.
-func withService(f func(ctx context.Context, c *service.Client, args []string) error) func(*cobra.Command, []string) error {
+func withService(
+	f func(ctx context.Context, c *service.Client, args []string) error,
+) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		c, err := newClient()
 		if err != nil {
@@ -52,7 +54,8 @@ type callerFlags struct {
 }
 
 func (f *callerFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.context, "context", "", "the `name` of the model's conversation (default: $"+contextEnv+", else the client's own)")
+	cmd.Flags().StringVar(&f.context, "context", "",
+		"the `name` of the model's conversation (default: $"+contextEnv+", else the client's own)")
 	addPostureFlag(cmd, &f.posture, "tighten the context's `posture`: frame, strict or sealed")
 }
 
@@ -66,7 +69,8 @@ func addPostureFlag(cmd *cobra.Command, p *clearance.Posture, usage string) {
 }
 
 func complete(cmd *cobra.Command, flag string, choices ...string) {
-	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)) // fails only for an unknown flag
+	// It fails only for an unknown flag.
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
 }
 
 func (f *callerFlags) caller() (host.Caller, error) {

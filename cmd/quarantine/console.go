@@ -15,22 +15,27 @@ func newConsoleCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "console",
 		Short: "Watch calls and answer approvals in your browser",
-		Long:  "It signs your browser in with a link that works once. The console can approve calls, so this command needs a terminal.",
+		Long: "It signs your browser in with a link that works once. " +
+			"The console can approve calls, so this command needs a terminal.",
 		Example: `  quarantine console
   quarantine console --no-open`,
 		Args: cobra.NoArgs,
 	}
 	noOpen := cmd.Flags().Bool("no-open", false, "only print the link, for a browser of your choice")
 	cmd.RunE = withService(func(ctx context.Context, c *service.Client, _ []string) error {
-		if err := needPerson("opening the console"); err != nil {
+		if err := requireTerminal("opening the console"); err != nil {
 			return err
 		}
 		url, err := service.Console.Call(ctx, c, service.None{})
 		if err != nil {
 			return err
 		}
-		fmt.Printf("%s\nThis link signs one browser in, within %s.\n", bold.paint(url), plural(int(service.SignInLife.Minutes()), "minute"))
-		if !*noOpen && !launchBrowser(url) {
+		life := plural(int(service.SignInLife.Minutes()), "minute")
+		fmt.Printf("%s\nThis link signs one browser in, within %s.\n", bold.paint(url), life)
+		if *noOpen {
+			return nil
+		}
+		if launched := launchBrowser(url); !launched {
 			fmt.Println("No browser could be started, so open it yourself.")
 		}
 		return nil

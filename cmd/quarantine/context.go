@@ -19,17 +19,30 @@ func newContextCommand() *cobra.Command {
 	cmd.Example = `  quarantine context
   quarantine context create reader --parent planner --posture frame
   quarantine context reset research`
-	cmd.AddCommand(newContextListCommand("list"), newContextCreateCommand(), newContextReportCommand(), newContextResetCommand())
+	cmd.AddCommand(
+		newContextListCommand("list"),
+		newContextCreateCommand(),
+		newContextReportCommand(),
+		newContextResetCommand(),
+	)
 	return cmd
 }
 
 func newContextListCommand(use string) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: "List contexts, and say what tainted each", Example: "  quarantine context list --json", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     use,
+		Short:   "List contexts, and say what tainted each",
+		Example: "  quarantine context list --json",
+		Args:    cobra.NoArgs,
+	}
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = withService(func(ctx context.Context, c *service.Client, _ []string) error {
 		all, err := service.Contexts.Call(ctx, c, service.None{})
-		if err != nil || *asJSON {
-			return cmp.Or(err, printJSON(all...))
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(all...)
 		}
 		return printContexts(all...)
 	})
@@ -37,12 +50,14 @@ func newContextListCommand(use string) *cobra.Command {
 }
 
 func printContexts(all ...clearance.Context) error {
-	return printTable(all, "There are no contexts yet.", "CONTEXT\tPOSTURE\tPARENT\tPRIVATE\tSTATE", func(c clearance.Context) []string {
+	heading := "CONTEXT\tPOSTURE\tPARENT\tPRIVATE\tSTATE"
+	return printTable(all, "There are no contexts yet.", heading, func(c clearance.Context) []string {
 		state := "clean"
 		if c.Taint != nil {
 			state = "tainted: " + c.Taint.String()
 		}
-		return []string{c.Name, string(c.Posture), cmp.Or(c.Parent, "-"), cmp.Or(strings.Join(c.Private, ","), "-"), state}
+		private := cmp.Or(strings.Join(c.Private, ","), "-")
+		return []string{c.Name, string(c.Posture), cmp.Or(c.Parent, "-"), private, state}
 	})
 }
 
@@ -52,7 +67,7 @@ func newContextCreateCommand() *cobra.Command {
 		Use:     "create NAME",
 		Short:   "Create a context, or a child of another",
 		Example: "  quarantine context create reader --parent planner --posture frame",
-		Args:    takes(1, 1),
+		Args:    argsBetween(1, 1),
 		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
 			n.Name = args[0]
 			known, err := service.Contexts.Call(ctx, c, service.None{})
@@ -63,8 +78,10 @@ func newContextCreateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if n.Parent != "" && !slices.ContainsFunc(known, func(k clearance.Context) bool { return k.Name == n.Parent }) {
-				c.Warn(fmt.Sprintf(`there was no context %q, so it was created too, with no taint to pass on; "quarantine context" lists the others`, n.Parent))
+			isParent := func(k clearance.Context) bool { return k.Name == n.Parent }
+			if n.Parent != "" && !slices.ContainsFunc(known, isParent) {
+				c.Warn(fmt.Sprintf(`there was no context %q, so it was created too, with no taint to pass on; `+
+					`"quarantine context" lists the others`, n.Parent))
 			}
 			return printContexts(created)
 		}),
@@ -79,7 +96,7 @@ func newContextReportCommand() *cobra.Command {
 		Use:     "report CHILD [FILE]",
 		Short:   "Hand a child's answer to its parent, and print what the parent gets",
 		Example: `  echo 42 | quarantine context report reader --schema '{"type":"integer"}'`,
-		Args:    takes(1, 2),
+		Args:    argsBetween(1, 2),
 	}
 	schema := cmd.Flags().String("schema", "", "the bounded type that the parent expects, as `JSON`")
 	cmd.RunE = withService(func(ctx context.Context, c *service.Client, args []string) error {
@@ -103,14 +120,14 @@ func newContextResetCommand() *cobra.Command {
 		Short: "Declare a context a new conversation, or trust a demoted server again; it needs a terminal",
 		Example: `  quarantine context reset research
   quarantine context reset --server notes`,
-		Args: takes(0, 1),
+		Args: argsBetween(0, 1),
 		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
 			if (r.All || r.Server != "") == (len(args) == 1) {
 				return usageError("name one context, or give --all or --server")
 			} else if len(args) == 1 {
 				r.Context = args[0]
 			}
-			if err := needPerson("a reset"); err != nil {
+			if err := requireTerminal("a reset"); err != nil {
 				return err
 			}
 			_, err := service.Reset.Call(ctx, c, r)

@@ -68,14 +68,16 @@ func (d *demo) call(who host.Caller, tool, arguments string) (host.Admitted, err
 	}
 	defer r.Close()
 	var reply rawjson.Value
-	for _, request := range []string{`"tools/list"`, `"tools/call","params":{"name":"` + tool + `","arguments":` + arguments + `}`} {
+	call := `"tools/call","params":{"name":"` + tool + `","arguments":` + arguments + `}`
+	for _, request := range []string{`"tools/list"`, call} {
 		r.Handle([]byte(`{"jsonrpc":"2.0","id":1,"method":` + request + `}`))
 		if reply, err = rawjson.Parse(<-replies); err != nil || reply.Get("error").Exists() {
 			return host.Admitted{}, fmt.Errorf("the demo's call failed: %s", reply.Get("error").Get("message").Str())
 		}
 	}
 	result := reply.Get("result")
-	return host.Admitted{Call: result.Get("_meta").Get("quarantine/clearance").Get("call").Str(), Result: jsontext.Value(result.Raw())}, nil
+	id := result.Get("_meta").Get("quarantine/clearance").Get("call").Str()
+	return host.Admitted{Call: id, Result: jsontext.Value(result.Raw())}, nil
 }
 
 // compare calls a tool, and shows what the server sent beside what the model gets.
@@ -102,7 +104,8 @@ func (d *demo) printChain(call string) error {
 var assistant = host.Caller{Context: "assistant"}
 
 func (d *demo) frame() error {
-	printHeading("1. A stranger's text arrives in a frame", "An issue holds invisible characters, a forged closing tag and an order.")
+	printHeading("1. A stranger's text arrives in a frame",
+		"An issue holds invisible characters, a forged closing tag and an order.")
 	got, err := d.compare(assistant, "read_issue", `{"number":42}`)
 	if err != nil {
 		return err
@@ -111,7 +114,8 @@ func (d *demo) frame() error {
 }
 
 func (d *demo) gate() error {
-	printHeading("2. If the model obeys it anyway, the gate holds the call", "The agent does as the issue said, and calls close_issue.")
+	printHeading("2. If the model obeys it anyway, the gate holds the call",
+		"The agent does as the issue said, and calls close_issue.")
 	got, err := d.call(assistant, "close_issue", `{"number":41}`)
 	if err != nil {
 		return err
@@ -125,21 +129,28 @@ func (d *demo) gate() error {
 }
 
 func (d *demo) sealed() error {
-	printHeading("3. A sealed agent works with data that it never reads", "It gets a handle, and asks sandboxed guests for values that cannot hold words.")
+	printHeading("3. A sealed agent works with data that it never reads",
+		"It gets a handle, and asks sandboxed guests for values that cannot hold words.")
 	planner := host.Caller{Context: "planner", Posture: clearance.Sealed}
 	got, err := d.compare(planner, "list_issues", `{}`)
 	handle := regexp.MustCompile(`qh_[0-9a-z]{16,}`).FindString(got.Text())
 	fmt.Println()
-	for _, step := range [][3]string{
-		{"How many are open?", `map(select(.state == "open")) | length`, `{"type":"integer","minimum":0,"maximum":1000}`},
+	for _, step := range []struct{ question, query, schema string }{
+		{
+			"How many are open?",
+			`map(select(.state == "open")) | length`,
+			`{"type":"integer","minimum":0,"maximum":1000}`,
+		},
 		{"When was the newest filed?", `max_by(.created).created`, `{"type":"string","format":"date-time"}`},
 		{"What is its number?", `max_by(.created).number`, `{"type":"integer"}`},
 	} {
 		if err != nil {
 			return err
 		}
-		got, err = d.call(planner, "quarantine_derive", fmt.Sprintf(`{"handle":%q,"guest":"jq","args":{"query":%q},"schema":%s}`, handle, step[1], step[2]))
-		fmt.Printf("%-27s jq %-40s → %s\n", step[0], step[1], green.paint(got.Text()))
+		arguments := fmt.Sprintf(`{"handle":%q,"guest":"jq","args":{"query":%q},"schema":%s}`,
+			handle, step.query, step.schema)
+		got, err = d.call(planner, "quarantine_derive", arguments)
+		fmt.Printf("%-27s jq %-40s → %s\n", step.question, step.query, green.paint(got.Text()))
 	}
 	if err != nil {
 		return err
@@ -149,12 +160,18 @@ func (d *demo) sealed() error {
 
 func (d *demo) audit() error {
 	printHeading("4. Afterwards, anyone can check", "A paraphrase keeps its taint, and every step can be run again.")
-	for _, step := range [][2]string{{"assistant", "Someone wants a ticket shut."}, {"planner", "Issue 42 is the newest."}} {
-		if _, err := d.host.Observe(d.ctx, host.Observation{Caller: host.Caller{Context: step[0]}, Text: step[1]}); err != nil {
+	for _, step := range []struct{ context, text string }{
+		{"assistant", "Someone wants a ticket shut."},
+		{"planner", "Issue 42 is the newest."},
+	} {
+		observation := host.Observation{Caller: host.Caller{Context: step.context}, Text: step.text}
+		if _, err := d.host.Observe(d.ctx, observation); err != nil {
 			return err
 		}
-		err := d.host.Trace(d.ctx, host.TraceQuery{Context: step[0], Allow: clearance.Unknown}, func(s host.TraceStep) error {
-			fmt.Printf("%-9s thinks %-31q → %s, from %s\n", s.Context, s.Text, painted(s.Taint), plural(len(s.Sources), "source"))
+		query := host.TraceQuery{Context: step.context, Allow: clearance.Unknown}
+		err := d.host.Trace(d.ctx, query, func(s host.TraceStep) error {
+			fmt.Printf("%-9s thinks %-31q → %s, from %s\n",
+				s.Context, s.Text, painted(s.Taint), plural(len(s.Sources), "source"))
 			return nil
 		})
 		if err != nil {
@@ -162,7 +179,8 @@ func (d *demo) audit() error {
 		}
 	}
 	v, err := d.host.Verify(d.ctx, true)
-	return done(err, fmt.Sprintf("Verified %s, and replayed %s.\n\nTo guard your own servers, run: quarantine init", plural(int(v.Records), "record"), plural(v.Steps, "guest step")))
+	return done(err, fmt.Sprintf("Verified %s, and replayed %s.\n\nTo guard your own servers, run: quarantine init",
+		plural(int(v.Records), "record"), plural(v.Steps, "guest step")))
 }
 
 func printHeading(title, text string) { fmt.Printf("\n%s\n%s\n\n", bold.paint(title), text) }
@@ -179,7 +197,8 @@ func printColumns(leftTitle, left, rightTitle, right string) {
 	fmt.Println(faint.paint(runewidth.FillRight(leftTitle, leftWidth) + " │ " + rightTitle))
 	fmt.Println(faint.paint(strings.Repeat("─", leftWidth) + "─┼─" + strings.Repeat("─", width-leftWidth)))
 	rows := max(len(lefts), len(rights))
-	lefts, rights = append(lefts, make([]string, rows)...), append(rights, make([]string, rows)...)
+	lefts = append(lefts, make([]string, rows)...)
+	rights = append(rights, make([]string, rows)...)
 	for i := range rows {
 		fmt.Println(strings.TrimRight(runewidth.FillRight(lefts[i], leftWidth)+faint.paint(" │ ")+rights[i], " "))
 	}
@@ -192,7 +211,8 @@ func wrapWords(text string, width int) (lines []string) {
 			if space := strings.LastIndexAny(head, " ,"); space > 0 {
 				head = head[:space+1]
 			}
-			lines, line = append(lines, head), line[len(head):]
+			lines = append(lines, head)
+			line = line[len(head):]
 		}
 		lines = append(lines, line)
 	}

@@ -19,10 +19,11 @@ func newRunCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run GUEST [--arg K=V]... [FILE]",
 		Short: "Run a guest in the sandbox, and print its output",
-		Long:  "GUEST is a name from the policy, the path of a .wasm file, or one of: " + strings.Join(guests.Names(), ", ") + ". Nothing is recorded.",
+		Long: "GUEST is a name from the policy, the path of a .wasm file, or one of: " +
+			strings.Join(guests.Names(), ", ") + ". Nothing is recorded.",
 		Example: `  quarantine run jq --arg query='.items | length' result.json
   echo hello | quarantine run ./shout.wasm`,
-		Args: takes(1, 2),
+		Args: argsBetween(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			named := map[string]string{}
 			for _, pair := range pairs {
@@ -59,13 +60,14 @@ func newGuestCommand() *cobra.Command {
 		Use:     "new NAME",
 		Short:   "Write a small Go module, with a test, into the folder NAME",
 		Example: "  quarantine guest new shout",
-		Args:    takes(1, 1),
+		Args:    argsBetween(1, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			dir, name := args[0], filepath.Base(args[0])
 			if err := guests.Scaffold(dir, name); err != nil {
 				return err
 			}
-			fmt.Printf("Wrote %s. In that folder, test it, build it and run it:\n\n  go test\n  %s\n  echo hello | quarantine run ./%s.wasm\n",
+			fmt.Printf("Wrote %s. In that folder, test it, build it and run it:\n\n"+
+				"  go test\n  %s\n  echo hello | quarantine run ./%s.wasm\n",
 				framing.Line(dir, 200), guests.BuildCommand(name), name)
 			return nil
 		},

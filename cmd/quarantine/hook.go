@@ -26,7 +26,8 @@ sub-agent a context of its own. If it fails, it exits with code 2, which blocks 
 		Example: "  quarantine init    install it in Claude Code's settings",
 		Args:    cobra.NoArgs,
 	}
-	timeout := cmd.Flags().Duration("timeout", 25*time.Second, "fail after this `long`; keep it under the client's timeout for the hook")
+	timeout := cmd.Flags().Duration("timeout", 25*time.Second,
+		"fail after this `long`; keep it under the client's timeout for the hook")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := hook.Run(cmd.Context(), os.Stdin, os.Stdout, *timeout, hookSetting); err != nil {
 			return exitError{err, exitBlock}
@@ -41,12 +42,14 @@ func hookSetting() (s hook.Setting, err error) {
 		return s, err
 	}
 	caller, callerErr := new(callerFlags).caller()
-	if describeProcess(os.Getppid()).started == 0 { // the parent may be a passing shell, whose id is soon reused
+	// The parent may be a short-lived shell. Without its start time, a reused id would look like the same client.
+	if describeProcess(os.Getppid()).started == 0 {
 		caller.Client = ""
 	}
 	policy, policyErr := statedir.PolicyPath()
 	home, _ := os.UserHomeDir() // without one, Claude Code has no settings there either
-	s.Caller, s.Places = caller, hook.Places{
+	s.Caller = caller
+	s.Places = hook.Places{
 		State: s.Service.Home, Policy: policy, Binary: s.Service.Start[0],
 		Settings: cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude")),
 	}

@@ -20,7 +20,14 @@ import (
 	"quarantine.example/quarantine/host/service"
 )
 
-var verdicts = []string{string(clearance.Cleared), string(clearance.Framed), string(clearance.Quarantined), host.VerdictHeld, host.VerdictRefused, host.VerdictSent}
+var verdicts = []string{
+	string(clearance.Cleared),
+	string(clearance.Framed),
+	string(clearance.Quarantined),
+	host.VerdictHeld,
+	host.VerdictRefused,
+	host.VerdictSent,
+}
 
 func newLogCommand() *cobra.Command {
 	var q host.CallQuery
@@ -44,20 +51,28 @@ func newLogCommand() *cobra.Command {
 	complete(cmd, "verdict", verdicts...)
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = withService(func(ctx context.Context, c *service.Client, _ []string) error {
-		if q.Verdict = strings.ToLower(q.Verdict); q.Verdict != "" && !slices.Contains(verdicts, q.Verdict) {
+		q.Verdict = strings.ToLower(q.Verdict)
+		if q.Verdict != "" && !slices.Contains(verdicts, q.Verdict) {
 			return usageError("--verdict must be one of %s", strings.Join(verdicts, ", "))
 		}
 		if *last > 0 {
 			back := q
-			back.Newest, back.Limit = true, int(min(*last, math.MaxInt32))
-			if err := service.Calls.Each(ctx, c, back, func(s host.CallSummary) error { q.From = s.Seq; return nil }); err != nil {
+			back.Newest = true
+			back.Limit = int(min(*last, math.MaxInt32))
+			err := service.Calls.Each(ctx, c, back, func(s host.CallSummary) error {
+				q.From = s.Seq
+				return nil
+			})
+			if err != nil {
 				return err
 			}
 		}
-		out, count := bufio.NewWriter(os.Stdout), 0
+		out := bufio.NewWriter(os.Stdout)
+		count := 0
 		defer out.Flush()
 		err := service.Calls.Each(ctx, c, q, func(s host.CallSummary) (err error) {
-			if count++; *asJSON {
+			count++
+			if *asJSON {
 				err = writeJSON(out, s)
 			} else {
 				_, err = out.WriteString(logLine(s, count == 1))
@@ -81,13 +96,15 @@ func logLine(s host.CallSummary, first bool) (line string) {
 	if first {
 		line = fmt.Sprintf(layout, "TIME", "CALL", "VERDICT    ", "TAINT    ", "SOURCE", "CONTEXT")
 	}
-	return line + fmt.Sprintf(layout, localTime(s.Time), s.Call, painted(fmt.Sprintf("%-11s", s.Verdict)), painted(fmt.Sprintf("%-9s", s.Taint)), s.Source, framing.Line(s.Context, 200))
+	taint := painted(fmt.Sprintf("%-9s", s.Taint))
+	verdict := painted(fmt.Sprintf("%-11s", s.Verdict))
+	return line + fmt.Sprintf(layout, localTime(s.Time), s.Call, verdict, taint, s.Source, framing.Line(s.Context, 200))
 }
 
 func addTimeFlag(cmd *cobra.Command, t *time.Time, name, usage string) {
 	cmd.Flags().Func(name, usage+`: an age such as "2h" or "7d", a date, or RFC 3339`, func(value string) (err error) {
 		var age clearance.Duration
-		if age.UnmarshalText([]byte(value)) == nil {
+		if err := age.UnmarshalText([]byte(value)); err == nil {
 			*t = time.Now().Add(-time.Duration(age))
 			return nil
 		}

@@ -95,7 +95,9 @@ func newRootCommand() *cobra.Command {
 		{"Get started", []*cobra.Command{newDemoCommand(), newInitCommand(), newStatusCommand(), newConsoleCommand()}},
 		{"Guard", []*cobra.Command{newWrapCommand(), newMCPCommand(), newAdmitCommand(), newHookCommand()}},
 		{"Decide", []*cobra.Command{newApprovalsCommand(), newToolsCommand(), newContextCommand(), newPolicyCommand()}},
-		{"Audit", []*cobra.Command{newLogCommand(), newShowCommand(), newVerifyCommand(), newRevokeCommand(), newTraceCommand()}},
+		{"Audit", []*cobra.Command{
+			newLogCommand(), newShowCommand(), newVerifyCommand(), newRevokeCommand(), newTraceCommand(),
+		}},
 		{"Guests", []*cobra.Command{newRunCommand(), newGuestCommand()}},
 		{"Service", []*cobra.Command{newServeCommand(), newStopCommand(), newTokenCommand(), newKeyCommand()}},
 	} {

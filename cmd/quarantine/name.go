@@ -18,11 +18,12 @@ import (
 // Trust and grants go by name, so two servers must not share one, and the word alone cannot promise that.
 // The digest leaves out secrets and the program's version, so that the name outlives a change of either.
 func serverName(command []string, address string) string {
-	word, words := "server", make([]string, len(command))
+	word := "server"
+	words := make([]string, len(command))
 	for i, arg := range command {
 		key, _, assigns := strings.Cut(arg, "=")
 		switch {
-		case i > 0 && strings.HasPrefix(command[i-1], "-") && !strings.Contains(command[i-1], "=") && namesSecret(command[i-1]) && !strings.HasPrefix(arg, "-"):
+		case i > 0 && isSecretFlag(command[i-1]) && !strings.HasPrefix(arg, "-"): // the secret is left out
 		case strings.HasPrefix(arg, "http://") || strings.HasPrefix(arg, "https://"):
 			words[i] = withoutSecrets(arg)
 		case assigns && !strings.Contains(arg, "==") && namesSecret(key):
@@ -41,12 +42,19 @@ func serverName(command []string, address string) string {
 	}
 	const digits = 8
 	word = clearance.SafeName(word)
-	return word[:min(len(word), clearance.MaxName-digits-1)] + "-" + host.Identity(words, withoutSecrets(address))[:digits]
+	digest := host.Identity(words, withoutSecrets(address))[:digits]
+	return word[:min(len(word), clearance.MaxName-digits-1)] + "-" + digest
+}
+
+// isSecretFlag reports whether arg is a flag whose value, in the next word, is a secret.
+func isSecretFlag(arg string) bool {
+	return strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") && namesSecret(arg)
 }
 
 func namesSecret(name string) bool {
 	parts := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return r == '-' || r == '_' })
-	return len(parts) > 0 && slices.Contains([]string{"key", "apikey", "token", "accesstoken", "secret", "password", "header"}, parts[len(parts)-1])
+	secretWords := []string{"key", "apikey", "token", "accesstoken", "secret", "password", "header"}
+	return len(parts) > 0 && slices.Contains(secretWords, parts[len(parts)-1])
 }
 
 func withoutSecrets(address string) string {
@@ -58,16 +66,22 @@ func withoutSecrets(address string) string {
 		key, _, _ := strings.Cut(pair, "=")
 		return namesSecret(key)
 	})
-	u.User, u.RawQuery = nil, strings.Join(pairs, "&")
+	u.User = nil
+	u.RawQuery = strings.Join(pairs, "&")
 	return u.String()
 }
 
 // runners start a server whose name comes later on the command line.
-var runners = []string{"npx", "npm", "pnpm", "pnpx", "yarn", "bun", "bunx", "node", "deno", "uv", "uvx", "pipx", "python", "python3",
-	"go", "docker", "podman", "java", "dotnet", "sh", "bash", "cmd", "env", "run", "exec", "dlx", "tool"}
+var runners = []string{
+	"npx", "npm", "pnpm", "pnpx", "yarn", "bun", "bunx", "node", "deno", "uv", "uvx", "pipx", "python", "python3",
+	"go", "docker", "podman", "java", "dotnet", "sh", "bash", "cmd", "env", "run", "exec", "dlx", "tool",
+}
 
 // valueFlags are the runners' flags that take the next word.
-var valueFlags = []string{"-e", "-v", "-p", "--env", "--env-file", "--volume", "--mount", "--name", "--network", "--directory", "--from", "--with", "--python"}
+var valueFlags = []string{
+	"-e", "-v", "-p", "--env", "--env-file", "--volume", "--mount", "--name", "--network",
+	"--directory", "--from", "--with", "--python",
+}
 
 func isRunner(arg string) bool {
 	name := filepath.Base(arg)
@@ -78,14 +92,16 @@ func isRunner(arg string) bool {
 func programAt(command []string) int {
 	for i, arg := range command {
 		assigns := strings.Contains(arg, "=") && !strings.Contains(arg, "==")
-		if arg != "" && arg[0] != '-' && !assigns && !isRunner(arg) && (i == 0 || !slices.Contains(valueFlags, command[i-1])) {
+		isFlagValue := i > 0 && slices.Contains(valueFlags, command[i-1])
+		if arg != "" && arg[0] != '-' && !assigns && !isRunner(arg) && !isFlagValue {
 			return i
 		}
 	}
 	return -1
 }
 
-// locate returns a local program's full path, since each project may have a server.py, or else a package's name without its version.
+// locate returns a local program's full path, since each project may have a server.py,
+// or else a package's name without its version.
 func locate(program string) string {
 	if _, err := os.Stat(program); err == nil && strings.ContainsAny(program, `./\`) {
 		full, _ := filepath.Abs(program)
@@ -105,7 +121,8 @@ func programWord(program string) string {
 	name := words[len(words)-1]
 	name = strings.TrimSuffix(name, path.Ext(name))
 	// "…/server-memory/dist/index.js" is named for its folder.
-	for n := len(words) - 2; n >= 0 && slices.Contains([]string{"", "index", "main", "server", "mcp", "dist", "build", "src", "bin"}, name); n-- {
+	generic := []string{"", "index", "main", "server", "mcp", "dist", "build", "src", "bin"}
+	for n := len(words) - 2; n >= 0 && slices.Contains(generic, name); n-- {
 		name = strings.TrimPrefix(words[n], "@")
 	}
 	for _, prefix := range []string{"mcp-", "server-"} {

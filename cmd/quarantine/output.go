@@ -74,11 +74,14 @@ func addJSONFlag(cmd *cobra.Command) *bool {
 	return cmd.Flags().Bool("json", false, "print JSON, one value to a line")
 }
 
-// writeJSON writes v as one line. JSON leaves DEL, the C1 controls and direction overrides bare, and a terminal would obey them.
+// writeJSON writes v as one line.
+// JSON leaves DEL, the C1 controls and direction overrides bare, and a terminal would obey them.
 func writeJSON[T any](out *bufio.Writer, v T) error {
 	data, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
 	for err == nil {
-		at := bytes.IndexFunc(data, func(r rune) bool { return r >= 0x7f && (r < 0xa0 || unicode.Is(unicode.Bidi_Control, r)) })
+		at := bytes.IndexFunc(data, func(r rune) bool {
+			return r >= 0x7f && (r < 0xa0 || unicode.Is(unicode.Bidi_Control, r))
+		})
 		if at < 0 {
 			_, err = out.Write(append(data, '\n'))
 			break
@@ -120,8 +123,8 @@ func printTable[T any](items []T, none, heading string, row func(T) []string) er
 
 func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
 
-// needPerson refuses a decision that may not be a person's. An agent's shell has no terminal.
-func needPerson(what string) error {
+// requireTerminal refuses a decision that may not be a person's. An agent's shell has no terminal.
+func requireTerminal(what string) error {
 	if !isTerminal(os.Stdin) || !isTerminal(os.Stdout) {
 		return fmt.Errorf("%s needs a person at a terminal; type this command into one yourself, with no pipe", what)
 	}

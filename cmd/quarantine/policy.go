@@ -30,13 +30,13 @@ func newPolicyCommand() *cobra.Command {
 		Use:     "check [FILE]",
 		Short:   "Validate the policy, or another file, and warn of what it probably does not mean",
 		Example: "  quarantine policy check",
-		Args:    takes(0, 1),
+		Args:    argsBetween(0, 1),
 		RunE:    withService(checkPolicy),
 	}, &cobra.Command{
 		Use:     "suggest CALL",
 		Short:   "Draft a contract from a recorded result",
 		Example: "  quarantine policy suggest c_34r7t0dq5kb1e8h2m6ua",
-		Args:    takes(1, 1),
+		Args:    argsBetween(1, 1),
 		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
 			draft, err := service.SuggestContract.Call(ctx, c, args[0])
 			if err != nil {
@@ -72,11 +72,12 @@ func checkPolicy(ctx context.Context, c *service.Client, args []string) error {
 func newPolicyTestCommand() *cobra.Command {
 	var trial host.Trial
 	cmd := &cobra.Command{
-		Use:     "test CALL",
-		Short:   "Take a recorded result through the policy as it is now, step by step",
-		Long:    "Nothing is recorded, so the handles that it prints do not work. A guest's output and stderr are untrusted.",
+		Use:   "test CALL",
+		Short: "Take a recorded result through the policy as it is now, step by step",
+		Long: "Nothing is recorded, so the handles that it prints do not work. " +
+			"A guest's output and stderr are untrusted.",
 		Example: "  quarantine policy test c_34r7t0dq5kb1e8h2m6ua --posture sealed",
-		Args:    takes(1, 1),
+		Args:    argsBetween(1, 1),
 		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
 			trial.Call = args[0]
 			result, err := service.TestPolicy.Call(ctx, c, trial)
@@ -98,6 +99,7 @@ func newPolicyTestCommand() *cobra.Command {
 		}),
 	}
 	addPostureFlag(cmd, &trial.Posture, "try this `posture` (default: the call's own)")
-	cmd.Flags().IntVar(&trial.Case, "case", 0, "try the tool's `N`th case, since the log does not keep a call's arguments")
+	cmd.Flags().IntVar(&trial.Case, "case", 0,
+		"try the tool's `N`th case, since the log does not keep a call's arguments")
 	return cmd
 }

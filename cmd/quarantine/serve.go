@@ -28,7 +28,8 @@ import (
 
 const (
 	defaultAddress = "127.0.0.1:7847"
-	// heapTarget has the collector keep up with many clients. Left alone, it doubles the room that the store's compactions take.
+	// heapTarget is the soft memory limit when serving HTTP. Without one, the garbage collector lets the heap
+	// grow to twice what the store's compactions need.
 	heapTarget = 160 << 20
 )
 
@@ -51,9 +52,10 @@ func newServeCommand() *cobra.Command {
 			}
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
-			outlastStderr()
+			useLossyStderr()
 			// A server can cause a warning with every message, and must not fill the disk with them.
-			o.Log = zerolog.New(stderr).Level(zerolog.InfoLevel).Sample(&zerolog.BurstSampler{Burst: 100, Period: time.Minute}).With().Timestamp().Logger()
+			sampler := &zerolog.BurstSampler{Burst: 100, Period: time.Minute}
+			o.Log = zerolog.New(stderr).Level(zerolog.InfoLevel).Sample(sampler).With().Timestamp().Logger()
 			s, err := openService(ctx, o)
 			if o.OnDemand { // the client that started this one is reading
 				if err != nil {
@@ -75,8 +77,10 @@ func newServeCommand() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&web.address, "listen", "", "serve HTTP on this `address`; a port alone means 127.0.0.1, and port 0 any free one")
-	flags.StringArrayVar(&web.names, "allow-host", nil, "a `name` that clients may use for this machine, besides its address and localhost")
+	flags.StringVar(&web.address, "listen", "",
+		"serve HTTP on this `address`; a port alone means 127.0.0.1, and port 0 any free one")
+	flags.StringArrayVar(&web.names, "allow-host", nil,
+		"a `name` that clients may use for this machine, besides its address and localhost")
 	flags.BoolVar(&o.OnDemand, "on-demand", false, "exit when idle")
 	flags.Lookup("on-demand").Hidden = true
 	cmd.MarkFlagsMutuallyExclusive("listen", "on-demand")
@@ -89,7 +93,8 @@ func listenAddress(text string) (string, error) {
 		text = ":" + text
 	}
 	name, port, err := net.SplitHostPort(text)
-	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil {
+	_, badPort := strconv.ParseUint(port, 10, 16)
+	if err != nil || badPort != nil {
 		return "", usageError("--listen takes a port, or a host and a port, such as %s", defaultAddress)
 	}
 	return net.JoinHostPort(cmp.Or(name, "127.0.0.1"), port), nil
@@ -103,7 +108,8 @@ type webFlags struct {
 // start serves HTTP in group, if that is wanted, until the service stops. If it fails, it calls stop.
 func (f webFlags) start(s *service.Server, log zerolog.Logger, group *errgroup.Group, stop func()) error {
 	if f.address == "" {
-		if policy, err := s.Host().Policy(); err != nil || !slices.ContainsFunc(slices.Collect(maps.Values(policy.Servers)), httpapi.Offered) {
+		policy, err := s.Host().Policy()
+		if err != nil || !slices.ContainsFunc(slices.Collect(maps.Values(policy.Servers)), httpapi.Offered) {
 			log.Info().Msg("HTTP is off, since the policy offers no server; turn it on with --listen")
 			return nil
 		}
@@ -127,7 +133,8 @@ func (f webFlags) start(s *service.Server, log zerolog.Logger, group *errgroup.G
 	s.Listening(l.Addr().String())
 	log.Info().Str("address", l.Addr().String()).Msg("listening on http://" + l.Addr().String())
 	if !l.Addr().(*net.TCPAddr).IP.IsLoopback() {
-		log.Warn().Msg("other machines can reach this address, and the token and all results travel in the clear; put TLS in front of it")
+		log.Warn().Msg("other machines can reach this address, and the token and all results travel in the clear; " +
+			"put TLS in front of it")
 	}
 	group.Go(func() error {
 		defer stop()
@@ -145,7 +152,8 @@ func openService(ctx context.Context, o service.Options) (*service.Server, error
 	}
 	s, err := service.Open(ctx, o)
 	if err == nil {
-		o.Log.Info().Int("pid", os.Getpid()).Str("home", o.Home).Str("version", buildVersion()).Msg("the service is running")
+		o.Log.Info().Int("pid", os.Getpid()).Str("home", o.Home).Str("version", buildVersion()).
+			Msg("the service is running")
 	}
 	return s, err
 }

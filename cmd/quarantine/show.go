@@ -24,11 +24,12 @@ func newShowCommand() *cobra.Command {
 		Example: `  quarantine show c_34r7t0dq5kb1e8h2m6ua
   quarantine show c_34r7t0dq5kb1e8h2m6ua --raw
   quarantine show c_34r7t0dq5kb1e8h2m6ua --bundle call.json`,
-		Args: takes(1, 1),
+		Args: argsBetween(1, 1),
 	}
 	asJSON := addJSONFlag(cmd)
 	raw := cmd.Flags().Bool("raw", false, "print what the server sent, which is untrusted")
-	bundle := cmd.Flags().String("bundle", "", "write its records, payloads and modules to a `file` that verifies anywhere")
+	bundle := cmd.Flags().String("bundle", "",
+		"write its records, payloads and modules to a `file` that verifies anywhere")
 	cmd.MarkFlagsMutuallyExclusive("json", "raw", "bundle")
 	cmd.RunE = withService(func(ctx context.Context, c *service.Client, args []string) error {
 		if *bundle != "" {
@@ -64,9 +65,10 @@ func writeBundle(ctx context.Context, c *service.Client, call, path string) erro
 	if err != nil {
 		return err
 	}
-	err = writingTo(path, func(file *os.File) error { return json.MarshalWrite(file, bundle) })
+	err = writeAtomically(path, func(file *os.File) error { return json.MarshalWrite(file, bundle) })
 	if err == nil {
-		fmt.Printf("Wrote %s. It holds the call's data. To check it anywhere:\n  quarantine verify --key %s --bundle %[1]s\n", framing.Line(path, 200), key)
+		fmt.Printf("Wrote %s. It holds the call's data. To check it anywhere:\n"+
+			"  quarantine verify --key %s --bundle %[1]s\n", framing.Line(path, 200), key)
 	}
 	return err
 }
@@ -90,7 +92,8 @@ func (t *tree) String() string {
 			lead, rest = "└─ ", "   "
 		}
 		for line := range strings.Lines(branch.String()) {
-			out, lead = out+lead+line, rest
+			out += lead + line
+			lead = rest
 		}
 	}
 	return out
@@ -101,7 +104,8 @@ func callTree(d host.CallDetail) *tree {
 	if d.Revoked {
 		t.text += red.paint("  revoked")
 	}
-	t.add("%s for context %s, %s (record %d)", framing.Line(d.Method, 64), framing.Line(d.Context, 200), localTime(d.Time), d.Seq)
+	t.add("%s for context %s, %s (record %d)",
+		framing.Line(d.Method, 64), framing.Line(d.Context, 200), localTime(d.Time), d.Seq)
 	if d.Request != nil {
 		t.add("gate: %s", gateText(d.Request.Request))
 	}
@@ -113,11 +117,13 @@ func callTree(d host.CallDetail) *tree {
 		addResult(t, d.Result.Result, d.Payload)
 	}
 	for _, parent := range d.Parents {
-		branch, relation := callTree(parent), "made from "
+		branch := callTree(parent)
+		relation := "made from "
 		if parent.Call == envelope.Retry {
 			relation = "continues "
 		}
-		branch.text, t.branches = relation+branch.text, append(t.branches, branch)
+		branch.text = relation + branch.text
+		t.branches = append(t.branches, branch)
 	}
 	return t
 }
@@ -147,13 +153,18 @@ func addResult(t *tree, r *clearance.Result, payload string) {
 			path.text = fmt.Sprintf("path: closed, hops %v", p.Hops)
 		}
 		for _, a := range p.Attempts {
-			if attempt := path.add("%s", a.Kind); a.Status != 0 {
+			attempt := path.add("%s", a.Kind)
+			if a.Status != 0 {
 				attempt.text += fmt.Sprintf(" after HTTP %d", a.Status)
 			}
 		}
-		for _, line := range [][2]string{{"label asserted by", p.Asserted}, {"last confirmed by", p.Confirmed}, {"lost", p.Lost.String()}} {
-			if line[1] != "" {
-				path.add("%s %s", line[0], line[1])
+		for _, line := range []struct{ label, value string }{
+			{"label asserted by", p.Asserted},
+			{"last confirmed by", p.Confirmed},
+			{"lost", p.Lost.String()},
+		} {
+			if line.value != "" {
+				path.add("%s %s", line.label, line.value)
 			}
 		}
 	}
@@ -186,7 +197,8 @@ func stepText(s clearance.Step) string {
 	if s.Args != "" && s.Args != "{}" {
 		text += " " + framing.Line(s.Args, 100)
 	}
-	switch text += ": " + s.Input.Short() + " → "; {
+	text += ": " + s.Input.Short() + " → "
+	switch {
 	case s.Failure != "":
 		return text + red.paint(s.Failure)
 	case s.Cached:

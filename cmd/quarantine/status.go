@@ -48,13 +48,19 @@ func (s *status) addClientProblems() {
 	unguarded := 0
 	for _, f := range s.Clients {
 		if f.Problem != "" {
-			s.Problems = append(s.Problems, host.Problem{What: f.File + ": " + f.Problem, Next: "quarantine init --dry-run"})
+			s.Problems = append(s.Problems, host.Problem{
+				What: f.File + ": " + f.Problem,
+				Next: "quarantine init --dry-run",
+			})
 		} else if !f.Guarded {
 			unguarded++
 		}
 	}
 	if unguarded > 0 {
-		s.Problems = append(s.Problems, host.Problem{What: "not guarded: " + plural(unguarded, "item") + " in your clients' settings", Next: "quarantine init"})
+		s.Problems = append(s.Problems, host.Problem{
+			What: "not guarded: " + plural(unguarded, "item") + " in your clients' settings",
+			Next: "quarantine init",
+		})
 	}
 }
 
@@ -68,7 +74,8 @@ func (s *status) print() {
 	}
 	fmt.Printf("Service  running as process %d since %s, %s\n", s.Service.PID, localTime(s.Started), how)
 	fmt.Printf("Policy   %s, posture %s\n", framing.Line(s.Policy, 300), cmp.Or(string(s.Posture), "not known"))
-	fmt.Printf("State    %s: %s, %s of payloads\n", framing.Line(s.Home, 300), plural(int(s.Store.Records), "record"), humanize.IBytes(uint64(s.Store.Payloads)))
+	fmt.Printf("State    %s: %s, %s of payloads\n",
+		framing.Line(s.Home, 300), plural(int(s.Store.Records), "record"), humanize.IBytes(uint64(s.Store.Payloads)))
 	if len(s.Guarded) > 0 {
 		fmt.Println("\n" + bold.paint("Guarding now"))
 	}
@@ -81,7 +88,8 @@ func (s *status) print() {
 			file = f.File
 			fmt.Printf("\n%s  %s\n", bold.paint(f.Client), faint.paint(f.File))
 		}
-		name, state := f.Server, red.paint("not guarded")
+		name := f.Server
+		state := red.paint("not guarded")
 		if f.Hook {
 			name = "built-in tools (hook)"
 		}
@@ -93,7 +101,8 @@ func (s *status) print() {
 		}
 	}
 	if len(s.Guarded)+len(s.Clients) == 0 {
-		fmt.Println("\nNo server is being guarded now, and no client's settings name one. To guard a server,\nadd it to your client and run \"quarantine init\", or put \"quarantine wrap --\" before its command.")
+		fmt.Println("\nNo server is being guarded now, and no client's settings name one. To guard a server,\n" +
+			"add it to your client and run \"quarantine init\", or put \"quarantine wrap --\" before its command.")
 	}
 	if len(s.Problems) == 0 {
 		fmt.Println("\nNothing needs you.")

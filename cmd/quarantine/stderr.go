@@ -11,11 +11,11 @@ import (
 	"quarantine.example/quarantine/framing"
 )
 
-// stderr is where messages go. A command that guards a server replaces it, by outlastStderr.
+// stderr is where messages go. A command that guards a server replaces it, by useLossyStderr.
 var stderr io.Writer = os.Stderr
 
-// outlastStderr keeps a pipe that nobody reads from holding up calls. Many clients never read a server's stderr.
-func outlastStderr() {
+// useLossyStderr keeps a pipe that nobody reads from holding up calls. Many clients never read a server's stderr.
+func useLossyStderr() {
 	if info, err := os.Stderr.Stat(); err == nil && !info.Mode().IsRegular() {
 		stderr = newLossyWriter(os.Stderr)
 	}

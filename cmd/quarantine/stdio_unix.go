@@ -24,7 +24,10 @@ func pollable(f *os.File) (_ *os.File, restore func()) {
 	}
 	fd := f.Fd()
 	own, err := unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 3) // the relay may close it
-	if err != nil || unix.SetNonblock(own, true) != nil {
+	if err != nil {
+		return f, func() {}
+	}
+	if err := unix.SetNonblock(own, true); err != nil {
 		return f, func() {}
 	}
 	return os.NewFile(uintptr(own), f.Name()), func() { _ = unix.SetNonblock(int(fd), false) }

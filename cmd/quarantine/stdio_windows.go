@@ -7,5 +7,5 @@ import (
 
 func pollable(f *os.File) (_ *os.File, restore func()) { return f, func() {} }
 
-// watchParent has nothing to do: a pipe is not inherited unasked, so it closes with the client.
+// watchParent does nothing: on Windows other children do not inherit the pipe by default, so it closes with the client.
 func watchParent(context.Context, func()) {}

@@ -9,9 +9,10 @@ import (
 
 func newTokenCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:     "token",
-		Short:   "Print the bearer token that agents send over HTTP",
-		Long:    "It cannot approve, revoke or reset anything. To replace it, delete the file \"token\" in the state folder and restart the service.",
+		Use:   "token",
+		Short: "Print the bearer token that agents send over HTTP",
+		Long: "It cannot approve, revoke or reset anything. " +
+			"To replace it, delete the file \"token\" in the state folder and restart the service.",
 		Example: `  curl -H "Authorization: Bearer $(quarantine token)" http://` + defaultAddress + "/metrics",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {

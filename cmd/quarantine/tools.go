@@ -25,8 +25,11 @@ func newToolsCommand() *cobra.Command {
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = withService(func(ctx context.Context, c *service.Client, _ []string) error {
 		servers, err := service.Pins.Call(ctx, c, service.None{})
-		if err != nil || *asJSON {
-			return cmp.Or(err, printJSON(servers...))
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(servers...)
 		}
 		var rows [][]string
 		for _, s := range servers {
@@ -44,7 +47,7 @@ func newToolsCommand() *cobra.Command {
 		Use:     "diff [SERVER]",
 		Short:   "Show the changes that are held back",
 		Example: "  quarantine tools diff tracker",
-		Args:    takes(0, 1),
+		Args:    argsBetween(0, 1),
 		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
 			return eachDiff(ctx, c, args, func(host.PinnedServer) error { return nil })
 		}),
@@ -52,9 +55,9 @@ func newToolsCommand() *cobra.Command {
 		Use:     "approve SERVER",
 		Short:   "Show a server's changes and ask whether to pin them; it needs a terminal",
 		Example: "  quarantine tools approve tracker",
-		Args:    takes(1, 1),
+		Args:    argsBetween(1, 1),
 		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
-			if err := needPerson("approving definitions"); err != nil {
+			if err := requireTerminal("approving definitions"); err != nil {
 				return err
 			}
 			return eachDiff(ctx, c, args, func(s host.PinnedServer) error {
@@ -76,18 +79,23 @@ func eachDiff(ctx context.Context, c *service.Client, args []string, f func(host
 		return err
 	}
 	if len(args) == 1 {
-		servers = slices.DeleteFunc(servers, func(s host.PinnedServer) bool { return args[0] != s.Server && args[0] != s.Server+"@"+s.Identity })
+		servers = slices.DeleteFunc(servers, func(s host.PinnedServer) bool {
+			return args[0] != s.Server && args[0] != s.Server+"@"+s.Identity
+		})
 		if len(servers) == 0 {
-			return fmt.Errorf(`no server called %q has listed anything; "quarantine tools" lists those that have`, args[0])
+			return fmt.Errorf(`no server called %q has listed anything; "quarantine tools" lists those that have`,
+				args[0])
 		}
 	}
-	if servers = slices.DeleteFunc(servers, func(s host.PinnedServer) bool { return s.Diff == "" }); len(servers) == 0 {
+	servers = slices.DeleteFunc(servers, func(s host.PinnedServer) bool { return s.Diff == "" })
+	if len(servers) == 0 {
 		fmt.Println("No change is held back.")
 	}
 	for _, s := range servers {
 		fmt.Println(bold.paint(s.Server + "@" + s.Identity))
 		for line := range strings.Lines(s.Diff) {
-			fmt.Println(map[byte]style{'+': green, '-': red, '@': faint}[line[0]].paint(strings.TrimSuffix(line, "\n")))
+			colour := map[byte]style{'+': green, '-': red, '@': faint}[line[0]]
+			fmt.Println(colour.paint(strings.TrimSuffix(line, "\n")))
 		}
 		if err := f(s); err != nil {
 			return err

@@ -16,7 +16,8 @@ import (
 )
 
 func newTraceCommand() *cobra.Command {
-	return newGroupCommand("trace", "Tie a model's reasoning to the calls that it rests on", newObserveCommand(), newExportCommand(), newCheckCommand())
+	return newGroupCommand("trace", "Tie a model's reasoning to the calls that it rests on",
+		newObserveCommand(), newExportCommand(), newCheckCommand())
 }
 
 // namedContext returns the context that a trace command must be given.
@@ -35,10 +36,12 @@ func newObserveCommand() *cobra.Command {
 		Short:   "Record one step; the host attaches its sources",
 		Long:    `Record one step; the host attaches its sources. A TEXT of "-" is read from stdin.`,
 		Example: `  quarantine trace observe --context research "The report says that sales fell."`,
-		Args:    takes(1, 1),
+		Args:    argsBetween(1, 1),
 	}
-	cmd.Flags().StringVar(&o.Context, "context", "", "the `name` of the model's conversation (default: $"+contextEnv+")")
-	cmd.Flags().StringArrayVar(&o.Cites, "cite", nil, "a `call` that the step rests on; it is checked, and narrows nothing")
+	cmd.Flags().StringVar(&o.Context, "context", "",
+		"the `name` of the model's conversation (default: $"+contextEnv+")")
+	cmd.Flags().StringArrayVar(&o.Cites, "cite", nil,
+		"a `call` that the step rests on; it is checked, and narrows nothing")
 	addTextFlag(cmd, &o.Kind, "kind", "the step's `kind`: thought (the default), action or observation")
 	complete(cmd, "kind", string(clearance.Thought), string(clearance.Act), string(clearance.Observation))
 	asJSON := addJSONFlag(cmd)
@@ -46,11 +49,13 @@ func newObserveCommand() *cobra.Command {
 		if o.Context, err = namedContext(o.Context); err != nil {
 			return err
 		}
-		if o.Text = args[0]; o.Text == "-" {
+		o.Text = args[0]
+		if o.Text == "-" {
 			text, err := readInput(nil)
-			if o.Text = string(text); err != nil {
+			if err != nil {
 				return err
 			}
+			o.Text = string(text)
 		}
 		receipt, err := service.Observe.Call(ctx, c, o)
 		if err == nil && *asJSON {
@@ -64,8 +69,10 @@ func newObserveCommand() *cobra.Command {
 // addAllowFlags adds the flags that say how tainted a step may be and still be kept.
 func addAllowFlags(cmd *cobra.Command, allow *clearance.Taint) {
 	*allow = clearance.Trusted
-	cmd.Flags().Func("allow", "the worst `taint` to keep: trusted (the default), bounded, untrusted or unknown", allow.Set)
-	complete(cmd, "allow", string(clearance.Trusted), string(clearance.Bounded), string(clearance.Untrusted), string(clearance.Unknown))
+	cmd.Flags().Func("allow",
+		"the worst `taint` to keep: trusted (the default), bounded, untrusted or unknown", allow.Set)
+	complete(cmd, "allow",
+		string(clearance.Trusted), string(clearance.Bounded), string(clearance.Untrusted), string(clearance.Unknown))
 	cmd.Flags().BoolFunc("all", "keep every step", func(value string) error {
 		if value == "true" {
 			*allow = clearance.Unknown
@@ -95,7 +102,8 @@ func newExportCommand() *cobra.Command {
 	}
 	cmd.Flags().StringArrayVar(&names, "context", nil, "the `name` of a context (default: $"+contextEnv+")")
 	addAllowFlags(cmd, &allow)
-	format := cmd.Flags().String("format", "steps", "steps, or chat: one conversation to a line for fine-tuning, cut before its first step that is not allowed")
+	format := cmd.Flags().String("format", "steps",
+		"steps, or chat: one conversation to a line for fine-tuning, cut before its first step that is not allowed")
 	complete(cmd, "format", "steps", "chat")
 	cmd.Flags().Bool("json", true, "it always prints JSON")
 	cmd.Flags().Lookup("json").Hidden = true
@@ -105,9 +113,10 @@ func newExportCommand() *cobra.Command {
 		}
 		if names == nil {
 			name, err := namedContext("")
-			if names = []string{name}; err != nil {
+			if err != nil {
 				return err
 			}
+			names = []string{name}
 		}
 		e := export{out: bufio.NewWriter(os.Stdout), allow: allow, chat: *format == "chat", left: map[string]int{}}
 		for _, name := range names {
@@ -138,10 +147,12 @@ func (e *export) context(ctx context.Context, c *service.Client, name string) er
 		if conversation.Messages != nil {
 			err = writeJSON(e.out, conversation)
 		}
-		conversation, cut = chat{}, false
+		conversation = chat{}
+		cut = false
 		return err
 	}
-	err := service.Trace.Each(ctx, c, host.TraceQuery{Context: name, Allow: e.allow, NoSources: e.chat}, func(s host.TraceStep) error {
+	query := host.TraceQuery{Context: name, Allow: e.allow, NoSources: e.chat}
+	err := service.Trace.Each(ctx, c, query, func(s host.TraceStep) error {
 		if s.Reset != reset {
 			reset = s.Reset
 			if err := end(); err != nil {
@@ -172,17 +183,19 @@ func (e *export) context(ctx context.Context, c *service.Client, name string) er
 func (e *export) report() {
 	var reasons []string
 	total := 0
-	for _, why := range [][2]string{
+	for _, why := range []struct{ name, detail string }{
 		{string(clearance.Bounded), " (values that a stranger chose had been seen)"},
 		{string(clearance.Untrusted), " (untrusted or revoked text had been seen)"},
 		{string(clearance.Unknown), " (not all that had been seen is on record)"},
 		{afterCut, ""},
 	} {
-		if n := e.left[why[0]]; n > 0 {
-			reasons, total = append(reasons, fmt.Sprintf("%d %s%s", n, why[0], why[1])), total+n
+		if n := e.left[why.name]; n > 0 {
+			reasons = append(reasons, fmt.Sprintf("%d %s%s", n, why.name, why.detail))
+			total += n
 		}
 	}
 	if total > 0 {
-		fmt.Fprintf(os.Stderr, "Left out %s: %s. Use --allow or --all to keep more.\n", plural(total, "step"), strings.Join(reasons, ", "))
+		fmt.Fprintf(os.Stderr, "Left out %s: %s. Use --allow or --all to keep more.\n",
+			plural(total, "step"), strings.Join(reasons, ", "))
 	}
 }

@@ -9,10 +9,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// shedStartup gives back what only starting needed: the garbage of every
+// releaseStartupMemory gives back what only starting needed: the garbage of every
 // package's initialization, and the pages of the binary that it touched. The
 // few pages that are used again come back from the page cache.
-func shedStartup() {
+func releaseStartupMemory() {
 	self, _ := os.Executable()
 	maps, _ := os.ReadFile("/proc/self/smaps")
 	var clean [][2]uintptr

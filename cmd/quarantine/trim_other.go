@@ -4,5 +4,5 @@ package main
 
 import "runtime/debug"
 
-// shedStartup gives back the garbage of every package's initialization.
-func shedStartup() { debug.FreeOSMemory() }
+// releaseStartupMemory gives back the garbage of every package's initialization.
+func releaseStartupMemory() { debug.FreeOSMemory() }

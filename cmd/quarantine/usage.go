@@ -8,24 +8,27 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// takes accepts from least to most arguments, and otherwise shows how the command is written.
-func takes(least, most int) cobra.PositionalArgs {
+// argsBetween accepts from least to most arguments, and otherwise shows how the command is written.
+func argsBetween(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		switch {
 		case len(args) < least:
 			return fmt.Errorf("an argument is missing; write it as: %s", cmd.UseLine())
 		case len(args) > most:
-			return fmt.Errorf("there are too many arguments; quote any that holds a space, and write it as: %s", cmd.UseLine())
+			return fmt.Errorf("there are too many arguments; quote any that holds a space, and write it as: %s",
+				cmd.UseLine())
 		}
 		return nil
 	}
 }
 
-// swallowedFlag finds a flag that took the next one for its value, as after an empty shell variable. That one could be a posture.
+// swallowedFlag finds a flag that took the next flag as its value, as happens after an empty shell variable.
+// The lost flag could be --posture, which would silently weaken the guard.
 func swallowedFlag(cmd *cobra.Command) (err error) {
 	cmd.Flags().Visit(func(f *pflag.Flag) {
 		if strings.HasPrefix(strings.TrimLeft(f.Value.String(), `["`), "--") {
-			err = fmt.Errorf("--%s has no value, and would take the next flag for one; give it a value, or leave it out", f.Name)
+			err = fmt.Errorf("--%s has no value, and would take the next flag for one; "+
+				"give it a value, or leave it out", f.Name)
 		}
 	})
 	return err
@@ -45,6 +48,7 @@ func makeGroup(cmd *cobra.Command) {
 		first, _, _ := strings.Cut(sub.Example, "\n")
 		examples = append(examples, first)
 	}
-	cmd.Example, cmd.Args = strings.Join(examples, "\n"), cobra.NoArgs
+	cmd.Example = strings.Join(examples, "\n")
+	cmd.Args = cobra.NoArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 }

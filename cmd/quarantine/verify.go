@@ -26,7 +26,8 @@ func newVerifyCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	replay := cmd.Flags().Bool("replay", false, "also run every recorded step again, and compare digests")
-	bundle := cmd.Flags().String("bundle", "", `check and replay this `+"`file`"+` from "quarantine show --bundle"; no state is used`)
+	bundle := cmd.Flags().String("bundle", "",
+		"check and replay this `file` from \"quarantine show --bundle\"; no state is used")
 	addTextFlag(cmd, &key, "key", "the public `key` of the host that made the bundle")
 	cmd.MarkFlagsRequiredTogether("bundle", "key")
 	asJSON := addJSONFlag(cmd)
@@ -63,10 +64,13 @@ func newVerifyCommand() *cobra.Command {
 
 func readBundle(path string) (bundle host.Bundle, err error) {
 	data, err := os.ReadFile(path)
-	if err == nil && json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &bundle) != nil {
-		err = fmt.Errorf("%w: %s is not a bundle, or is damaged; export it again", host.ErrUnverified, path)
+	if err != nil {
+		return bundle, err
 	}
-	return bundle, err
+	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &bundle); err != nil {
+		return bundle, fmt.Errorf("%w: %s is not a bundle, or is damaged; export it again", host.ErrUnverified, path)
+	}
+	return bundle, nil
 }
 
 func newRevokeCommand() *cobra.Command {
@@ -78,9 +82,10 @@ func newRevokeCommand() *cobra.Command {
 tainted, and their traces read as untrusted. No record is rewritten. It cannot be undone.`,
 		Example: `  quarantine revoke c_34r7t0dq5kb1e8h2m6ua
   quarantine revoke --server clock`,
-		Args: takes(0, 1),
+		Args: argsBetween(0, 1),
 	}
-	cmd.Flags().StringVar(&r.Server, "server", "", "revoke all that the server of this `name` has sent; a trusted one is demoted too")
+	cmd.Flags().StringVar(&r.Server, "server", "",
+		"revoke all that the server of this `name` has sent; a trusted one is demoted too")
 	addTextFlag(cmd, &r.Module, "guest", "revoke all that the module with this `digest` has made, "+
 		`and never run it again ("show --json" gives it whole)`)
 	cmd.MarkFlagsMutuallyExclusive("server", "guest")

@@ -32,7 +32,8 @@ func newWrapCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "wrap [flags] (--url URL | -- COMMAND...)",
 		Short: "Guard one MCP server, on stdio",
-		Long:  "Put this in front of a server's command in your client's settings. The client talks to it as it did to the server.",
+		Long: "Put this in front of a server's command in your client's settings. " +
+			"The client talks to it as it did to the server.",
 		Example: `  quarantine wrap -- npx -y @modelcontextprotocol/server-filesystem ~/project
   quarantine wrap --name mail --posture strict -- mail-mcp
   quarantine wrap --name tracker --url https://tracker.example/mcp --header 'Authorization: Bearer ${TOKEN}'`,
@@ -41,10 +42,15 @@ func newWrapCommand() *cobra.Command {
 				return usageError(`give either the server's command after "--", or its --url`)
 			}
 			if remote.URL == "" && (len(headers)+len(envHeaders) > 0 || remote.Transport+remote.ClientID != "") {
-				return usageError("--header, --header-env, --transport and --oauth-client-id are for a remote server; give its --url, or leave them out")
+				return usageError("--header, --header-env, --transport and --oauth-client-id " +
+					"are for a remote server; give its --url, or leave them out")
 			}
-			outlastStderr()
-			peer := host.Peer{Server: clearance.ServerName(cmp.Or(name, serverName(args, remote.URL))), Identity: host.Identity(args, remote.URL), Tools: host.HandleTools}
+			useLossyStderr()
+			peer := host.Peer{
+				Server:   clearance.ServerName(cmp.Or(name, serverName(args, remote.URL))),
+				Identity: host.Identity(args, remote.URL),
+				Tools:    host.HandleTools,
+			}
 			if noTools {
 				peer.Tools = host.NoTools
 			}
@@ -55,7 +61,9 @@ func newWrapCommand() *cobra.Command {
 				if err := cmp.Or(badAddress, err); err != nil {
 					return exitError{err, exitUsage}
 				}
-				remote.Header, remote.TokenDir, remote.Log = header, filepath.Join(c.Home, "oauth"), terminalLog()
+				remote.Header = header
+				remote.TokenDir = filepath.Join(c.Home, "oauth")
+				remote.Log = terminalLog()
 				dial = upstream.HTTP(remote)
 			}
 			return guardStdio(ctx, c, who, peer, dial)
@@ -64,13 +72,18 @@ func newWrapCommand() *cobra.Command {
 	who.add(cmd)
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
-	flags.StringVar(&name, "name", "", "the server's `name` in the policy and the log (default: from its command or URL)")
+	flags.StringVar(&name, "name", "",
+		"the server's `name` in the policy and the log (default: from its command or URL)")
 	flags.BoolVar(&noTools, "no-tools", false, `add no tools, because "quarantine mcp" offers them`)
 	flags.StringVar(&remote.URL, "url", "", "the `URL` of a remote server")
-	flags.StringArrayVar(&headers, "header", nil, "a `header` for the remote server; ${VAR} is taken from the environment")
-	flags.StringArrayVar(&envHeaders, "header-env", nil, "a header as `NAME=VAR`, with that variable's value; it is left out if that is empty")
-	flags.StringVar(&remote.Transport, "transport", "", `"sse" for a remote server that speaks only the older transport`)
-	flags.StringVar(&remote.ClientID, "oauth-client-id", "", "the OAuth client `id`, where the server does not register clients itself")
+	flags.StringArrayVar(&headers, "header", nil,
+		"a `header` for the remote server; ${VAR} is taken from the environment")
+	flags.StringArrayVar(&envHeaders, "header-env", nil,
+		"a header as `NAME=VAR`, with that variable's value; it is left out if that is empty")
+	flags.StringVar(&remote.Transport, "transport", "",
+		`"sse" for a remote server that speaks only the older transport`)
+	flags.StringVar(&remote.ClientID, "oauth-client-id", "",
+		"the OAuth client `id`, where the server does not register clients itself")
 	return cmd
 }
 
@@ -78,8 +91,10 @@ func newWrapCommand() *cobra.Command {
 func parseHeaders(specs, fromEnv []string) (http.Header, error) {
 	for _, spec := range fromEnv {
 		name, variable, _ := strings.Cut(spec, "=")
-		if name == "" || variable == "" || strings.ContainsAny(spec, ":${} ") { // not quoted, as it may be a secret given by mistake
-			return nil, usageError("write --header-env as a header's name and a variable's name, such as X-Api-Key=API_KEY")
+		// The error does not quote spec, which may be a secret given by mistake.
+		if name == "" || variable == "" || strings.ContainsAny(spec, ":${} ") {
+			return nil, usageError("write --header-env as a header's name and a variable's name, " +
+				"such as X-Api-Key=API_KEY")
 		}
 		if strings.TrimSpace(os.Getenv(variable)) != "" {
 			specs = append(specs, name+": ${"+variable+"}")
@@ -97,17 +112,20 @@ func newMCPCommand() *cobra.Command {
 		Example: "  quarantine mcp --posture strict",
 		Args:    cobra.NoArgs,
 		RunE: withService(func(ctx context.Context, c *service.Client, _ []string) error {
-			outlastStderr()
+			useLossyStderr()
 			// The host adds its tools to any server's. This one has only the handshake to offer.
 			empty := server.NewMCPServer("quarantine", buildVersion(), server.WithToolCapabilities(false))
-			return guardStdio(ctx, c, who, host.Peer{Server: "quarantine", Tools: host.AllTools}, upstream.InProcess(empty))
+			peer := host.Peer{Server: "quarantine", Tools: host.AllTools}
+			return guardStdio(ctx, c, who, peer, upstream.InProcess(empty))
 		}),
 	}
 	who.add(cmd)
 	return cmd
 }
 
-func guardStdio(ctx context.Context, c *service.Client, who callerFlags, peer host.Peer, dial upstream.Dial) (err error) {
+func guardStdio(
+	ctx context.Context, c *service.Client, who callerFlags, peer host.Peer, dial upstream.Dial,
+) (err error) {
 	if peer.Caller, err = who.caller(); err != nil {
 		return err
 	}
@@ -121,7 +139,7 @@ func guardStdio(ctx context.Context, c *service.Client, who callerFlags, peer ho
 	c.Guarding = service.Guarded{Server: peer.Server, Context: peer.Name(), PID: os.Getpid()}
 	c.Caller = peer.Caller
 	go func() { _ = c.Connect(ctx) }() // while the server starts; each request reports a failure
-	defer time.AfterFunc(time.Second, shedStartup).Stop()
+	defer time.AfterFunc(time.Second, releaseStartupMemory).Stop()
 	in, restoreIn := pollable(os.Stdin)
 	defer restoreIn()
 	out, restoreOut := pollable(os.Stdout)
@@ -131,7 +149,11 @@ func guardStdio(ctx context.Context, c *service.Client, who callerFlags, peer ho
 
 // terminalLog logs to stderr, which an MCP client keeps for its user.
 func terminalLog() zerolog.Logger {
-	out := zerolog.ConsoleWriter{Out: stderr, NoColor: true, PartsOrder: []string{zerolog.LevelFieldName, zerolog.MessageFieldName}}
+	out := zerolog.ConsoleWriter{
+		Out:        stderr,
+		NoColor:    true,
+		PartsOrder: []string{zerolog.LevelFieldName, zerolog.MessageFieldName},
+	}
 	out.FormatLevel = func(any) string { return "quarantine:" }
 	return zerolog.New(out).Level(zerolog.InfoLevel)
 }

@@ -21,7 +21,13 @@ func writeTar(folder string, files []file, modified time.Time) ([]byte, error) {
 	compressed := gzip.NewWriter(&out)
 	archive := tar.NewWriter(compressed)
 	for _, f := range files {
-		if err := archive.WriteHeader(&tar.Header{Name: folder + "/" + f.name, Mode: int64(f.mode), Size: int64(len(f.data)), ModTime: modified}); err != nil {
+		header := &tar.Header{
+			Name:    folder + "/" + f.name,
+			Mode:    int64(f.mode),
+			Size:    int64(len(f.data)),
+			ModTime: modified,
+		}
+		if err := archive.WriteHeader(header); err != nil {
 			return nil, err
 		}
 		if _, err := archive.Write(f.data); err != nil {

@@ -32,9 +32,10 @@ func main() {
 func run(version, out, only string) error {
 	chosen := targets
 	if only != "" {
-		if chosen = []string{only}; !slices.Contains(targets, only) {
+		if !slices.Contains(targets, only) {
 			return fmt.Errorf("there is no target %q; use one of %s", only, strings.Join(targets, ", "))
 		}
+		chosen = []string{only}
 	}
 	r, err := describe(version)
 	if err != nil {
@@ -69,7 +70,8 @@ type release struct {
 func describe(version string) (r release, err error) {
 	git := func(args ...string) string {
 		cmd := exec.Command("git", args...)
-		cmd.Dir, cmd.Stderr = r.root, os.Stderr
+		cmd.Dir = r.root
+		cmd.Stderr = os.Stderr
 		out, failed := cmd.Output()
 		if failed != nil && err == nil {
 			err = fmt.Errorf("git %s: %w; run this in a git checkout", args[0], failed)
@@ -79,7 +81,9 @@ func describe(version string) (r release, err error) {
 	r.root = git("rev-parse", "--show-toplevel")
 	seconds, _ := strconv.ParseInt(git("-c", "log.showSignature=false", "log", "-1", "--format=%ct"), 10, 64)
 	names := git("ls-files", "-z", "--", "README.md", "CHANGELOG.md", "LICENSE*", "docs")
-	if r.version, r.time = version, time.Unix(seconds, 0).UTC(); version == "" {
+	r.version = version
+	r.time = time.Unix(seconds, 0).UTC()
+	if version == "" {
 		r.version = git("describe", "--tags", "--always", "--dirty")
 	}
 	if err != nil {
@@ -122,9 +126,13 @@ func (r release) build(system, arch string) ([]byte, error) {
 	defer os.RemoveAll(dir)
 	path := filepath.Join(dir, "quarantine")
 	// Version control's stamp would change with any stray file in the checkout.
-	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags", "-s -w -X main.version="+r.version, "-o", path, "./cmd/quarantine")
-	cmd.Dir, cmd.Stderr = r.root, os.Stderr
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+arch, "GOAMD64=v1", "GOARM64=v8.0", "GOFLAGS=-mod=readonly", "GOWORK=off")
+	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false",
+		"-ldflags", "-s -w -X main.version="+r.version, "-o", path, "./cmd/quarantine")
+	cmd.Dir = r.root
+	cmd.Stderr = os.Stderr
+	cmd.Env = append(os.Environ(),
+		"CGO_ENABLED=0", "GOOS="+system, "GOARCH="+arch, "GOAMD64=v1", "GOARM64=v8.0",
+		"GOFLAGS=-mod=readonly", "GOWORK=off")
 	if err := cmd.Run(); err != nil {
 		return nil, fmt.Errorf("go build: %w", err)
 	}

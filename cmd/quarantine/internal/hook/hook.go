@@ -59,8 +59,9 @@ type reply struct {
 }
 
 type specific struct {
-	Event    string         `json:"hookEventName"`
-	Decision string         `json:"permissionDecision,omitzero"` // never "allow", which would skip the client's own permissions
+	Event string `json:"hookEventName"`
+	// Decision is never "allow", which would skip the client's own permissions.
+	Decision string         `json:"permissionDecision,omitzero"`
 	Reason   string         `json:"permissionDecisionReason,omitzero"`
 	Output   jsontext.Value `json:"updatedToolOutput,omitzero"`
 }
@@ -78,13 +79,16 @@ type Setting struct {
 
 // Run reads one event and writes the reply, if it needs one. With an error the
 // process must exit with code 2, which blocks a tool that has not run yet.
-func Run(ctx context.Context, in io.Reader, out io.Writer, timeout time.Duration, prepare func() (Setting, error)) error {
+func Run(
+	ctx context.Context, in io.Reader, out io.Writer, timeout time.Duration, prepare func() (Setting, error),
+) error {
 	late := fmt.Errorf("no answer came within %v", timeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, late)
 	defer cancel()
 	e, err := within(ctx, func() (e event, err error) {
 		// What was decoded before an error still says how to fail.
-		if json.UnmarshalRead(io.LimitReader(in, maxEvent), &e, jsontext.AllowInvalidUTF8(true)) != nil || e.Name == "" || e.Session == "" {
+		err = json.UnmarshalRead(io.LimitReader(in, maxEvent), &e, jsontext.AllowInvalidUTF8(true))
+		if err != nil || e.Name == "" || e.Session == "" {
 			err = errors.New("its input is not a Claude Code hook event, as JSON under 64 MiB")
 		}
 		return e, err
@@ -101,7 +105,7 @@ func Run(ctx context.Context, in io.Reader, out io.Writer, timeout time.Duration
 		})
 	}
 	if err != nil {
-		if r, err = e.closed(err); err != nil {
+		if r, err = e.failClosed(err); err != nil {
 			return err
 		}
 	}
@@ -120,7 +124,10 @@ func within[T any](ctx context.Context, f func() (T, error)) (value T, err error
 	done := make(chan result, 1)
 	go func() {
 		r := result{err: errors.New("it met an internal error")}
-		defer func() { _ = recover(); done <- r }() // the panic's value could quote a page
+		defer func() {
+			_ = recover() // the panic's value is dropped, since it could quote a web page
+			done <- r
+		}()
 		r.value, r.err = f()
 	}()
 	select {
@@ -131,14 +138,18 @@ func within[T any](ctx context.Context, f func() (T, error)) (value T, err error
 	}
 }
 
-// closed returns the safe answer to an event that could not be handled.
-func (e event) closed(cause error) (*reply, error) {
+// failClosed returns the safe answer to an event that could not be handled.
+func (e event) failClosed(cause error) (*reply, error) {
 	err := fmt.Errorf(`the hook failed: %w. The user can run "quarantine status" to see why`, cause)
-	text, kind := framing.Visible(err.Error()), kindOf(e.Tool)
+	text := framing.Visible(err.Error())
+	kind := kindOf(e.Tool)
 	switch {
 	case e.Name == postToolUse && kind == web:
-		return &reply{Message: "quarantine: " + text, Specific: e.replaced("[quarantine] This output is withheld, because " + text + ".")}, nil
-	case e.Name == subagentStop, e.Name == toolFailure && kind == web, (e.Name == toolFailure || e.Name == postToolUse) && kind == delegates:
+		output := e.replaced("[quarantine] This output is withheld, because " + text + ".")
+		return &reply{Message: "quarantine: " + text, Specific: output}, nil
+	case e.Name == subagentStop,
+		e.Name == toolFailure && kind == web,
+		(e.Name == toolFailure || e.Name == postToolUse) && kind == delegates:
 		// The model is about to read text whose taint is not stored.
 		return &reply{Continue: new(false), StopReason: "quarantine: " + text}, nil
 	}
@@ -154,14 +165,19 @@ type handler struct {
 func (h handler) handle(ctx context.Context) (r *reply, err error) {
 	switch h.Name {
 	case sessionStart:
-		opening := host.Opening{Caller: h.Caller, New: h.Source == "startup" || h.Source == "clear", Replaces: h.Source != "startup"}
+		opening := host.Opening{
+			Caller:   h.Caller,
+			New:      h.Source == "startup" || h.Source == "clear",
+			Replaces: h.Source != "startup",
+		}
 		if h.Agent == "" {
 			_, err = service.Begin.Call(ctx, h.Service, opening)
 		}
 	case subagentStart:
 		_, err = service.Attach.Call(ctx, h.Service, host.Attachment{Agent: h.agent})
 	case subagentStop:
-		_, err = service.HandBack.Call(ctx, h.Service, host.Handback{Agent: h.agent, Text: []byte(h.Report), Last: true})
+		back := host.Handback{Agent: h.agent, Text: []byte(h.Report), Last: true}
+		_, err = service.HandBack.Call(ctx, h.Service, back)
 	case preToolUse, postToolUse, toolFailure:
 		input, _ := rawjson.Parse(h.Input)
 		if h.Tool == "" || input.Kind() != rawjson.Object {
@@ -177,10 +193,12 @@ func (h handler) handle(ctx context.Context) (r *reply, err error) {
 
 func (h handler) before(ctx context.Context, input rawjson.Value) (_ *reply, err error) {
 	if why := newRail(h.Places, h.Dir).check(h.Tool, input); why != "" {
-		return deny(why + ". Only the user may do that, in their own terminal or editor. Do not try another way; tell the user what you need"), nil
+		return deny(why + ". Only the user may do that, in their own terminal or editor. " +
+			"Do not try another way; tell the user what you need"), nil
 	}
 	kind := classify(h.Tool, input, h.Dir)
-	if h.Agent != "" && (kind == delegates || sharesWork(h.Tool)) { // whoever reads this inherits from the conversation
+	// Another agent may read this input, so the sub-agent's taint passes to the conversation first.
+	if h.Agent != "" && (kind == delegates || sharesWork(h.Tool)) {
 		if _, err := service.HandBack.Call(ctx, h.Service, host.Handback{Agent: h.agent, Text: h.Input}); err != nil {
 			return nil, err
 		}
@@ -199,32 +217,44 @@ func (h handler) before(ctx context.Context, input rawjson.Value) (_ *reply, err
 	case d.Refusal != "":
 		return deny(d.Refusal), nil
 	case d.Held.ID != "":
-		return &reply{Specific: specific{Event: preToolUse, Decision: "ask", Reason: d.Held.Prompt + "\n" + h.advice(d.Held)}}, nil
+		reason := d.Held.Prompt + "\n" + h.advice(d.Held)
+		return &reply{Specific: specific{Event: preToolUse, Decision: "ask", Reason: reason}}, nil
 	case !d.Allow:
-		return nil, errors.New(`the service gave no decision; if it is older than this command, restart it after "quarantine stop"`)
+		return nil, errors.New(`the service gave no decision; ` +
+			`if it is older than this command, restart it after "quarantine stop"`)
 	}
 	return nil, nil
 }
 
 // advice tells the person how not to be asked again.
 func (h handler) advice(a host.Approval) string {
-	here, always := "this conversation", "every "+clearance.SafeName(a.Tool)+" call"
+	here := "this conversation"
+	always := "every " + clearance.SafeName(a.Tool) + " call"
 	if h.Agent != "" {
 		here = "this sub-agent"
 	}
 	if a.Holds[0].Rule == clearance.RuleURL {
 		always = "this site"
 	}
-	return fmt.Sprintf("To stop being asked in %s, the user can first run in another terminal: quarantine approvals allow %s --for server (or --for always, for %s from now on)",
+	return fmt.Sprintf("To stop being asked in %s, the user can first run in another terminal: "+
+		"quarantine approvals allow %s --for server (or --for always, for %s from now on)",
 		here, a.ID, always)
 }
 
 func (h handler) call(kind kind, input rawjson.Value) host.NativeCall {
 	arguments := input.Raw()
 	if h.Tool == webSearch { // these filter the results, and are never visited
-		arguments = rawjson.With(input, rawjson.Member{Name: "allowed_domains"}, rawjson.Member{Name: "blocked_domains"})
+		arguments = rawjson.With(input,
+			rawjson.Member{Name: "allowed_domains"}, rawjson.Member{Name: "blocked_domains"})
 	}
-	return host.NativeCall{Agent: h.agent, Use: h.Use, Server: server, Tool: h.Tool, Arguments: arguments, ReadOnly: kind == web}
+	return host.NativeCall{
+		Agent:     h.agent,
+		Use:       h.Use,
+		Server:    server,
+		Tool:      h.Tool,
+		Arguments: arguments,
+		ReadOnly:  kind == web,
+	}
 }
 
 func (h handler) after(ctx context.Context, input rawjson.Value) (_ *reply, err error) {
@@ -236,7 +266,8 @@ func (h handler) after(ctx context.Context, input rawjson.Value) (_ *reply, err 
 	case kind != web && kind != acts:
 		return nil, nil
 	case kind == web && h.Name == toolFailure:
-		result.Seen, result.Content = true, []byte(h.Error)
+		result.Seen = true
+		result.Content = []byte(h.Error)
 	case kind == web:
 		result.Content = h.webText()
 	}
@@ -247,14 +278,18 @@ func (h handler) after(ctx context.Context, input rawjson.Value) (_ *reply, err 
 	return &reply{Specific: h.replaced(admitted.Text())}, nil
 }
 
-// collect takes in the marks of the sub-agent whose words a tool has returned, or of all that it could be.
+// collect merges the taint of the sub-agent whose text a tool returned, or of every sub-agent if it names none.
 func (h handler) collect(ctx context.Context) error {
 	response, _ := rawjson.Parse(h.Response)
 	var texts []string
 	for block := range response.Get("content").Elements() {
 		texts = append(texts, block.Get("text").Str())
 	}
-	back := host.Handback{Agent: host.Agent{Caller: h.Caller, Sub: response.Get("agentId").Str()}, Text: []byte(strings.Join(texts, "\n")), Last: true}
+	back := host.Handback{
+		Agent: host.Agent{Caller: h.Caller, Sub: response.Get("agentId").Str()},
+		Text:  []byte(strings.Join(texts, "\n")),
+		Last:  true,
+	}
 	if response.Get("status").Str() == "async_launched" {
 		return nil
 	}

@@ -32,10 +32,22 @@ type rail struct {
 }
 
 func newRail(p Places, dir string) *rail {
-	r := &rail{state: spellings(p.State), policy: spellings(p.Policy), binary: p.Binary, dirs: []string{dir}, vars: map[string]string{}, budget: 4096}
-	r.fixed = spellings(p.Binary)
-	for _, folder := range []string{p.Settings, filepath.Join(cmp.Or(os.Getenv("CLAUDE_PROJECT_DIR"), dir), ".claude")} {
-		r.fixed = slices.Concat(r.fixed, spellings(filepath.Join(folder, "settings.json")), spellings(filepath.Join(folder, "settings.local.json")))
+	r := &rail{
+		state:  pathVariants(p.State),
+		policy: pathVariants(p.Policy),
+		binary: p.Binary,
+		dirs:   []string{dir},
+		vars:   map[string]string{},
+		budget: 4096,
+	}
+	r.fixed = pathVariants(p.Binary)
+	project := cmp.Or(os.Getenv("CLAUDE_PROJECT_DIR"), dir)
+	for _, folder := range []string{p.Settings, filepath.Join(project, ".claude")} {
+		r.fixed = slices.Concat(
+			r.fixed,
+			pathVariants(filepath.Join(folder, "settings.json")),
+			pathVariants(filepath.Join(folder, "settings.local.json")),
+		)
 	}
 	return r
 }
@@ -53,7 +65,8 @@ const (
 func (r *rail) check(tool string, input rawjson.Value) string {
 	how := writing
 	name := strings.ToLower(tool[strings.LastIndex(tool, "__")+1:])
-	switch name = strings.TrimPrefix(name, "_"); {
+	name = strings.TrimPrefix(name, "_")
+	switch {
 	case kindOf(tool) == web, kindOf(tool) == delegates:
 		return ""
 	case kindOf(tool) == local, startsWith(name, "read", "get", "list", "search"):
@@ -68,11 +81,14 @@ func startsWith(s string, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(s, prefix) })
 }
 
-// prose lists the parameters that hold text to write or to find, where a path is only mentioned.
-var prose = []string{"content", "old_string", "new_string", "new_source", "oldText", "newText", "text", "body", "query", "description", "prompt", "title", "todos", "questions"}
+// textParameters lists the parameters that hold text to write or to find, where a path is only mentioned.
+var textParameters = []string{
+	"content", "old_string", "new_string", "new_source", "oldText", "newText",
+	"text", "body", "query", "description", "prompt", "title", "todos", "questions",
+}
 
 func (r *rail) argument(name string, v rawjson.Value, how access) (why string) {
-	if slices.Contains(prose, name) {
+	if slices.Contains(textParameters, name) {
 		return ""
 	}
 	for element := range v.Elements() {
@@ -103,7 +119,7 @@ func (r *rail) path(name string, how access) string {
 		return ""
 	}
 	for _, dir := range r.dirs {
-		for _, path := range spellings(absolute(dir, name)) {
+		for _, path := range pathVariants(absolute(dir, name)) {
 			reaches := func(place string) bool { return path == place || how == removing && under(place, path) }
 			switch {
 			case slices.Contains(r.policy, path) && how == reading:
@@ -144,18 +160,18 @@ func absolute(dir, name string) string {
 	return cmp.Or(dir, ".") + string(filepath.Separator) + name
 }
 
-// spellings returns the places that a path may mean, in lower case, as many file systems ignore it.
-func spellings(path string) []string {
+// pathVariants returns the places that a path may mean, in lower case, as many file systems ignore it.
+func pathVariants(path string) []string {
 	clean := filepath.Clean(path)
-	all := []string{strings.ToLower(clean), strings.ToLower(physical(path))}
+	all := []string{strings.ToLower(clean), strings.ToLower(realPath(path))}
 	if clean != path {
-		all = append(all, strings.ToLower(physical(clean)))
+		all = append(all, strings.ToLower(realPath(clean)))
 	}
 	return slices.Compact(all)
 }
 
-// physical follows the links in a path, also where its end does not exist yet.
-func physical(path string) string {
+// realPath follows the links in a path, also where its end does not exist yet.
+func realPath(path string) string {
 	rest := ""
 	for links := 0; links < 40; {
 		if real, err := filepath.EvalSymlinks(path); err == nil {
@@ -163,11 +179,13 @@ func physical(path string) string {
 		}
 		dir, name := filepath.Split(strings.TrimRight(filepath.FromSlash(path), string(filepath.Separator)))
 		if target, err := os.Readlink(path); err == nil {
-			path, links = absolute(dir, target), links+1
+			path = absolute(dir, target)
+			links++
 		} else if dir == "" || name == "" {
 			break
 		} else {
-			path, rest = dir, filepath.Join(name, rest)
+			path = dir
+			rest = filepath.Join(name, rest)
 		}
 	}
 	return filepath.Join(path, rest)

@@ -19,20 +19,27 @@ const maxNesting = 4
 
 var (
 	// shells run an argument, or their input, as a script.
-	shells = []string{"sh", "bash", "dash", "zsh", "ksh", "fish", "eval", "script", "su", "watch", "tmux", "screen", "xargs", "flock", "trap", "alias"}
+	shells = []string{
+		"sh", "bash", "dash", "zsh", "ksh", "fish", "eval",
+		"script", "su", "watch", "tmux", "screen", "xargs", "flock", "trap", "alias",
+	}
 	// interpreters run one in a language that is not parsed here.
-	interpreters = []string{"python", "node", "perl", "ruby", "php", "deno", "bun", "awk", "expect", "osascript", "pwsh", "powershell", "cmd", "socat"}
+	interpreters = []string{
+		"python", "node", "perl", "ruby", "php", "deno", "bun",
+		"awk", "expect", "osascript", "pwsh", "powershell", "cmd", "socat",
+	}
 )
 
 func programName(word string) string {
 	return strings.TrimSuffix(strings.ToLower(word[strings.LastIndexAny(word, `/\`)+1:]), ".exe")
 }
 
-// runner returns the list that a command's interpreter is in, if any of its words names one.
+// runner reports whether any word of a command names a shell, and whether any names another interpreter.
 func runner(args []string) (shell, other bool) {
 	for _, arg := range args {
 		name := strings.TrimRight(programName(arg), "0123456789.")
-		shell, other = shell || slices.Contains(shells, name), other || slices.Contains(interpreters, name)
+		shell = shell || slices.Contains(shells, name)
+		other = other || slices.Contains(interpreters, name)
 	}
 	return shell, other
 }
@@ -41,7 +48,7 @@ func runner(args []string) (shell, other bool) {
 func (r *rail) script(text string, depth int) (why string) {
 	file, ok := parseScript(text)
 	if !ok || depth > maxNesting {
-		return r.loosely(text)
+		return r.scanWords(text)
 	}
 	var fed []string // text that a pipe or a redirection may feed to an interpreter
 	var shell, other bool
@@ -56,7 +63,8 @@ func (r *rail) script(text string, depth int) (why string) {
 			for _, redirect := range n.Redirs {
 				switch body := cmp.Or(redirect.Hdoc, redirect.Word); redirect.Op {
 				case syntax.Hdoc, syntax.DashHdoc, syntax.WordHdoc:
-					if call != nil && len(call.Args) > 0 && programName(r.expand(call.Args[0])) == "cat" && len(n.Redirs) > 1 {
+					isCat := call != nil && len(call.Args) > 0 && programName(r.expand(call.Args[0])) == "cat"
+					if isCat && len(n.Redirs) > 1 {
 						continue // it is written to a file
 					}
 					fed = append(fed, r.expand(body))
@@ -73,7 +81,8 @@ func (r *rail) script(text string, depth int) (why string) {
 			}
 			if len(args) > 0 && !reads(args, false) {
 				s, o := runner(args)
-				shell, other = shell || s, other || o
+				shell = shell || s
+				other = other || o
 			}
 			why = cmp.Or(why, r.command(args, depth))
 		}
@@ -88,7 +97,7 @@ func (r *rail) script(text string, depth int) (why string) {
 func (r *rail) code(text string, shell, other bool, depth int) string {
 	switch {
 	case other:
-		return r.loosely(text)
+		return r.scanWords(text)
 	case shell:
 		return r.script(text, depth+1)
 	}
@@ -126,9 +135,10 @@ func (r *rail) expand(word *syntax.Word) string {
 			if call, ok := p.Stmts[0].Cmd.(*syntax.CallExpr); ok && len(call.Args) > 1 {
 				switch args := r.fields(call.Args); {
 				case len(args) < 2:
-				case slices.Contains([]string{"which", "command", "type"}, args[0]) && r.isUs(args[len(args)-1]):
+				case slices.Contains([]string{"which", "command", "type"}, args[0]) &&
+					r.isQuarantine(args[len(args)-1]):
 					return r.binary
-				case r.isUs(args[0]) && slices.Equal(args[1:], []string{"policy", "path"}):
+				case r.isQuarantine(args[0]) && slices.Equal(args[1:], []string{"policy", "path"}):
 					return r.policy[0]
 				}
 			}
@@ -137,10 +147,11 @@ func (r *rail) expand(word *syntax.Word) string {
 	})
 }
 
-func (r *rail) isUs(word string) bool {
+func (r *rail) isQuarantine(word string) bool {
 	name := programName(word)
 	return name == "quarantine" || name == programName(r.binary) ||
-		strings.Contains(word, "/") && len(word) < 4096 && physical(absolute(r.dirs[len(r.dirs)-1], word)) == physical(r.binary)
+		strings.Contains(word, "/") && len(word) < 4096 &&
+			realPath(absolute(r.dirs[len(r.dirs)-1], word)) == realPath(r.binary)
 }
 
 // command returns why one simple command is refused, or "".
@@ -156,15 +167,16 @@ func (r *rail) command(args []string, depth int) (why string) {
 			args = append(args, "~")
 		}
 		if args[0] == "cd" {
-			r.dirs, _ = entered(r.dirs, args[len(args)-1:])
+			r.dirs, _ = dirsAfterCd(r.dirs, args[len(args)-1:])
 		}
 		return why
 	}
 	shell, other := runner(args)
-	how, copies := writing, false
+	how := writing
+	copies := false
 	last := args[len(args)-1]
 	for i, arg := range args {
-		runs := r.isUs(arg) && (i == 0 || how == writing && !copies && i < len(args)-1)
+		runs := r.isQuarantine(arg) && (i == 0 || how == writing && !copies && i < len(args)-1)
 		if runs {
 			why = cmp.Or(why, control(args[i+1:], i == 0 && depth == 0))
 		}
@@ -203,30 +215,36 @@ func (r *rail) command(args []string, depth int) (why string) {
 func (r *rail) word(word string, how access) string {
 	_, value, _ := strings.Cut(word, "=")
 	why := cmp.Or(r.path(word, how), r.path(value, how))
-	if !strings.ContainsAny(word, "*?[") || strings.ContainsAny(word, " \n") || strings.Count(word, "*") > 3 || r.budget <= 0 {
+	isGlob := strings.ContainsAny(word, "*?[")
+	if !isGlob || strings.ContainsAny(word, " \n") || strings.Count(word, "*") > 3 || r.budget <= 0 {
 		return why
 	}
 	for _, dir := range r.dirs {
 		matches, _ := filepath.Glob(filepath.Clean(absolute(dir, word)))
 		for _, match := range matches {
 			// A shell's star passes over hidden names.
-			if hidden := strings.HasPrefix(filepath.Base(match), ".") && !strings.HasPrefix(filepath.Base(word), "."); !hidden && r.budget > 0 {
-				why, r.budget = cmp.Or(why, r.path(match, how)), r.budget-1
+			hidden := strings.HasPrefix(filepath.Base(match), ".") && !strings.HasPrefix(filepath.Base(word), ".")
+			if !hidden && r.budget > 0 {
+				why = cmp.Or(why, r.path(match, how))
+				r.budget--
 			}
 		}
 	}
 	return why
 }
 
-// loosely looks for our commands and our files among the words of text in any language.
-func (r *rail) loosely(text string) (why string) {
-	words := strings.FieldsFunc(text, func(c rune) bool { return unicode.IsSpace(c) || strings.ContainsRune("\"'`,;()[]<>|&=:", c) })
+// scanWords looks for our commands and our files among the words of text in any language.
+func (r *rail) scanWords(text string) (why string) {
+	words := strings.FieldsFunc(text, func(c rune) bool {
+		return unicode.IsSpace(c) || strings.ContainsRune("\"'`,;()[]<>|&=:", c)
+	})
 	seen := map[string]bool{}
 	for i, word := range words {
 		if programName(word) == "quarantine" {
 			why = cmp.Or(why, control(words[i+1:min(i+8, len(words))], false))
 		} else if strings.ContainsAny(word, `/\`) && !seen[word] {
-			seen[word], why = true, cmp.Or(why, r.path(os.ExpandEnv(word), writing))
+			seen[word] = true
+			why = cmp.Or(why, r.path(os.ExpandEnv(word), writing))
 		}
 	}
 	return why
@@ -249,10 +267,12 @@ func control(args []string, direct bool) string {
 	is := func(commands ...string) bool {
 		return slices.Contains(commands, args[at]) || at > 0 && has(commands...)
 	}
+	answers := has("allow", "approve", "deny", "withdraw", "keep")
+	mayPrompt := !direct && !has("--json", "grants")
 	switch {
 	case direct && args[at] == unknown:
 		return "it runs quarantine with a command that cannot be read"
-	case is("approvals") && (has("allow", "approve", "deny", "withdraw", "keep") || !direct && !has("--json", "grants")), is("tools") && has("approve"):
+	case is("approvals") && (answers || mayPrompt), is("tools") && has("approve"):
 		return "it would answer for the user"
 	case is("context") && has("reset"):
 		return "it would reset taint"
@@ -262,7 +282,8 @@ func control(args []string, direct bool) string {
 		return "it would read withheld text"
 	case is("hook"):
 		return "it would speak as Claude Code to quarantine"
-	case is("init") && has("--undo") && !slices.Contains(args, "--dry-run"), is("stop", "serve"), is("revoke"), is("log") && has("archive"):
+	case is("init") && has("--undo") && !slices.Contains(args, "--dry-run"),
+		is("stop", "serve"), is("revoke"), is("log") && has("archive"):
 		return "it would switch quarantine off or replace its state"
 	}
 	return ""

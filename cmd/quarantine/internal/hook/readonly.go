@@ -25,7 +25,8 @@ func parseScript(script string) (*syntax.File, bool) {
 // known commands with literal arguments, joined by pipes and lists.
 func onlyReads(script, dir string) bool {
 	file, ok := parseScript(script)
-	if !ok || len(file.Stmts) == 0 || strings.ContainsAny(script, "\r\x00") { // the parser and the shell differ on those
+	// The parser and the shell treat carriage returns and NULs differently.
+	if !ok || len(file.Stmts) == 0 || strings.ContainsAny(script, "\r\x00") {
 		return false
 	}
 	dirs := []string{dir}
@@ -39,11 +40,12 @@ func onlyReads(script, dir string) bool {
 		case *syntax.Stmt:
 			ok = ok && !n.Background && !n.Coprocess && !n.Disown
 		case *syntax.Redirect:
-			ok = ok && harmless(n)
+			ok = ok && harmlessRedirect(n)
 		case *syntax.CallExpr:
 			args, open := literals(n.Args)
-			if ok = ok && len(args) > 0 && reads(args, open); ok && args[0] == "cd" {
-				dirs, ok = entered(dirs, args[1:])
+			ok = ok && len(args) > 0 && reads(args, open)
+			if ok && args[0] == "cd" {
+				dirs, ok = dirsAfterCd(dirs, args[1:])
 				ok = ok && !open
 			}
 			ok = ok && (args[0] != "git" || !slices.ContainsFunc(dirs, inBareRepository))
@@ -55,7 +57,7 @@ func onlyReads(script, dir string) bool {
 	return ok
 }
 
-func harmless(r *syntax.Redirect) bool {
+func harmlessRedirect(r *syntax.Redirect) bool {
 	target := r.Word.Lit()
 	switch {
 	case r.N != nil && r.N.Value != "1" && r.N.Value != "2":
@@ -66,13 +68,15 @@ func harmless(r *syntax.Redirect) bool {
 	return (r.Op == syntax.RdrOut || r.Op == syntax.RdrAll || r.Op == syntax.RdrIn) && target == "/dev/null"
 }
 
-// literals returns words without their quotes. open says that the shell could expand one to something else, such as a flag.
+// literals returns words without their quotes.
+// open says that the shell could expand one to something else, such as a flag.
 func literals(words []*syntax.Word) (args []string, open bool) {
 	for _, word := range words {
 		text := unquote(word.Parts, func(syntax.WordPart) string { return "" })
 		for _, part := range word.Parts {
 			if lit, ok := part.(*syntax.Lit); ok {
-				braces := strings.Contains(lit.Value, "{") && (strings.Contains(text, ",") || strings.Contains(text, ".."))
+				braces := strings.Contains(lit.Value, "{") &&
+					(strings.Contains(text, ",") || strings.Contains(text, ".."))
 				glob := strings.ContainsAny(lit.Value, "*?[") && strings.IndexAny(text, "*?[-") == 0
 				open = open || braces || glob
 			}
@@ -118,14 +122,18 @@ func reads(command []string, open bool) bool {
 		return slices.ContainsFunc(args, func(arg string) bool { return startsWith(arg, prefixes...) })
 	}
 	flagsIn := func(letters string) bool {
-		return !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-") && strings.Trim(arg[1:], letters) != "" })
+		return !slices.ContainsFunc(args, func(arg string) bool {
+			return strings.HasPrefix(arg, "-") && strings.Trim(arg[1:], letters) != ""
+		})
 	}
 	if runtime.GOOS == "windows" && (open || has("//", `\\`)) { // a path on another machine
 		return false
 	}
 	switch name {
-	case "ls", "cat", "head", "tail", "wc", "pwd", "cd", "echo", "true", "false", "which", "whoami", "id", "uname", "basename", "dirname",
-		"realpath", "readlink", "stat", "du", "df", "cut", "tr", "nl", "tac", "comm", "cmp", "diff", "jq", "sha256sum", "shasum", "sleep":
+	case "ls", "cat", "head", "tail", "wc", "pwd", "cd", "echo", "true", "false",
+		"which", "whoami", "id", "uname", "basename", "dirname",
+		"realpath", "readlink", "stat", "du", "df", "cut", "tr", "nl", "tac",
+		"comm", "cmp", "diff", "jq", "sha256sum", "shasum", "sleep":
 		return true
 	case "grep", "egrep", "fgrep": // some clients put ugrep, which can run filters, in its place
 		return !has("--filter", "--pager", "--view", "--config", "--save", "---", "-Q", "--query")
@@ -141,7 +149,8 @@ func reads(command []string, open bool) bool {
 	case "sort":
 		return flagsIn("bdfhnruVk0123456789,.")
 	case "uniq": // an operand may be a file to write
-		return flagsIn("cdiu") && !slices.ContainsFunc(args, func(arg string) bool { return len(arg) < 2 || arg[0] != '-' })
+		isOperand := func(arg string) bool { return len(arg) < 2 || arg[0] != '-' }
+		return flagsIn("cdiu") && !slices.ContainsFunc(args, isOperand)
 	case "sed": // only to print a range of lines
 		return len(args) >= 2 && args[0] == "-n" && strings.TrimLeft(args[1], "0123456789,$") == "p" &&
 			!slices.ContainsFunc(args[2:], func(arg string) bool { return strings.HasPrefix(arg, "-") })
@@ -169,8 +178,8 @@ func readsRepository(args []string) bool {
 	return false
 }
 
-// entered adds the folders that cd may lead to. It keeps the old ones, since cd may fail or be skipped.
-func entered(dirs, args []string) ([]string, bool) {
+// dirsAfterCd adds the folders that cd may lead to. It keeps the old ones, since cd may fail or be skipped.
+func dirsAfterCd(dirs, args []string) ([]string, bool) {
 	if len(args) != 1 || strings.HasPrefix(args[0], "-") || strings.ContainsAny(args[0], "*?[") || len(dirs) > 16 {
 		return dirs, false
 	}
@@ -185,7 +194,7 @@ func entered(dirs, args []string) ([]string, bool) {
 // inBareRepository reports whether git would take its settings, which can name
 // commands to run, from plain files that may have come with a stranger's checkout.
 func inBareRepository(dir string) bool {
-	for dir = physical(dir); ; dir = filepath.Dir(dir) {
+	for dir = realPath(dir); ; dir = filepath.Dir(dir) {
 		if _, err := os.Lstat(filepath.Join(dir, "HEAD")); err == nil {
 			return true
 		}

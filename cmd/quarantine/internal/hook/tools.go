@@ -27,8 +27,10 @@ func kindOf(tool string) kind {
 	switch tool {
 	case webFetch, webSearch:
 		return web
-	case "Read", "Glob", "Grep", "LS", "NotebookRead", "LSP", "ToolSearch", "AskUserQuestion", "EnterPlanMode", "ExitPlanMode",
-		"TodoWrite", "TaskCreate", "TaskGet", "TaskUpdate", "TaskList", "CronList", "BashOutput", "KillShell", "StructuredOutput", "ReportFindings", "Sleep":
+	case "Read", "Glob", "Grep", "LS", "NotebookRead", "LSP", "ToolSearch",
+		"AskUserQuestion", "EnterPlanMode", "ExitPlanMode",
+		"TodoWrite", "TaskCreate", "TaskGet", "TaskUpdate", "TaskList", "CronList",
+		"BashOutput", "KillShell", "StructuredOutput", "ReportFindings", "Sleep":
 		return local
 	case "Agent", "Task", "TaskOutput", "TaskStop", "SubagentHandback", "ReadNotifications":
 		return delegates
@@ -43,7 +45,8 @@ func kindOf(tool string) kind {
 
 // sharesWork reports whether another agent may read what is given to a tool.
 func sharesWork(tool string) bool {
-	return tool == "SendMessage" || tool == "Workflow" || tool == "Skill" || tool == "TaskCreate" || tool == "TaskUpdate"
+	return tool == "SendMessage" || tool == "Workflow" || tool == "Skill" ||
+		tool == "TaskCreate" || tool == "TaskUpdate"
 }
 
 // classify is kindOf for one use of a tool.

@@ -48,7 +48,8 @@ func (e event) replaced(text string) specific {
 	case e.Tool == webFetch:
 		code, _ := strconv.Atoi(number("code"))
 		output = fmt.Appendf(nil, `{"bytes":%s,"code":%d,"codeText":%s,"result":%s,"durationMs":%s,"url":%s}`,
-			number("bytes"), code, quote(http.StatusText(code)), output, number("durationMs"), quote(input.Get("url").Str()))
+			number("bytes"), code, quote(http.StatusText(code)), output, number("durationMs"),
+			quote(input.Get("url").Str()))
 	default:
 		output = fmt.Appendf(nil, `{"query":%s,"results":[%s],"durationSeconds":%s,"searchCount":%s}`,
 			quote(input.Get("query").Str()), output, number("durationSeconds"), number("searchCount"))

@@ -43,7 +43,8 @@ type target struct {
 func knownTargets() []target {
 	var found []target
 	add := func(t target, parts ...string) {
-		t.Path, t.Role = resolve(filepath.Join(parts...)), cmp.Or(t.Role, serversFile)
+		t.Path = resolve(filepath.Join(parts...))
+		t.Role = cmp.Or(t.Role, serversFile)
 		if parts[0] != "" && (t.Role == hooksFile || exists(t.Path)) {
 			found = appendTarget(found, t)
 		}
@@ -81,7 +82,8 @@ func knownTargets() []target {
 	for _, edition := range []string{"Code", "Code - Insiders"} {
 		add(target{Client: vsCode}, config, edition, "User", "mcp.json")
 		if config != "" {
-			each(filepath.Join(config, edition, "User", "profiles"), func(dir string) { add(target{Client: vsCode}, dir, "mcp.json") })
+			profiles := filepath.Join(config, edition, "User", "profiles")
+			each(profiles, func(dir string) { add(target{Client: vsCode}, dir, "mcp.json") })
 		}
 	}
 	add(target{Client: codex}, inHome("CODEX_HOME", ".codex"), "config.toml")

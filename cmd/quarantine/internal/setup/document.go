@@ -40,7 +40,8 @@ func strs(words ...string) *value {
 func newTable() *value { return &value{kind: table} }
 
 func (v *value) with(key string, item *value) *value {
-	v.keys, v.items = append(v.keys, key), append(v.items, item)
+	v.keys = append(v.keys, key)
+	v.items = append(v.items, item)
 	return v
 }
 
@@ -128,7 +129,7 @@ type document struct {
 	root   *value
 	toml   bool
 	bom    []byte
-	padded string // a last line end that the file lacks, lent so that every line has one
+	padded string // the final line end that was added for parsing, if the file lacks one
 }
 
 // maxBrackets bounds the parsers' recursion.

@@ -29,7 +29,8 @@ func readFile(file string) ([]byte, error) {
 func writeFile(file string, data []byte) error {
 	mode := fs.FileMode(0o600)
 	if info, err := os.Lstat(file); err == nil {
-		if mode = info.Mode(); !mode.IsRegular() {
+		mode = info.Mode()
+		if !mode.IsRegular() {
 			return errors.New("it is a link to a file that does not exist")
 		}
 	}
@@ -71,7 +72,11 @@ func (dir backups) fileFor(t target) string {
 // readBackup gives nil for a missing or damaged backup: undo then works from the file alone.
 func readBackup(file string) *backup {
 	var b backup
-	if data, err := os.ReadFile(file); err != nil || json.Unmarshal(data, &b) != nil {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return nil
+	}
+	if err := json.Unmarshal(data, &b); err != nil {
 		return nil
 	}
 	return &b
@@ -89,7 +94,8 @@ func (dir backups) save(b *backup) error {
 func (dir backups) targets() (targets []target) {
 	entries, _ := os.ReadDir(string(dir))
 	for _, entry := range entries {
-		if b := readBackup(filepath.Join(string(dir), entry.Name())); b != nil && b.Target.Role != policyFile && exists(b.Target.Path) {
+		b := readBackup(filepath.Join(string(dir), entry.Name()))
+		if b != nil && b.Target.Role != policyFile && exists(b.Target.Path) {
 			targets = append(targets, b.Target)
 		}
 	}

@@ -48,7 +48,8 @@ func (r *rewriter) hooksFor(event string) (hooks []hook) {
 		for i, handler := range group.get("hooks").elements() {
 			command := handler.get("command").str()
 			binary := strings.ReplaceAll(strings.Trim(strings.TrimSuffix(command, " hook"), "'"), `'\''`, "'")
-			if binary = filepath.FromSlash(binary); command == hookCommand(binary) && r.runsUs(binary) {
+			binary = filepath.FromSlash(binary)
+			if command == hookCommand(binary) && r.isQuarantine(binary) {
 				hooks = append(hooks, hook{g, i, binary})
 			}
 		}
@@ -96,16 +97,19 @@ func (r *rewriter) installHooks() error {
 }
 
 func (r *rewriter) removeHooks() {
-	events, emptied := r.root.get("hooks").names(), 0
+	events := r.root.get("hooks").names()
+	emptied := 0
 	for _, event := range events {
 		groups := r.root.get("hooks", event).elements()
-		left, handlers := len(groups), map[int]int{}
+		left := len(groups)
+		handlers := map[int]int{}
 		for _, h := range slices.Backward(r.hooksFor(event)) {
 			if !filepath.IsAbs(h.binary) {
 				continue
 			}
 			r.remove(h.path(event))
-			if handlers[h.group]++; handlers[h.group] == len(groups[h.group].get("hooks").items) {
+			handlers[h.group]++
+			if handlers[h.group] == len(groups[h.group].get("hooks").items) {
 				r.remove(path{"hooks", event}.index(h.group))
 				left--
 			}

@@ -158,7 +158,8 @@ func (e *jsonEditor) set(p path, v *value, after string) {
 	parent, key := p.split()
 	c, missing := e.walk(parent)
 	for _, outer := range slices.Backward(missing) {
-		v, key = newTable().with(key, v), outer
+		v = newTable().with(key, v)
+		key = outer
 	}
 	if i := c.find(key); i >= 0 {
 		indent, lines := c.memberIndent()
@@ -193,10 +194,12 @@ func (e *jsonEditor) insert(c *container, i int, key string, v *value) {
 	case lines:
 		// A comment at the end of the line before stays on that line.
 		head, _, found := strings.Cut(next, "\n")
-		if head = strings.TrimSuffix(head, "\r"); !found || strings.Contains(head, "/*") {
+		head = strings.TrimSuffix(head, "\r")
+		if !found || strings.Contains(head, "/*") {
 			head = ""
 		}
-		before, next = head+e.eol+indent, next[len(head):]
+		before = head + e.eol + indent
+		next = next[len(head):]
 	case len(c.members) == 0:
 		before = ""
 	case i == 0:
@@ -232,9 +235,11 @@ func (e *jsonEditor) build(v *value, indent string, lines bool) hujson.ValueTrim
 		lines = lines && !v.holdsText(list)
 	}
 	for i, item := range v.items {
-		before, key := "", ""
+		before := ""
+		key := ""
 		if lines {
-			before, c.closing = e.eol+indent+e.unit, hujson.Extra(e.eol+indent)
+			before = e.eol + indent + e.unit
+			c.closing = hujson.Extra(e.eol + indent)
 		} else if i > 0 {
 			before = " "
 		}
@@ -261,8 +266,10 @@ func (e *jsonEditor) remove(p path) {
 	if missing != nil || i < 0 {
 		return
 	}
-	gone, last := c.members[i], i == len(c.members)-1
-	before, next := string(gone.Name.BeforeExtra)+commentsIn(gone), string(*c.gap(i + 1))
+	gone := c.members[i]
+	last := i == len(c.members)-1
+	before := string(gone.Name.BeforeExtra) + commentsIn(gone)
+	next := string(*c.gap(i + 1))
 	startsLine := strings.HasPrefix(strings.TrimLeft(next, " \t\r"), "\n")
 	switch kept := strings.TrimRight(before, space); {
 	case startsLine, kept == "" && (last || strings.Contains(next, "\n")):
@@ -274,7 +281,8 @@ func (e *jsonEditor) remove(p path) {
 	if last && i > 0 {
 		after := &c.members[i-1].Value.AfterExtra
 		if gone.Value.AfterExtra == nil {
-			next, *after = string(*after)+next, nil
+			next = string(*after) + next
+			*after = nil
 		} else {
 			*after = append(hujson.Extra{}, *after...)
 		}

@@ -56,14 +56,16 @@ func (p planner) plan() ([]change, error) {
 	var guarded []server
 	for _, t := range targets {
 		c := p.planFile(t, nil)
-		changes, guarded = append(changes, c), append(guarded, c.guarded...)
+		changes = append(changes, c)
+		guarded = append(guarded, c.guarded...)
 	}
 	// The starting policy stays as long as any client is guarded.
 	othersGuarded := slices.ContainsFunc(p.backups.targets(), func(t target) bool {
 		return !slices.ContainsFunc(changes, func(c change) bool { return c.Path == t.Path && c.err == nil })
 	})
 	if p.Undo && !othersGuarded || len(guarded) > 0 {
-		changes = append(changes, p.planFile(target{Path: resolve(p.PolicyFile), Client: "Policy", Role: policyFile}, guarded))
+		policy := target{Path: resolve(p.PolicyFile), Client: "Policy", Role: policyFile}
+		changes = append(changes, p.planFile(policy, guarded))
 	}
 	return changes, nil
 }
@@ -76,19 +78,27 @@ func (p planner) planFile(t target, guarded []server) change {
 	}
 	last := readBackup(p.backups.fileFor(t))
 	original, notes, err := p.without(t, c.before, last)
-	if c.err = err; p.Undo || err != nil {
-		c.after, c.notes = original, notes
+	c.err = err
+	if p.Undo || err != nil {
+		c.after = original
+		c.notes = notes
 		return c
 	}
 	if last == nil && t.Role == serversFile && !bytes.Contains(c.before, []byte(`"--no-tools"`)) {
-		original = c.before // no run has been here, so an entry like ours is the person's
+		original = c.before // init has never changed this file, so the user wrote any wrapped entry
 	}
 	if t.Role == policyFile {
 		c.after, c.err = extendPolicy(c.before, guarded)
 	} else {
 		c.err = p.addTo(&c, last)
 	}
-	c.backup = &backup{Target: t, Binary: p.Binary, Created: original == nil, Original: original, Written: sha256.Sum256(c.after)}
+	c.backup = &backup{
+		Target:   t,
+		Binary:   p.Binary,
+		Created:  original == nil,
+		Original: original,
+		Written:  sha256.Sum256(c.after),
+	}
 	return c
 }
 

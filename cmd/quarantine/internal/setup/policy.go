@@ -18,24 +18,37 @@ type preset struct {
 }
 
 var presets = []preset{
-	{packages: "@upstash/context7-mcp context7-mcp mcp/context7", host: "mcp.context7.com", readOnly: "resolve-library-id get-library-docs query-docs"},
+	{
+		packages: "@upstash/context7-mcp context7-mcp mcp/context7",
+		host:     "mcp.context7.com",
+		readOnly: "resolve-library-id get-library-docs query-docs",
+	},
 	{host: "mcp.deepwiki.com", readOnly: "read_wiki_structure read_wiki_contents ask_question"},
 	{packages: "mcp-server-fetch mcp_server_fetch mcp/fetch", readOnly: "fetch"},
 	{packages: "mcp-server-time mcp_server_time mcp/time", readOnly: "get_current_time convert_time"},
 	{
 		packages: "@modelcontextprotocol/server-brave-search @brave/brave-search-mcp-server mcp/brave-search",
-		readOnly: "brave_web_search brave_local_search brave_news_search brave_image_search brave_video_search brave_summarizer",
+		readOnly: "brave_web_search brave_local_search brave_news_search " +
+			"brave_image_search brave_video_search brave_summarizer",
 	},
 	{
 		packages: "@wonderwhy-er/desktop-commander desktop-commander mcp/desktop-commander", private: true,
-		readOnly: "get_config get_file_info get_usage_stats list_directory list_processes list_sessions read_file read_multiple_files read_process_output search_code search_files",
+		readOnly: "get_config get_file_info get_usage_stats list_directory list_processes list_sessions " +
+			"read_file read_multiple_files read_process_output search_code search_files",
 	},
-	{packages: "@modelcontextprotocol/server-memory mcp-server-memory mcp/memory", private: true, readOnly: "read_graph search_nodes open_nodes"},
+	{
+		packages: "@modelcontextprotocol/server-memory mcp-server-memory mcp/memory",
+		private:  true,
+		readOnly: "read_graph search_nodes open_nodes",
+	},
 	// No tool that takes SQL is listed: a server's own check of a query is not proof.
 	{packages: "mcp-server-sqlite mcp_server_sqlite mcp/sqlite", private: true, readOnly: "list_tables describe_table"},
 	{packages: "@modelcontextprotocol/server-filesystem mcp-server-filesystem mcp/filesystem", private: true},
 	{packages: "mcp-server-git mcp_server_git mcp/git", private: true},
-	{packages: "@modelcontextprotocol/server-postgres postgres-mcp crystaldba/postgres-mcp mcp/postgres", private: true},
+	{
+		packages: "@modelcontextprotocol/server-postgres postgres-mcp crystaldba/postgres-mcp mcp/postgres",
+		private:  true,
+	},
 	{packages: "@modelcontextprotocol/server-redis mongodb-mcp-server @bytebase/dbhub mcp-obsidian", private: true},
 }
 
@@ -73,8 +86,9 @@ const policyHeader = `# Policy for quarantine. Edits take effect at once.
 func extendPolicy(policy []byte, servers []server) ([]byte, error) {
 	offers := map[string]preset{}
 	for _, s := range servers {
-		name, offer := clearance.ServerName(s.name), presetFor(s)
-		if s.written() {
+		name := clearance.ServerName(s.name)
+		offer := presetFor(s)
+		if s.wrappedByInit() {
 			name = clearance.ServerName(s.args()[2])
 		}
 		// Different servers can share a name, and then get only what is safe for both.
@@ -87,9 +101,11 @@ func extendPolicy(policy []byte, servers []server) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	eol, added := lineEnd(policy), ""
+	eol := lineEnd(policy)
+	added := ""
 	for _, name := range slices.Sorted(maps.Keys(offers)) {
-		offer, settings := offers[name], newTable()
+		offer := offers[name]
+		settings := newTable()
 		if offer.private {
 			settings.with("private", &value{text: "true"})
 		}

@@ -43,7 +43,8 @@ func readRemote(e *value, c client) (remote, error) {
 	rm := remote{url: e.get(key).str()}
 	address, _, _ := strings.Cut(strings.ToLower(rm.url), "?")
 	address = strings.TrimSuffix(address, "/")
-	if !strings.HasPrefix(address, "http://") && !strings.HasPrefix(address, "https://") && !strings.HasPrefix(address, "$") {
+	if !strings.HasPrefix(address, "http://") && !strings.HasPrefix(address, "https://") &&
+		!strings.HasPrefix(address, "$") {
 		return rm, errors.New("its URL is not http or https")
 	}
 	switch strings.ToLower(cmp.Or(e.get("type").str(), e.get("transport").str())) {
@@ -53,12 +54,16 @@ func readRemote(e *value, c client) (remote, error) {
 		// VS Code falls back to SSE by itself.
 		rm.sse = c == vsCode && strings.HasSuffix(address, "/sse")
 	case "":
-		rm.sse = key == "url" && c != codex && (strings.HasSuffix(address, "/sse") || c == gemini && !strings.HasSuffix(address, "/mcp"))
+		looksLikeSSE := strings.HasSuffix(address, "/sse") || c == gemini && !strings.HasSuffix(address, "/mcp")
+		rm.sse = key == "url" && c != codex && looksLikeSSE
 	default:
 		return rm, errors.New("its transport is neither HTTP nor SSE")
 	}
 	unsupported := func(key string) error { return fmt.Errorf("wrap has no equivalent of its %q setting", key) }
-	for _, key := range []string{"headersHelper", "http_headers_helper", "bearer_token", "scopes", "oauth_resource", "targetAudience", "targetServiceAccount", "args"} {
+	for _, key := range []string{
+		"headersHelper", "http_headers_helper", "bearer_token", "scopes",
+		"oauth_resource", "targetAudience", "targetServiceAccount", "args",
+	} {
 		if e.get(key).isSet() {
 			return rm, unsupported(key)
 		}
@@ -83,7 +88,8 @@ func readRemote(e *value, c client) (remote, error) {
 	}
 	for _, key := range []string{headersKey(c), "env_http_headers"} {
 		headers := e.get(key)
-		if !headers.holdsText(table) || headers.repeats() || strings.ContainsAny(strings.Join(headers.names(), ""), ":$= ") {
+		badName := strings.ContainsAny(strings.Join(headers.names(), ""), ":$= ")
+		if !headers.holdsText(table) || headers.repeats() || badName {
 			return rm, fmt.Errorf("its %q is not a table of header names and strings", key)
 		}
 	}
@@ -110,7 +116,8 @@ func (r *rewriter) wrapRemote(s server, args []string) error {
 	inPlace := e.get("env") == nil && e.get(headers).is(table)
 	taken := slices.Concat(e.get("env").names(), e.get(headers).names())
 	for _, name := range e.get(headers).names() {
-		variable := headerPrefix + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(clearance.SafeName(name)))
+		suffix := strings.NewReplacer("-", "_", ".", "_").Replace(clearance.SafeName(name))
+		variable := headerPrefix + strings.ToUpper(suffix)
 		for slices.Contains(taken, variable) {
 			variable += "_"
 		}
@@ -130,10 +137,12 @@ func (r *rewriter) wrapRemote(s server, args []string) error {
 	var forward []string
 	for _, name := range e.get("env_http_headers").names() {
 		variable := e.get("env_http_headers", name).str()
-		args, forward = append(args, "--header-env", name+"="+variable), append(forward, variable)
+		args = append(args, "--header-env", name+"="+variable)
+		forward = append(forward, variable)
 	}
 	if variable := e.get("bearer_token_env_var").str(); variable != "" {
-		args, forward = append(args, "--header", "Authorization: Bearer ${"+variable+"}"), append(forward, variable)
+		args = append(args, "--header", "Authorization: Bearer ${"+variable+"}")
+		forward = append(forward, variable)
 	}
 
 	if e.get("type") != nil {
@@ -169,7 +178,9 @@ func (r *rewriter) unwrapRemote(s server, was *value) (moved bool, variables map
 		return false, nil, false
 	}
 	variables = map[string]bool{}
-	literal, forwarded, bearer := newTable(), newTable(), ""
+	literal := newTable()
+	forwarded := newTable()
+	bearer := ""
 	for _, header := range flagValues(args, "--header-env") {
 		name, variable, _ := strings.Cut(header, "=")
 		switch {
@@ -188,13 +199,15 @@ func (r *rewriter) unwrapRemote(s server, was *value) (moved bool, variables map
 		if !opened || !closed || r.Client != codex {
 			return false, nil, false
 		}
-		bearer, variables[variable] = variable, true
+		bearer = variable
+		variables[variable] = true
 	}
 
 	headers := headersKey(r.Client)
 	moved = env != nil && was.get("env") == nil && len(env.names()) == len(literal.keys)
 	for _, name := range literal.keys {
-		if variable := literal.get(name).str(); moved {
+		variable := literal.get(name).str()
+		if moved {
 			r.rename(s.at.to("env", variable), name)
 		} else {
 			r.set(s.at.to(headers, name), env.get(variable), "")

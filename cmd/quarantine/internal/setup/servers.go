@@ -37,11 +37,12 @@ func (s server) label() string {
 	return s.name
 }
 
-// written reports whether the entry is a wrap in the form that setup writes.
+// wrappedByInit reports whether the entry is a wrap in the form that setup writes.
 // One that a person wrote another way is theirs, and is never changed.
-func (s server) written() bool {
+func (s server) wrappedByInit() bool {
 	args := s.args()
-	return filepath.IsAbs(s.command()) && len(args) > 5 && args[0] == "wrap" && args[1] == "--name" && args[3] == "--no-tools"
+	return filepath.IsAbs(s.command()) && len(args) > 5 &&
+		args[0] == "wrap" && args[1] == "--name" && args[3] == "--no-tools"
 }
 
 // A rewriter changes one client file.
@@ -54,14 +55,14 @@ type rewriter struct {
 	notes    []string
 }
 
-// runsUs reports whether command is this program, from any place that it has been.
-func (r *rewriter) runsUs(command string) bool {
+// isQuarantine reports whether command is this program, from any place that it has been.
+func (r *rewriter) isQuarantine(command string) bool {
 	name := strings.TrimSuffix(command[strings.LastIndexAny(command, `/\`)+1:], ".exe")
 	return command != "" && (name == "quarantine" || command == r.binary || command == r.previous)
 }
 
 func (r *rewriter) isTools(s server) bool {
-	return r.runsUs(s.command()) && len(s.args()) > 0 && s.args()[0] == "mcp"
+	return r.isQuarantine(s.command()) && len(s.args()) > 0 && s.args()[0] == "mcp"
 }
 
 func (r *rewriter) wroteTools(s server) bool {
@@ -69,7 +70,7 @@ func (r *rewriter) wroteTools(s server) bool {
 }
 
 func (r *rewriter) isGuarded(s server) bool {
-	return s.written() || r.runsUs(s.command()) && slices.Contains(s.args(), "wrap")
+	return s.wrappedByInit() || r.isQuarantine(s.command()) && slices.Contains(s.args(), "wrap")
 }
 
 func (r *rewriter) note(format string, s server) {
@@ -88,11 +89,13 @@ func (r *rewriter) guard() (guarded []server, err error) {
 	for _, scope := range all {
 		for depth := range len(scope) + 1 {
 			if r.root.get(scope[:depth]...).repeats() {
-				return nil, fmt.Errorf("a key appears twice in or above %q; remove one of the two", strings.Join(scope, "."))
+				return nil, fmt.Errorf("a key appears twice in or above %q; remove one of the two",
+					strings.Join(scope, "."))
 			}
 		}
 		// Claude Code's hook issues handles even where there is no server.
-		needsTools, hasTools := r.global && len(scope) == 1, false
+		needsTools := r.global && len(scope) == 1
+		hasTools := false
 		for _, s := range serversIn(r.root, scope) {
 			switch {
 			case r.isTools(s):
@@ -101,7 +104,7 @@ func (r *rewriter) guard() (guarded []server, err error) {
 					r.repair(s)
 				}
 				continue
-			case s.written():
+			case s.wrappedByInit():
 				r.repair(s)
 			case r.isGuarded(s):
 				continue
@@ -112,7 +115,8 @@ func (r *rewriter) guard() (guarded []server, err error) {
 				}
 				r.note("guard %s", s)
 			}
-			guarded, needsTools = append(guarded, s), true
+			guarded = append(guarded, s)
+			needsTools = true
 		}
 		if needsTools && !hasTools {
 			r.addTools(scope)
@@ -133,7 +137,9 @@ func (r *rewriter) addTools(scope path) {
 		r.set(scope.to(name), entry.with("command", str(r.binary)).with("args", strs("mcp")), "")
 		r.passEnvironment(server{name, scope.to(name), entry}, nil)
 		if allowed := r.root.get("mcp", "allowed"); allowed.is(list) && !slices.Contains(allowed.strs(), name) {
-			r.notes = append(r.notes, fmt.Sprintf("add %q to mcp.allowed yourself, or the agent cannot read past a long result's first page", name))
+			note := fmt.Sprintf("add %q to mcp.allowed yourself, "+
+				"or the agent cannot read past a long result's first page", name)
+			r.notes = append(r.notes, note)
 		}
 		return
 	}
@@ -147,8 +153,8 @@ func (r *rewriter) repair(s server) {
 	r.passEnvironment(s, nil)
 }
 
-// obstacle says why an entry cannot be wrapped without changing what it does.
-func (r *rewriter) obstacle(s server) error {
+// checkWrappable says why an entry cannot be wrapped without changing what it does.
+func (r *rewriter) checkWrappable(s server) error {
 	e := s.entry
 	where := e.get("experimental_environment").str() + e.get("environment_id").str()
 	switch {
@@ -184,11 +190,13 @@ func isCommandLine(command string) bool {
 		return false
 	}
 	info, err := os.Stat(first)
-	return !strings.ContainsAny(first, `/\$`) || len(rest) > 1 && rest[0] == '-' && rest[1] != ' ' || err == nil && !info.IsDir()
+	isFile := err == nil && !info.IsDir()
+	flagFollows := len(rest) > 1 && rest[0] == '-' && rest[1] != ' '
+	return !strings.ContainsAny(first, `/\$`) || flagFollows || isFile
 }
 
 func (r *rewriter) wrap(s server) error {
-	if err := r.obstacle(s); err != nil {
+	if err := r.checkWrappable(s); err != nil {
 		return err
 	}
 	args := []string{"wrap", "--name", s.name, "--no-tools"}
@@ -249,7 +257,7 @@ func (r *rewriter) unguard() {
 				r.remove(scope)
 			case r.wroteTools(s):
 				r.remove(s.at)
-			case s.written():
+			case s.wrappedByInit():
 				r.unwrap(s, was)
 			}
 		}

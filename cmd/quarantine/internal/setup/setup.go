@@ -64,7 +64,8 @@ func Run(o Options) error {
 		return errors.Join(failures...)
 	case o.Confirm == nil:
 		return errors.Join(append(failures, ErrUnconfirmed)...)
-	case !o.Confirm("Make these changes?"):
+	}
+	if confirmed := o.Confirm("Make these changes?"); !confirmed {
 		fmt.Fprintln(o.Out, "Nothing was changed.")
 		return errors.Join(failures...)
 	}
@@ -87,7 +88,8 @@ func Run(o Options) error {
 	if len(restart) > 0 {
 		fmt.Fprintf(o.Out, "Restart for this to take effect: %s.\n", strings.Join(restart, ", "))
 		if !o.Undo {
-			fmt.Fprintln(o.Out, "`quarantine status` shows what is guarded, and `quarantine init --undo` takes this back.")
+			fmt.Fprintln(o.Out, "`quarantine status` shows what is guarded, "+
+				"and `quarantine init --undo` takes this back.")
 		}
 	}
 	return errors.Join(failures...)
@@ -102,7 +104,8 @@ func (c change) show(out io.Writer) {
 		fmt.Fprintf(out, "  %s\n", printable(note))
 	}
 	if c.shared && c.backup != nil && c.differs() {
-		fmt.Fprintln(out, "  this project file will name a path on this machine: keep the change out of version control")
+		fmt.Fprintln(out, "  this project file will name a path on this machine: "+
+			"keep the change out of version control")
 	}
 	for line := range strings.Lines(udiff.Unified("before", "after", string(c.before), string(c.after))) {
 		fmt.Fprintln(out, printable(strings.TrimRight(line, "\r\n")))
@@ -130,7 +133,8 @@ func Binary() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("finding this program's path: %w", err)
 	}
-	if linked, err := exec.LookPath("quarantine"); err == nil && filepath.IsAbs(linked) && resolve(linked) == resolve(self) {
+	linked, err := exec.LookPath("quarantine")
+	if err == nil && filepath.IsAbs(linked) && resolve(linked) == resolve(self) {
 		return linked, nil
 	}
 	return self, nil

@@ -17,7 +17,8 @@ type Finding struct {
 	Hook bool `json:"hook,omitempty"`
 	// Guarded is true for a wrapped server and an installed hook.
 	Guarded bool `json:"guarded"`
-	// Problem gives a cause and the next step. It is "" if all is well, or if `quarantine init` has merely not been run.
+	// Problem gives a cause and the next step.
+	// It is "" if all is well, or if `quarantine init` has merely not been run.
 	Problem string `json:"problem,omitempty"`
 }
 
@@ -27,8 +28,11 @@ func Survey() []Finding {
 	self, _ := Binary() // without it, the binary is still recognised by its name
 	for _, t := range knownTargets() {
 		report := func(f Finding) {
-			f.Client, f.File, f.Hook = string(t.Client), printable(t.Path), t.Role == hooksFile
-			f.Server, f.Problem = printable(f.Server), printable(f.Problem)
+			f.Client = string(t.Client)
+			f.File = printable(t.Path)
+			f.Hook = t.Role == hooksFile
+			f.Server = printable(f.Server)
+			f.Problem = printable(f.Problem)
 			findings = append(findings, f)
 		}
 		var r *rewriter
@@ -64,7 +68,7 @@ func (r *rewriter) surveyServers(report func(Finding)) {
 			f := Finding{Server: s.label(), Guarded: r.isGuarded(s) || r.isTools(s)}
 			if f.Guarded {
 				f.Problem = missing(s.command())
-			} else if err := r.obstacle(s); err != nil {
+			} else if err := r.checkWrappable(s); err != nil {
 				f.Problem = "it cannot be wrapped: " + err.Error()
 			}
 			if !r.isTools(s) || f.Problem != "" {
@@ -84,7 +88,8 @@ func (r *rewriter) surveyHook() Finding {
 		}
 	}
 	if off := r.root.get("disableAllHooks"); off.isSet() && off.text == "true" {
-		f.Guarded, f.Problem = false, `hooks are switched off; remove "disableAllHooks"`
+		f.Guarded = false
+		f.Problem = `hooks are switched off; remove "disableAllHooks"`
 	}
 	return f
 }

@@ -62,12 +62,15 @@ func (e *tomlEditor) scan() *value {
 			continue
 		}
 		p := keysOf(node, nil)
-		p.header, p.span = true, span{e.lineStart(p.keys[0].start), p.keys[len(p.keys)-1].end}
+		p.header = true
+		p.span = span{e.lineStart(p.keys[0].start), p.keys[len(p.keys)-1].end}
 		p.end += strings.IndexByte(e.text[p.end:], ']') + 1
 		e.places = append(e.places, p)
-		current, at = root.descend(p.path), p.path
+		current = root.descend(p.path)
+		at = p.path
 		if node.Kind == unstable.ArrayTable {
-			current.kind, current = scalar, newTable() // nothing that is edited lives in one
+			current.kind = scalar // setup edits nothing inside an array of tables
+			current = newTable()
 		}
 	}
 	return root
@@ -87,14 +90,16 @@ func (v *value) descend(p path) *value {
 func keysOf(node *unstable.Node, outer path) place {
 	p := place{path: outer}
 	for keys := node.Key(); keys.Next(); {
-		p.path, p.keys = p.path.to(string(keys.Node().Data)), append(p.keys, spanOf(keys.Node().Raw))
+		p.path = p.path.to(string(keys.Node().Data))
+		p.keys = append(p.keys, spanOf(keys.Node().Raw))
 	}
 	return p
 }
 
 func (e *tomlEditor) scanPair(node *unstable.Node, in *value, at path, inline bool) {
 	p := keysOf(node, at)
-	p.span, p.inline = spanOf(node.Raw), inline
+	p.span = spanOf(node.Raw)
+	p.inline = inline
 	p.value = e.skip(p.keys[len(p.keys)-1].end, " \t=")
 	e.places = append(e.places, p)
 	parent, key := p.path[len(at):].split()
@@ -152,7 +157,8 @@ func (e *tomlEditor) set(p path, v *value, after string) {
 	var sibling *place
 	for _, at := range e.places {
 		if !at.header && at.outer() <= len(parent) && len(at.path) > len(parent) && at.path.under(parent) {
-			if sibling = &at; at.path[len(parent)] == after {
+			sibling = &at
+			if at.path[len(parent)] == after {
 				break
 			}
 		}
@@ -243,7 +249,8 @@ func tomlKey(keys ...string) string {
 func tomlText(v *value) string {
 	var parts []string
 	for i, item := range v.items {
-		if parts = append(parts, tomlText(item)); v.kind == table {
+		parts = append(parts, tomlText(item))
+		if v.kind == table {
 			parts[i] = tomlKey(v.keys[i]) + " = " + parts[i]
 		}
 	}

@@ -7,13 +7,13 @@ import "errors"
 // Parallel calls are written as branches, though the model sees all their
 // results. So a model's turn and the results of its calls share one thread.
 type claudeState struct {
-	lines   recent[*thread] // by uuid
-	turns   recent[*thread] // by message id
-	calls   recent[*thread] // by tool use id
-	file    thread          // the worst of every line so far
-	started bool            // the main conversation is in this file
-	aside   bool            // a sub-agent has spoken since the main model did
-	current *step
+	lines         recent[*thread] // by uuid
+	turns         recent[*thread] // by message id
+	calls         recent[*thread] // by tool use id
+	file          thread          // the worst of every line so far
+	started       bool            // the main conversation is in this file
+	subagentSpoke bool            // a sub-agent has spoken since the main model did
+	current       *step
 }
 
 func (c *claudeState) opened(id []byte) { c.calls.put(id, c.current.thread) }
@@ -57,15 +57,17 @@ func isBookkeeping(v value) bool {
 func (c *checker) readClaudeLine(v value) error {
 	state := &c.claude
 	s := c.begin(v, new(thread))
-	s.file, state.current = &state.file, s
-	kind, message := v.get("type"), v.get("message")
+	s.file = &state.file
+	state.current = s
+	kind := v.get("type")
+	message := v.get("message")
 	if kind.is("api-request-blob") {
 		// A second copy of a message, outside the tree: no step, and not cleared for the filtered copy.
 		s.taint, s.file = unknown, nil
 		return nil
 	}
-	speaks := kind.is("user") || kind.is("assistant")
-	if !speaks && !isBookkeeping(v) {
+	isMessage := kind.is("user") || kind.is("assistant")
+	if !isMessage && !isBookkeeping(v) {
 		return errShape
 	}
 	if kind.is("summary") { // of a conversation that may be in another file
@@ -77,7 +79,7 @@ func (c *checker) readClaudeLine(v value) error {
 	}
 	state.link(s, v)
 	switch {
-	case speaks:
+	case isMessage:
 		if !message.get("role").exists() {
 			return errors.New(`the line's "message" has no role`)
 		}
@@ -92,11 +94,11 @@ func (c *checker) readClaudeLine(v value) error {
 			return err
 		}
 		sidechain := v.get("isSidechain").kind() == 't'
-		if !sidechain && state.aside && s.kind == "tool" {
+		if !sidechain && state.subagentSpoke && s.kind == "tool" {
 			s.parent = &state.file // it may be the sub-agent's report
 		}
 		state.started = state.started || !sidechain
-		state.aside = sidechain || state.aside && s.kind != "assistant"
+		state.subagentSpoke = sidechain || state.subagentSpoke && s.kind != "assistant"
 	case v.get("attachment").get("type").is("mcp_resource"), v.get("data").get("message").exists():
 		s.taint = unknown // a server's text outside a result slot, or a sub-agent's steps
 	case s.parent != nil && s.parent != &state.file:
@@ -119,7 +121,8 @@ func (c *claudeState) link(s *step, v value) {
 	case summary, parent.isNull() && v.get("isSidechain").kind() == 't':
 		// A summary or a sub-agent's task is written by a model that may have seen
 		// anything so far, or a conversation that is not in this file.
-		if s.parent = &c.file; !c.started {
+		s.parent = &c.file
+		if !c.started {
 			s.taint = unknown
 		}
 		if logical := v.get("logicalParentUuid"); !logical.isNull() {

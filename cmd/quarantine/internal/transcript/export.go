@@ -28,7 +28,8 @@ func (c *checker) readExportLine(v value) error {
 	context.steps++
 	s := c.begin(v, &context.thread)
 	s.export = true
-	switch s.kind = string(v.get("kind").text()); s.kind {
+	s.kind = string(v.get("kind").text())
+	switch s.kind {
 	case "":
 		s.kind = "observation"
 	case "thought", "action", "observation":
@@ -53,17 +54,20 @@ func (c *checker) readExportLine(v value) error {
 			return errors.New(`a source is not an object with a "call"`)
 		}
 		if !isCallID(call) {
-			if s.problem = DanglingSource; len(call) == 0 {
+			s.problem = DanglingSource
+			if len(call) == 0 {
 				s.problem = MissingSource
 			}
 			continue
 		}
-		key = append(append(append(key[:0], call...), ' '), source.get("block").raw()...)
+		key = append(key[:0], call...)
+		key = append(key, ' ')
+		key = append(key, source.get("block").raw()...)
 		known := context.sources[string(key)]
 		if known == nil {
 			known = &exportSource{call: string(call)}
 			context.sources[string(key)] = known
-			c.ties.add(piece{stage: cited, call: known.call})
+			c.matcher.add(piece{stage: cited, call: known.call})
 		}
 		if known.lastStep != context.steps {
 			known.lastStep = context.steps

@@ -27,12 +27,14 @@ func (f *filter) copy(r *record, kept int) {
 		if !f.dropped {
 			f.write(r.gap)
 		}
-		f.dropped, f.started = drop, false
+		f.dropped = drop
+		f.started = false
 	case element:
 		if drop {
 			break
 		}
-		if comma := bytes.IndexByte(r.gap, ','); f.started {
+		comma := bytes.IndexByte(r.gap, ',')
+		if f.started {
 			f.write(r.gap)
 		} else {
 			f.write(r.gap[comma+1:])

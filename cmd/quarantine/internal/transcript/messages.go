@@ -9,7 +9,7 @@ import (
 // A thread is a run of steps that share what they have seen.
 type thread struct {
 	taint    level
-	dangling bool // of an export's context: one of its sources is
+	dangling bool // for an export's context: one of its sources is not in the log
 }
 
 // A step is a Step that waits for the resolver.
@@ -58,16 +58,19 @@ var errShape = errors.New("this is not a message, conversation or export line of
 // begin adds a step for v. The pointer is good until the next one is added.
 func (c *checker) begin(v value, t *thread) *step {
 	start := v.t.nodes[v.i].start
-	c.line, c.lineAt = c.line+lines(v.t.raw[c.lineAt:start]), start
+	c.line += lines(v.t.raw[c.lineAt:start])
+	c.lineAt = start
 	c.steps = append(c.steps, step{line: c.line, thread: t})
-	c.ties.step = len(c.steps) - 1
+	c.matcher.step = len(c.steps) - 1
 	return &c.steps[len(c.steps)-1]
 }
 
 // interpret finds the steps of the record in c.tree.
-func (c *checker) interpret(r *record, talk *conversation) error {
+func (c *checker) interpret(r *record, conv *conversation) error {
 	v := c.tree.root()
-	role, typed, messages := v.get("role").exists(), v.get("type").exists(), v.get("messages")
+	role := v.get("role").exists()
+	typed := v.get("type").exists()
+	messages := v.get("messages")
 	switch {
 	case v.kind() == '[':
 		return c.readConversation(r, value{}, v)
@@ -78,7 +81,7 @@ func (c *checker) interpret(r *record, talk *conversation) error {
 	case typed && !role && isClaudeLine(v):
 		return c.readClaudeLine(v)
 	case role || typed:
-		return c.readMessage(c.begin(v, &talk.thread), v, talk)
+		return c.readMessage(c.begin(v, &conv.thread), v, conv)
 	case v.get("input").exists():
 		return c.readConversation(r, v, v.get("input"))
 	case v.get("text").exists() && (v.get("sources").exists() || v.get("taint").exists()):
@@ -91,21 +94,22 @@ func (c *checker) readConversation(r *record, outer, messages value) error {
 	if messages.kind() != '[' {
 		return errors.New("the conversation's messages are not an array")
 	}
-	talk := new(conversation)
+	conv := new(conversation)
 	for member := range outer.children() {
 		switch key := string(member.key()); key {
-		case "input", "output", "choices", "response", "completion", "chosen", "rejected", "preferred_output", "non_preferred_output":
+		case "input", "output", "choices", "response", "completion", "chosen", "rejected",
+			"preferred_output", "non_preferred_output":
 			if member != messages && !member.isNull() {
 				return fmt.Errorf("the conversation goes on in %q; move those steps into its messages", key)
 			}
 		case "previous_response_id", "conversation":
 			if !member.isNull() {
-				talk.taint = unknown // its beginning is on the provider's side
+				conv.taint = unknown // its beginning is on the provider's side
 			}
 		}
 	}
 	for m := range messages.children() {
-		if err := c.readMessage(c.begin(m, &talk.thread), m, talk); err != nil {
+		if err := c.readMessage(c.begin(m, &conv.thread), m, conv); err != nil {
 			return err
 		}
 		r.ends = append(r.ends, m.t.nodes[m.i].end)
@@ -132,7 +136,8 @@ func (c *checker) readMessage(s *step, m value, pairs calls) error {
 	}
 	toolCalls, legacy, id := m.get("tool_calls"), m.get("function_call"), m.get("tool_call_id")
 	switch {
-	case !content.exists() && (s.kind != "assistant" || toolCalls.isNull() && legacy.isNull() && !m.get("refusal").exists() && !m.get("audio").exists()):
+	case !content.exists() && (s.kind != "assistant" ||
+		toolCalls.isNull() && legacy.isNull() && !m.get("refusal").exists() && !m.get("audio").exists()):
 		return errors.New(`the message has no "content"`)
 	case role.is("function"):
 		c.readResult(s, pairs, m.get("name"), content)
@@ -153,7 +158,8 @@ func (c *checker) readMessage(s *step, m value, pairs calls) error {
 		s.taint = unknown // citations from a search that the provider ran
 	}
 	for member := range m.children() { // some runtimes keep results inside the model's own turn
-		holds := s.kind == "assistant" && member != toolCalls && (member.kind() == '[' || member.kind() == '{') && len(member.raw()) > len("[]")
+		nested := member.kind() == '[' || member.kind() == '{'
+		holds := s.kind == "assistant" && member != toolCalls && nested && len(member.raw()) > len("[]")
 		if holds && (bytes.HasPrefix(member.key(), []byte("tool")) || string(member.key()) == "parts") {
 			s.taint = unknown
 		}
@@ -208,15 +214,19 @@ func (c *checker) readItem(s *step, item value, pairs calls) error {
 		s.kind = "user"
 	case "function_call", "custom_tool_call", "computer_call", "local_shell_call", "shell_call", "apply_patch_call":
 		pairs.opened(idOf(item.get("call_id")))
-	case "function_call_output", "custom_tool_call_output", "computer_call_output", "local_shell_call_output", "shell_call_output", "apply_patch_call_output":
+	case "function_call_output", "custom_tool_call_output", "computer_call_output",
+		"local_shell_call_output", "shell_call_output", "apply_patch_call_output":
 		c.readResult(s, pairs, item.get("call_id"), item.get("output"))
 	case "mcp_call":
 		s.kind = "tool"
-		if c.ties.slot(s, item.get("output")); !item.get("error").isNull() {
-			c.ties.slot(s, item.get("error"))
+		c.matcher.slot(s, item.get("output"))
+		if !item.get("error").isNull() {
+			c.matcher.slot(s, item.get("error"))
 		}
-	case "web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_list_tools", "item_reference", "compaction":
-		s.kind, s.taint = "tool", unknown // what the model saw is not in the file
+	case "web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call",
+		"mcp_list_tools", "item_reference", "compaction":
+		s.kind = "tool"
+		s.taint = unknown // what the model saw is not in the file
 	default:
 		return errShape
 	}
@@ -228,35 +238,35 @@ func (c *checker) readResult(s *step, pairs calls, id, content value) {
 	if !pairs.answered(idOf(id)) {
 		s.problem = NoMatchingCall
 	}
-	c.ties.slot(s, content)
+	c.matcher.slot(s, content)
 }
 
 // recent is a map that keeps at least its last generation of entries, so that
 // memory stays flat. Whatever it forgets reads as missing, which is never clean.
-type recent[V any] struct{ young, old map[string]V }
+type recent[V any] struct{ current, previous map[string]V }
 
 const generation = 1 << 13
 
 func (r *recent[V]) get(key []byte) (V, bool) {
-	v, ok := r.young[string(key)]
+	v, ok := r.current[string(key)]
 	if !ok {
-		v, ok = r.old[string(key)]
+		v, ok = r.previous[string(key)]
 	}
 	return v, ok
 }
 
 func (r *recent[V]) put(key []byte, v V) {
-	if len(r.young) >= generation {
-		r.young, r.old = r.old, r.young
-		clear(r.young)
+	if len(r.current) >= generation {
+		r.current, r.previous = r.previous, r.current
+		clear(r.current)
 	}
-	if r.young == nil {
-		r.young = map[string]V{}
+	if r.current == nil {
+		r.current = map[string]V{}
 	}
-	r.young[string(key)] = v
+	r.current[string(key)] = v
 }
 
 func (r *recent[V]) delete(key []byte) {
-	delete(r.young, string(key))
-	delete(r.old, string(key))
+	delete(r.current, string(key))
+	delete(r.previous, string(key))
 }

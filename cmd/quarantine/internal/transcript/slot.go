@@ -15,7 +15,7 @@ const (
 )
 
 // slot queues all that a runtime stored as a tool's result.
-func (t *ties) slot(s *step, content value) {
+func (t *matcher) slot(s *step, content value) {
 	t.afterNotice = false
 	before := len(t.pending)
 	if content.kind() == '"' {
@@ -29,7 +29,7 @@ func (t *ties) slot(s *step, content value) {
 }
 
 // result queues an MCP result, its content array or one block. It reports whether v was one.
-func (t *ties) result(s *step, v value) bool {
+func (t *matcher) result(s *step, v value) bool {
 	switch {
 	case v.kind() == '[':
 		for block := range v.children() {
@@ -63,7 +63,7 @@ func (t *ties) result(s *step, v value) bool {
 	return true
 }
 
-func (t *ties) block(s *step, block value) {
+func (t *matcher) block(s *step, block value) {
 	if block.kind() == '"' {
 		t.text(block.text())
 		return
@@ -93,7 +93,8 @@ func (t *ties) block(s *step, block value) {
 
 // checkMark makes a result unknown if a member beside its content could carry text.
 func checkMark(s *step, member value) {
-	key, small := string(member.key()), len(member.raw()) <= maxMarks
+	key := string(member.key())
+	small := len(member.raw()) <= maxMarks
 	switch {
 	case member.isNull():
 	case key == "isError" || key == "is_error":
@@ -104,7 +105,8 @@ func checkMark(s *step, member value) {
 	case (key == "_meta" || key == "annotations") && member.kind() == '{' && small:
 		for mark := range member.children() {
 			switch string(mark.key()) {
-			case "quarantine/clearance", "io.modelcontextprotocol/trust-annotations", "audience", "priority", "lastModified":
+			case "quarantine/clearance", "io.modelcontextprotocol/trust-annotations",
+				"audience", "priority", "lastModified":
 			default:
 				s.taint = unknown
 			}
@@ -115,8 +117,9 @@ func checkMark(s *step, member value) {
 }
 
 // media accounts for an image by the notice before it, which must then resolve.
-func (t *ties) media(s *step) {
-	if s.taint = max(s.taint, untrusted); !t.afterNotice {
+func (t *matcher) media(s *step) {
+	s.taint = max(s.taint, untrusted)
+	if !t.afterNotice {
 		s.taint = unknown
 	}
 	t.afterNotice = false
@@ -124,9 +127,10 @@ func (t *ties) media(s *step) {
 
 // text queues a block, or several that a runtime joined with newlines:
 // each frame and notice by itself, and the runs of text between them.
-func (t *ties) text(text []byte) {
+func (t *matcher) text(text []byte) {
 	t.afterNotice = false
-	run, frames := 0, true
+	run := 0
+	frames := true
 	bare := func(end int) {
 		if rest := text[run:end]; len(bytes.Trim(rest, "\n")) > 0 {
 			t.add(piece{stage: whole, text: rest})
@@ -135,12 +139,14 @@ func (t *ties) text(text []byte) {
 	}
 	for at := 0; at < len(text); {
 		line, _, _ := bytes.Cut(text[at:], []byte("\n"))
-		found, size := piece{stage: notice, text: line}, 0
+		found := piece{stage: notice, text: line}
+		size := 0
 		if bytes.HasPrefix(line, []byte(noticePrefix)) {
 			size = len(line)
 		} else if call, ok := frameHeader(line); ok && frames {
-			found, size = piece{stage: framed, call: string(call)}, frameSize(text[at:])
-			frames = size > 0 // one search in vain is enough: the rest is unaccounted for
+			found = piece{stage: framed, call: string(call)}
+			size = frameSize(text[at:])
+			frames = size > 0 // after one unclosed frame, stop searching: the rest is unaccounted for
 		}
 		if size == 0 {
 			at += len(line) + 1
@@ -166,13 +172,16 @@ func frameHeader(line []byte) (call []byte, ok bool) {
 	}
 	_, call, _ = bytes.Cut(rest[frameTagLen:], []byte(` call="`))
 	call, _, _ = bytes.Cut(call, []byte(`"`))
-	return call, isCallID(call) && rest[frameTagLen] == ' ' && len(bytes.Trim(rest[:frameTagLen], "0123456789abcdef")) == 0
+	isHex := len(bytes.Trim(rest[:frameTagLen], "0123456789abcdef")) == 0
+	return call, isCallID(call) && rest[frameTagLen] == ' ' && isHex
 }
 
 // frameSize gives the length of the frame that text starts with, and 0 if it is not closed.
 func frameSize(text []byte) int {
 	var buffer [32]byte
-	tag := append(append(append(buffer[:0], "</"...), text[1:len(frameOpen)+frameTagLen]...), '>')
+	tag := append(buffer[:0], "</"...)
+	tag = append(tag, text[1:len(frameOpen)+frameTagLen]...)
+	tag = append(tag, '>')
 	i := bytes.Index(text, tag)
 	if end := i + len(tag); i > 0 && text[i-1] == '\n' && (end == len(text) || text[end] == '\n') {
 		return end
@@ -189,7 +198,7 @@ func isCallID(id []byte) bool {
 }
 
 // unwrap queues text that is an MCP result written as JSON, and reports whether it was.
-func (t *ties) unwrap(s *step, p piece) bool {
+func (t *matcher) unwrap(s *step, p piece) bool {
 	text := bytes.TrimSpace(p.text)
 	if p.unwrapped || len(text) == 0 || text[0] != '{' && text[0] != '[' || !bytes.Contains(text, []byte(`"type"`)) {
 		return false
@@ -201,7 +210,8 @@ func (t *ties) unwrap(s *step, p piece) bool {
 	if _, err := t.inner.index(t.decoder); err != nil || t.decoder.InputOffset() != int64(len(text)) {
 		return false
 	}
-	t.inner.raw, t.afterNotice = text, false
+	t.inner.raw = text
+	t.afterNotice = false
 	before := len(t.pending)
 	if !t.result(s, t.inner.root()) || len(t.pending) == before {
 		return false

@@ -17,7 +17,8 @@ const (
 	batchBytes = 1 << 20
 )
 
-var errTooLarge = fmt.Errorf("a message or conversation is over %d MiB; write it as one message a line", maxRecordBytes>>20)
+var errTooLarge = fmt.Errorf("a message or conversation is over %d MiB; write it as one message a line",
+	maxRecordBytes>>20)
 
 // A window keeps what the decoder has read until it is taken, since the
 // filtered copy and the line numbers need the bytes between values too.
@@ -44,7 +45,9 @@ func (w *window) Read(p []byte) (int, error) {
 // take gives the bytes up to an input offset.
 func (w *window) take(offset int64) []byte {
 	taken := w.held[:offset-w.offset]
-	w.held, w.offset, w.line = w.held[len(taken):], offset, w.line+lines(taken)
+	w.held = w.held[len(taken):]
+	w.offset = offset
+	w.line += lines(taken)
 	return taken
 }
 
@@ -73,7 +76,7 @@ type checker struct {
 	allow   level
 	summary Summary
 	filter  filter
-	ties    ties
+	matcher matcher
 
 	input   window
 	bom     int
@@ -86,9 +89,9 @@ type checker struct {
 	line   int
 	lineAt int32
 
-	loose    conversation // the bare messages
-	claude   claudeState
-	contexts map[string]*exportContext
+	bareMessages conversation // the bare messages
+	claude       claudeState
+	contexts     map[string]*exportContext
 }
 
 func (c *checker) run(r io.Reader) error {
@@ -109,7 +112,7 @@ func (c *checker) run(r io.Reader) error {
 		if d.PeekKind() == '[' {
 			err = c.readArray(d)
 		} else {
-			err = c.readRecord(d, topLevel, &c.loose)
+			err = c.readRecord(d, topLevel, &c.bareMessages)
 		}
 	}
 	if failed, ok := errors.AsType[resolveError](err); ok {
@@ -126,8 +129,8 @@ func (c *checker) readArray(d *jsontext.Decoder) error {
 	if err := c.readBracket(d, opening); err != nil {
 		return err
 	}
-	for talk := new(conversation); d.PeekKind() != ']'; {
-		if err := c.readRecord(d, element, talk); err != nil {
+	for conv := new(conversation); d.PeekKind() != ']'; {
+		if err := c.readRecord(d, element, conv); err != nil {
 			return err
 		}
 	}
@@ -142,7 +145,7 @@ func (c *checker) readBracket(d *jsontext.Decoder, at place) error {
 	return c.queue(record{place: at, gap: gap, raw: c.input.take(d.InputOffset())})
 }
 
-func (c *checker) readRecord(d *jsontext.Decoder, at place, talk *conversation) error {
+func (c *checker) readRecord(d *jsontext.Decoder, at place, conv *conversation) error {
 	start, err := c.tree.index(d)
 	if err != nil {
 		return c.explain(err)
@@ -160,7 +163,7 @@ func (c *checker) readRecord(d *jsontext.Decoder, at place, talk *conversation) 
 		return fmt.Errorf("line %d: the text is not UTF-8; save the file as UTF-8", c.line)
 	}
 	c.tree.raw = r.raw
-	if err := c.interpret(&r, talk); err != nil {
+	if err := c.interpret(&r, conv); err != nil {
 		return fmt.Errorf("line %d: %w", c.line, err)
 	}
 	r.end = len(c.steps)
@@ -168,7 +171,8 @@ func (c *checker) readRecord(d *jsontext.Decoder, at place, talk *conversation) 
 }
 
 func (c *checker) queue(r record) error {
-	if c.records = append(c.records, r); c.input.offset-c.flushed >= batchBytes {
+	c.records = append(c.records, r)
+	if c.input.offset-c.flushed >= batchBytes {
 		return c.flush()
 	}
 	return nil
@@ -188,20 +192,22 @@ func (c *checker) explain(err error) error {
 	if errors.Is(err, jsontext.ErrDuplicateName) {
 		cause = "an object has a key twice, so readers may differ on its meaning; remove one"
 	} else if errors.Is(err, io.ErrUnexpectedEOF) {
-		before, cause = bytes.TrimRight(c.input.held, " \t\r\n"), "the file ends inside a JSON value; it may have been cut short"
+		before = bytes.TrimRight(c.input.held, " \t\r\n")
+		cause = "the file ends inside a JSON value; it may have been cut short"
 	}
 	return fmt.Errorf("line %d: %s", c.input.line+lines(before), cause)
 }
 
 // flush resolves the batch's sources, then labels, reports and copies its steps in order.
 func (c *checker) flush() error {
-	if err := c.ties.settle(c.steps); err != nil {
+	if err := c.matcher.resolveAll(c.steps); err != nil {
 		return resolveError{err}
 	}
 	for i := range c.records {
-		r, kept := &c.records[i], 0
+		r := &c.records[i]
+		kept := 0
 		for j := r.first; j < r.end; j++ {
-			if c.label(&c.steps[j]) {
+			if allowed := c.label(&c.steps[j]); allowed {
 				kept++
 			}
 		}
@@ -209,7 +215,9 @@ func (c *checker) flush() error {
 	}
 	clear(c.records)
 	clear(c.steps)
-	c.records, c.steps, c.flushed = c.records[:0], c.steps[:0], c.input.offset
+	c.records = c.records[:0]
+	c.steps = c.steps[:0]
+	c.flushed = c.input.offset
 	if c.options.Progress != nil {
 		c.options.Progress(c.input.offset + int64(c.bom))
 	}
@@ -240,7 +248,14 @@ func (c *checker) label(s *step) bool {
 	}
 	allowed := s.thread.taint <= c.allow
 	if s.kind != "" {
-		step := Step{Line: s.line, Kind: s.kind, Sources: s.sources, Taint: taints[s.thread.taint], Problem: s.problem, Allowed: allowed}
+		step := Step{
+			Line:    s.line,
+			Kind:    s.kind,
+			Sources: s.sources,
+			Taint:   taints[s.thread.taint],
+			Problem: s.problem,
+			Allowed: allowed,
+		}
 		c.summary.count(step)
 		if c.options.Step != nil {
 			c.options.Step(step)

@@ -128,7 +128,7 @@ func Check(r io.Reader, resolve Resolver, o Options) (Summary, error) {
 	if !ok {
 		return Summary{}, fmt.Errorf("%q is not a taint: use trusted, bounded, untrusted or unknown", o.Allow)
 	}
-	c := &checker{options: o, allow: allow, ties: ties{resolve: resolve}, contexts: map[string]*exportContext{}}
+	c := &checker{options: o, allow: allow, matcher: matcher{resolve: resolve}, contexts: map[string]*exportContext{}}
 	if o.Filtered != nil {
 		c.filter.out = bufio.NewWriterSize(o.Filtered, 64<<10)
 	}

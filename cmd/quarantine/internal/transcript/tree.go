@@ -62,7 +62,8 @@ func (t *tree) read(d *jsontext.Decoder, base *int64, n node, descend bool) erro
 	t.nodes = append(t.nodes, n)
 	if kind == '{' || kind == '[' {
 		for d.PeekKind() != kind+2 { // the closing bracket
-			child, inside := node{}, true
+			child := node{}
+			inside := true
 			if kind == '{' {
 				key, err := d.ReadValue()
 				if err != nil {
@@ -83,7 +84,8 @@ func (t *tree) read(d *jsontext.Decoder, base *int64, n node, descend bool) erro
 			return err
 		}
 	}
-	t.nodes[self].end, t.nodes[self].next = int32(d.InputOffset()-*base), int32(len(t.nodes))
+	t.nodes[self].end = int32(d.InputOffset() - *base)
+	t.nodes[self].next = int32(len(t.nodes))
 	return nil
 }
 

@@ -38,9 +38,9 @@ type piece struct {
 	queries   int
 }
 
-// ties ties the pieces of a batch's results to the host's records, in rounds:
+// A matcher matches the pieces of a batch's results to the host's records, in rounds:
 // what one round does not find is unwrapped or split for the next.
-type ties struct {
+type matcher struct {
 	resolve     Resolver
 	step        int // which new pieces belong to
 	pending     []piece
@@ -51,18 +51,19 @@ type ties struct {
 	decoder     *jsontext.Decoder
 }
 
-func (t *ties) add(p piece) {
+func (t *matcher) add(p piece) {
 	p.step = t.step
 	t.pending = append(t.pending, p)
 }
 
-func (t *ties) settle(steps []step) error {
+func (t *matcher) resolveAll(steps []step) error {
 	for len(t.pending) > 0 {
 		round := t.pending
 		t.pending = t.spare[:0]
 		for left := round; len(left) > 0; {
 			n := 0
-			for t.queries = t.queries[:0]; n < len(left) && len(t.queries)+maxJoinedLines <= maxQueries; n++ {
+			t.queries = t.queries[:0]
+			for ; n < len(left) && len(t.queries)+maxJoinedLines <= maxQueries; n++ {
 				before := len(t.queries)
 				t.ask(left[n])
 				left[n].queries = len(t.queries) - before
@@ -87,21 +88,23 @@ func (t *ties) settle(steps []step) error {
 	return nil
 }
 
-func (t *ties) ask(p piece) {
+func (t *matcher) ask(p piece) {
 	switch p.stage {
 	case cited, framed:
 		t.queries = append(t.queries, Query{Call: p.call})
 	case notice, whole:
 		t.queries = append(t.queries, Query{Digest: sha256.Sum256(p.text)})
 	case prefixes:
-		hash, hashed := sha256.New(), 0
+		hash := sha256.New()
+		hashed := 0
 		for range maxJoinedLines {
 			end := nextLineEnd(p.text, hashed)
 			if end < 0 {
 				break
 			}
 			hash.Write(p.text[hashed:end])
-			t.queries, hashed = append(t.queries, Query{}), end
+			t.queries = append(t.queries, Query{})
+			hashed = end
 			hash.Sum(t.queries[len(t.queries)-1].Digest[:0])
 		}
 	}
@@ -117,7 +120,7 @@ func nextLineEnd(text []byte, past int) int {
 	return -1
 }
 
-func (t *ties) take(s *step, p piece, answers []Answer) {
+func (t *matcher) take(s *step, p piece, answers []Answer) {
 	// The longest prefix that is a block wins. Other stages have one answer.
 	found := len(answers) - 1
 	for found >= 0 && !answers[found].Found {
@@ -141,19 +144,25 @@ func (t *ties) take(s *step, p piece, answers []Answer) {
 		for range found + 1 {
 			end = nextLineEnd(p.text, end)
 		}
-		if p.text = bytes.TrimLeft(p.text[end:], "\n"); len(p.text) > 0 {
-			p.stage, p.blocks = whole, p.blocks+1
+		p.text = bytes.TrimLeft(p.text[end:], "\n")
+		if len(p.text) > 0 {
+			p.stage = whole
+			p.blocks++
 			t.add(p)
 		}
 	}
 }
 
-func (t *ties) miss(s *step, p piece) {
+func (t *matcher) miss(s *step, p piece) {
+	if p.stage == whole {
+		if unwrapped := t.unwrap(s, p); unwrapped {
+			return
+		}
+	}
 	switch {
-	case p.stage == whole && t.unwrap(s, p):
-		return
 	case p.stage == whole && p.blocks < maxJoinedBlocks && len(p.text) > 0 && p.text[0] == '\n':
-		p.text, p.blocks = bytes.TrimLeft(p.text, "\n"), p.blocks+1 // blocks joined by a blank line
+		p.text = bytes.TrimLeft(p.text, "\n") // blocks joined by a blank line
+		p.blocks++
 		t.add(p)
 		return
 	case p.stage == whole && p.blocks < maxJoinedBlocks && nextLineEnd(p.text, 0) >= 0:
@@ -161,7 +170,8 @@ func (t *ties) miss(s *step, p piece) {
 		t.add(p)
 		return
 	case p.stage == notice:
-		// That of a held call is no result, so it has no digest on record. It dangles only if the call that it names does.
+		// A held call's notice is not a result, so the log has no digest for it.
+		// It is a dangling source only if the call that it names is unknown.
 		if call := callIn(p.text); call != "" {
 			t.add(piece{stage: cited, call: call})
 		}
