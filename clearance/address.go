@@ -107,11 +107,14 @@ func holdsWebAddress(text []byte) (found bool) {
 
 // opaque reports whether scheme:rest is an identifier, such as music:track:2b, in which nothing can be read as a host and its port.
 func opaque(scheme, rest string) bool {
-	plain := func(s string) bool {
-		return s != "" && !strings.ContainsFunc(s, func(r rune) bool { return !isAlnum(r) && !strings.ContainsRune("-_:", r) })
-	}
+	plain := func(s string) bool { return s != "" && onlyAlnumOr(s, "-_:") }
 	number := strings.Trim(scheme, "0123456789abcdefx") == "" // an IPv6 or IPv4 address can start so
 	return plain(scheme) && plain(rest) && !number && strings.Trim(rest, "0123456789") != "" && scheme != "javascript"
+}
+
+// onlyAlnumOr reports whether s has only ASCII letters, digits and characters of extra.
+func onlyAlnumOr(s, extra string) bool {
+	return !strings.ContainsFunc(s, func(r rune) bool { return !isAlnum(r) && !strings.ContainsRune(extra, r) })
 }
 
 // looksRemote reports whether a word with no scheme can only be a web address,
@@ -155,7 +158,8 @@ func originOf(address string) string {
 	}
 	scheme, rest, _ := strings.Cut(address, "://")
 	authority := rest[:strings.IndexAny(rest+"/", "/?#")]
-	if webPorts[strings.ToLower(scheme)] == "" || len(authority) > 260 || strings.HasSuffix(authority, ":") || strings.ContainsFunc(authority, func(r rune) bool { return !isAlnum(r) && !strings.ContainsRune(".-_:[]", r) }) {
+	plain := len(authority) <= 260 && !strings.HasSuffix(authority, ":") && onlyAlnumOr(authority, ".-_:[]")
+	if webPorts[strings.ToLower(scheme)] == "" || !plain {
 		return ""
 	}
 	u, err := url.Parse(strings.ToLower(scheme + "://" + authority))

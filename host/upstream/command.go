@@ -190,12 +190,10 @@ func (p *process) read(deliver func(Message)) {
 
 // within reports whether done is closed before d has passed.
 func within(d time.Duration, done <-chan struct{}) bool {
-	t := time.NewTimer(d)
-	defer t.Stop()
 	select {
 	case <-done:
 		return true
-	case <-t.C:
+	case <-time.After(d):
 		return false
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"mime"
 	"net"
 	"net/http"
@@ -180,9 +181,7 @@ func (r *remote) once(ctx context.Context, q request, token string) (*http.Respo
 		return nil, &netError{host: r.url.Host, cause: err}
 	}
 	req.Header = r.Header.Clone()
-	for name, values := range q.header {
-		req.Header[name] = values
-	}
+	maps.Copy(req.Header, q.header)
 	if token != "" {
 		req.Header.Set("Authorization", "Bearer "+token)
 	}

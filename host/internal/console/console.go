@@ -7,6 +7,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"fmt"
@@ -161,10 +162,7 @@ func sessionOf(r *http.Request) string {
 }
 
 func serveAsset(w http.ResponseWriter, r *http.Request) {
-	name := r.PathValue("name")
-	if name == "" {
-		name = "index.html"
-	}
+	name := cmp.Or(r.PathValue("name"), "index.html")
 	data, err := assets.ReadFile("assets/" + name)
 	if err != nil {
 		fail(w, errNotFound)

@@ -71,14 +71,13 @@ func Get(ctx context.Context, rawURL string, o Options) (Page, error) {
 	}
 	for redirects := 0; redirects <= MaxRedirects; redirects++ {
 		page, location, err := o.hop(ctx, u)
-		if err == nil && location == "" {
+		switch {
+		case err != nil && redirects > 0:
+			return Page{}, afterRedirect(explain(ctx, err))
+		case err != nil:
+			return Page{}, explain(ctx, err)
+		case location == "":
 			return page, nil
-		}
-		if err != nil {
-			if err = explain(ctx, err); redirects > 0 {
-				err = afterRedirect(err)
-			}
-			return Page{}, err
 		}
 		if u, err = u.Parse(location); err != nil {
 			return Page{}, afterRedirect(ErrURL)
