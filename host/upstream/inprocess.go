@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"github.com/mark3labs/mcp-go/mcp"
+
+	"quarantine.example/quarantine/clearance/words"
 )
 
 // Handler answers one message, as an mcp-go server does.
@@ -42,6 +44,9 @@ func (c *inProcess) Send(msg []byte, _ bool) error {
 	c.work.Go(func() {
 		if reply := c.server.HandleMessage(c.ctx, msg); reply != nil {
 			data, err := json.Marshal(reply)
+			if err != nil {
+				err = words.Of("the server's reply could not be written as JSON, so it was dropped").Wrap(err)
+			}
 			c.deliver(Message{Data: data, Fault: err})
 		}
 	})

@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"mime"
@@ -14,6 +13,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -73,7 +73,8 @@ func (o HTTPOptions) Address() (*url.URL, error) {
 		return nil, words.Of("the server's URL is not valid; give one such as https://example.com/mcp")
 	}
 	if o.Transport != "" && o.Transport != "sse" {
-		return nil, fmt.Errorf(`unknown transport %q; use "sse", or leave it out for Streamable HTTP`, o.Transport)
+		name := words.Trusted(strconv.Quote(o.Transport)) //nolint:forbidigo // the person configured it
+		return nil, words.Of(`unknown transport %s; use "sse", or leave it out for Streamable HTTP`, name)
 	}
 	return u, nil
 }
