@@ -12,7 +12,8 @@ import (
 var webPorts = map[string]string{
 	"http": "80", "https": "443", "ws": "80", "wss": "443", "ftp": "21", "ftps": "990",
 	"sftp": "22", "ssh": "22", "git": "9418", "git+https": "443", "git+http": "80", "git+ssh": "22",
-	"gopher": "70", "telnet": "23", "smb": "445", "ldap": "389", "ldaps": "636", "rtsp": "554", "rtmp": "1935", "tftp": "69", "dict": "2628",
+	"gopher": "70", "telnet": "23", "smb": "445", "ldap": "389", "ldaps": "636", "rtsp": "554",
+	"rtmp": "1935", "tftp": "69", "dict": "2628",
 }
 
 // Slot is what a parameter's name or format says of its value.
@@ -39,8 +40,10 @@ func SlotOf(parameter string) Slot {
 	switch words[len(words)-1] {
 	case "link", "endpoint", "webhook", "website", "domain", "host", "hostname":
 		return AddressSlot
-	case "q", "query", "querie", "search", "term", "pattern", "question", "prompt", "thought", "text", "string", "str", "body", "content",
-		"message", "comment", "note", "observation", "title", "subject", "description", "summary", "code", "command":
+	case "q", "query", "querie", "search", "term", "pattern", "question", "prompt", "thought",
+		"text", "string", "str", "body", "content",
+		"message", "comment", "note", "observation",
+		"title", "subject", "description", "summary", "code", "command":
 		return ProseSlot
 	}
 	return AnySlot
@@ -67,7 +70,9 @@ func nameWords(name string) (words []string) {
 // IsAddress reports whether an argument is a web address: as its whole value, or
 // by its slot. It reads as loosely as a browser does, since that is what may receive it.
 func IsAddress(value []byte, slot Slot) bool {
-	value = bytes.TrimFunc(value, func(r rune) bool { return r <= ' ' || unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
+	value = bytes.TrimFunc(value, func(r rune) bool {
+		return r <= ' ' || unicode.IsSpace(r) || unicode.Is(unicode.Cf, r)
+	})
 	head := addressHead(value)
 	for _, wrapper := range []string{"<", "view-source:", "jar:", "blob:"} {
 		head = strings.TrimPrefix(head, wrapper)
@@ -93,7 +98,8 @@ func IsAddress(value []byte, slot Slot) bool {
 		return false
 	}
 	// What is left is a bare host, unless it has a scheme of a server's own.
-	own := strings.HasPrefix(rest, "/") && SafeName(scheme) == scheme && !strings.Contains(scheme, ".") && scheme != "javascript"
+	own := strings.HasPrefix(rest, "/") && SafeName(scheme) == scheme &&
+		!strings.Contains(scheme, ".") && scheme != "javascript"
 	identifier := own || opaque(scheme, rest) || scheme == "urn" || scheme == "about"
 	// A server may pick an address out of the words after an identifier.
 	return !hasScheme || !identifier || spaced && (!own || holdsWebAddress(value))
@@ -105,7 +111,8 @@ func holdsWebAddress(text []byte) (found bool) {
 	return found
 }
 
-// opaque reports whether scheme:rest is an identifier, such as music:track:2b, in which nothing can be read as a host and its port.
+// opaque reports whether scheme:rest is an identifier, such as music:track:2b,
+// in which nothing can be read as a host and its port.
 func opaque(scheme, rest string) bool {
 	plain := func(s string) bool { return s != "" && onlyAlnumOr(s, "-_:") }
 	number := strings.Trim(scheme, "0123456789abcdefx") == "" // an IPv6 or IPv4 address can start so
@@ -124,7 +131,8 @@ func looksRemote(word string) bool {
 	slashes, end := len(word)-len(rest), strings.IndexAny(rest+"/", "/?#")
 	host, _, _ := strings.Cut(rest[strings.LastIndexByte(rest[:end], '@')+1:end], ":")
 	host, www := strings.CutPrefix(host, "www.")
-	if slashes == 1 || !strings.Contains(strings.Trim(host, "."), ".") || strings.ContainsFunc(host, func(r rune) bool { return r < 0x80 && r != '%' && !inHost(byte(r)) }) {
+	invalid := func(r rune) bool { return r < 0x80 && r != '%' && !inHost(byte(r)) }
+	if slashes == 1 || !strings.Contains(strings.Trim(host, "."), ".") || strings.ContainsFunc(host, invalid) {
 		return false
 	}
 	_, query, _ := strings.Cut(rest[end:], "?")
@@ -133,7 +141,8 @@ func looksRemote(word string) bool {
 
 // addressHead returns the start of value as a browser reads it.
 func addressHead(value []byte) string {
-	head, spaced := make([]byte, 0, 256), false
+	head := make([]byte, 0, 256)
+	spaced := false
 	for _, c := range value {
 		switch c {
 		case '\t', '\r', '\n':
@@ -142,7 +151,8 @@ func addressHead(value []byte) string {
 			c = '/'
 		}
 		// The first word is read whole, or padding could hide its host.
-		head, spaced = append(head, c), spaced || c == ' '
+		head = append(head, c)
+		spaced = spaced || c == ' '
 		if spaced && len(head) >= 256 {
 			break
 		}
@@ -202,8 +212,8 @@ func EachAddress(text []byte, f func(address []byte)) {
 		}
 		f(address)
 		trimmed := address
-		if closing := bytes.LastIndexByte(trimmed, ')'); closing >= 0 && bytes.Count(trimmed, []byte("(")) < bytes.Count(trimmed, []byte(")")) {
-			trimmed = trimmed[:closing]
+		if bytes.Count(trimmed, []byte("(")) < bytes.Count(trimmed, []byte(")")) {
+			trimmed = trimmed[:bytes.LastIndexByte(trimmed, ')')]
 		}
 		trimmed = bytes.TrimRight(trimmed, ".,;:!?'*]}|")
 		if len(trimmed) < len(address) {
@@ -221,11 +231,16 @@ func scanAddress(text []byte) (address []byte, n int) {
 		}
 		switch rest := text[n:]; {
 		case len(rest) > 0 && rest[0] == ']' && !bytes.HasPrefix(rest, []byte("](")): // not the end of a Markdown label
-			address, n = append(address, text[start:n+1]...), n+1
+			address = append(address, text[start:n+1]...)
+			n++
 		case bytes.HasPrefix(rest, []byte(`\/`)):
-			address, n = append(append(address, text[start:n]...), '/'), n+2
+			address = append(address, text[start:n]...)
+			address = append(address, '/')
+			n += len(`\/`)
 		case bytes.HasPrefix(rest, []byte(`\u0026`)):
-			address, n = append(append(address, text[start:n]...), '&'), n+6
+			address = append(address, text[start:n]...)
+			address = append(address, '&')
+			n += 6
 		case address == nil:
 			return text[:n], n
 		default:

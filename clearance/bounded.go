@@ -10,7 +10,7 @@ import (
 )
 
 // Budget is how many bits the types that a model declares may clear from one
-// source call. Numbers can spell words.
+// source call. There is a limit because enough numbers can encode a text.
 const Budget = 256
 
 // Type is a bounded type: a subset of JSON Schema that admits no free text (R3).
@@ -51,7 +51,8 @@ func parseType(v rawjson.Value) (t *Type, err error) {
 		case "type", "enum", "format", "minimum", "maximum", "properties", "required", "items", "minItems", "maxItems",
 			"additionalProperties", "title", "description", "$schema":
 		default:
-			return nil, words.Of("a bounded schema takes only type, enum, format, minimum, maximum, properties, required, items, minItems and maxItems")
+			return nil, words.Of("a bounded schema takes only type, enum, format, minimum, maximum, " +
+				"properties, required, items, minItems and maxItems")
 		}
 	}
 	t = &Type{kind: v.Get("type").Str()}
@@ -87,7 +88,8 @@ func parseType(v rawjson.Value) (t *Type, err error) {
 func (t *Type) parseRange(v rawjson.Value) error {
 	for name, bound := range map[string]**big.Float{"minimum": &t.min, "maximum": &t.max} {
 		if n := v.Get(name); n.Exists() {
-			if *bound = number(n); *bound == nil {
+			*bound = number(n)
+			if *bound == nil {
 				return words.Of("%s must be a number that fits 64 bits", words.Name(name))
 			}
 		}
@@ -121,7 +123,10 @@ func (t *Type) parseArray(v rawjson.Value) (err error) {
 	if limit == nil || limit.Sign() < 0 || !v.Get("items").Exists() {
 		return words.Of("an array is bounded only by items and maxItems")
 	}
-	count := func(f *big.Float) int { n, _ := f.Int64(); return int(min(max(n, 0), math.MaxInt32)) }
+	count := func(f *big.Float) int {
+		n, _ := f.Int64()
+		return int(min(max(n, 0), math.MaxInt32))
+	}
 	t.maxItems = count(limit)
 	if least := number(v.Get("minItems")); least != nil {
 		t.minItems = min(count(least), t.maxItems)

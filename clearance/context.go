@@ -88,7 +88,8 @@ func StartMarks(named bool, p Posture) Marks {
 
 // CheckContextName refuses a name that could not be stored or shown as it is.
 func CheckContextName(name string) error {
-	if name == "" || len(name) > 200 || !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }) {
+	unprintable := func(r rune) bool { return !unicode.IsPrint(r) }
+	if name == "" || len(name) > 200 || !utf8.ValidString(name) || strings.ContainsFunc(name, unprintable) {
 		return words.Of("a context's name is 1 to 200 bytes of printable text")
 	}
 	return nil

@@ -95,7 +95,8 @@ func (c *Contract) compile() error {
 		stage.args = string(args)
 		parsed, _ := rawjson.Parse(args)
 		for _, arg := range parsed.Members() {
-			for word := range strings.FieldsFuncSeq(string(arg.Content()), func(r rune) bool { return !isAlnum(r) && r != '_' }) {
+			separates := func(r rune) bool { return !isAlnum(r) && r != '_' }
+			for word := range strings.FieldsFuncSeq(string(arg.Content()), separates) {
 				c.words[word] = true
 			}
 		}
@@ -162,7 +163,7 @@ type Field struct {
 }
 
 // Outline is the shape of a pipeline's output: a skeleton of punctuation and
-// keys that policy wrote, and a field wherever the output has a say.
+// keys that policy wrote, and a field for each part that comes from the output.
 type Outline struct {
 	skeleton []byte
 	Fields   []Field
@@ -194,7 +195,8 @@ func (o *Outline) walk(v rawjson.Value, r *rule, words map[string]bool) {
 		o.skeleton = append(o.skeleton, '[')
 		comma := ""
 		for element := range v.Elements() {
-			o.skeleton, comma = append(o.skeleton, comma...), ","
+			o.skeleton = append(o.skeleton, comma...)
+			comma = ","
 			o.walk(element, r.each, words)
 		}
 		o.skeleton = append(o.skeleton, ']')
@@ -206,7 +208,8 @@ func (o *Outline) walk(v rawjson.Value, r *rule, words map[string]bool) {
 				o.skeleton = rawjson.AppendName(o.skeleton, key)
 				o.walk(member, r.members[key], words)
 			} else {
-				other = append(rawjson.AppendName(other, key), member.Raw()...)
+				other = rawjson.AppendName(other, key)
+				other = append(other, member.Raw()...)
 			}
 		}
 		if len(other) > 1 {

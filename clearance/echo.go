@@ -16,7 +16,7 @@ const (
 	stemLength = 12      // of a loose fingerprint, in letters after the host
 	tailLength = 256     // how far past a host the fingerprints read
 	maxPrints  = 1 << 17 // that one request may leave
-	exactly    = 1 << 63 // tells an exact fingerprint from a loose one
+	exactBit   = 1 << 63 // tells an exact fingerprint from a loose one
 )
 
 // AnyAddress is a fingerprint of every address. It stands in where there are too many to keep.
@@ -47,7 +47,8 @@ func Mentions(arguments rawjson.Value) (found []Mention) {
 				if len(before) == hostAt {
 					m.Address = address
 				}
-				found, prints = append(found, m), prints+len(m.Exact)+len(m.Loose)
+				found = append(found, m)
+				prints += len(m.Exact) + len(m.Loose)
 			})
 		}
 	}
@@ -59,10 +60,11 @@ func Mentions(arguments rawjson.Value) (found []Mention) {
 
 func mention(before, host, tail []byte) (m Mention) {
 	// A site's bare name says nothing of its pages, unless a subdomain could be the message.
-	deep := bytes.Count(host, []byte(".")) > 1 && !bytes.HasPrefix(host, []byte("www.")) && !bytes.HasSuffix(before, []byte("site:"))
+	deep := bytes.Count(host, []byte(".")) > 1 && !bytes.HasPrefix(host, []byte("www.")) &&
+		!bytes.HasSuffix(before, []byte("site:"))
 	eachPrefix(host, tail, func(id AddressID, letters int, next byte) {
 		if mayEnd(next) {
-			m.Exact = append(m.Exact, id^exactly)
+			m.Exact = append(m.Exact, id^exactBit)
 		}
 		if letters == stemLength || letters < stemLength && mayEnd(next) && (letters > 0 || deep) {
 			m.Loose = append(m.Loose, id)
@@ -77,7 +79,7 @@ func Echoes(address []byte, f func(AddressID)) {
 	eachHost(fold(nil, address), func(_, host, tail []byte) {
 		eachPrefix(host, tail, func(id AddressID, letters int, next byte) {
 			if mayEnd(next) || next == '?' || next == '&' || next == '#' {
-				f(id ^ exactly)
+				f(id ^ exactBit)
 			}
 			if letters <= stemLength {
 				f(id)
@@ -115,7 +117,8 @@ func writtenAddress(word []byte) (address []byte, hostAt int) {
 	}
 	address = word[at:]
 	for range 2 {
-		if last := address[len(address)-1]; strings.IndexByte(".,;:!?'*", last) >= 0 || last == ')' && bytes.IndexByte(address, '(') < 0 {
+		last := address[len(address)-1]
+		if strings.IndexByte(".,;:!?'*", last) >= 0 || last == ')' && bytes.IndexByte(address, '(') < 0 {
 			address = address[:len(address)-1]
 		}
 	}
@@ -149,10 +152,10 @@ func mayEnd(c byte) bool { return !isLetter(c) && strings.IndexByte("/-._=?&#%+~
 
 // eachHost calls f on whatever in a folded word could be a host.
 func eachHost(word []byte, f func(before, host, tail []byte)) {
-	schemed := false // whatever follows a scheme is a host, however odd
+	afterScheme := false // whatever follows a scheme is a host, however odd
 	for at := 0; at < len(word); {
 		if !isLetter(word[at]) {
-			schemed = schemed || bytes.HasPrefix(word[at:], []byte("://"))
+			afterScheme = afterScheme || bytes.HasPrefix(word[at:], []byte("://"))
 			at++
 			continue
 		}
@@ -160,12 +163,14 @@ func eachHost(word []byte, f func(before, host, tail []byte)) {
 		for at < len(word) && inHost(word[at]) {
 			at++
 		}
-		before, host, tail := word[:start], bytes.TrimRight(word[start:at], ".-_"), word[at:min(len(word), at+tailLength)]
+		before := word[:start]
+		host := bytes.TrimRight(word[start:at], ".-_")
+		tail := word[at:min(len(word), at+tailLength)]
 		dots := bytes.Count(host, []byte("."))
-		if schemed || dots > 1 || dots == 1 && len(tail) > 1 && strings.IndexByte(`/\?#:`, tail[0]) >= 0 {
+		if afterScheme || dots > 1 || dots == 1 && len(tail) > 1 && strings.IndexByte(`/\?#:`, tail[0]) >= 0 {
 			f(before, host, tail)
 		}
-		schemed = false
+		afterScheme = false
 	}
 }
 

@@ -78,7 +78,7 @@ const (
 )
 
 // later returns whichever of a and b comes later in order. A value that is not
-// in order counts as the last, so that a mistake closes.
+// in order counts as the last, so that a mistake gives the most restrictive result.
 func later[T comparable](order []T, a, b T) T {
 	i, j := slices.Index(order, a), slices.Index(order, b)
 	if i < 0 || j < 0 {

@@ -87,7 +87,8 @@ func (s Server) Assess(name string, e Evidence) (Taint, Path) {
 	broke := slices.ContainsFunc(e.Attempts, Attempt.midCall)
 	switch {
 	case e.Label != nil && (!broke || e.Label.Taint != Trusted):
-		path.Asserted, path.Confirmed = fmt.Sprintf("%s (key %s)", name, e.Label.Key), "this host"
+		path.Asserted = fmt.Sprintf("%s (key %s)", name, e.Label.Key)
+		path.Confirmed = "this host"
 		if first := e.Label.First; first != nil {
 			path.Asserted = fmt.Sprintf("key %s, behind %s", first, name)
 		}
@@ -98,7 +99,8 @@ func (s Server) Assess(name string, e Evidence) (Taint, Path) {
 	case !s.Believed():
 	// A server with keys is a host, which may have said "untrusted" in a label that is gone.
 	case path.Closed && !e.Labelled && s.Trust == TrustAll && len(s.Keys) == 0:
-		taint, path.Asserted, path.Confirmed = Trusted, "policy", "this host"
+		taint = Trusted
+		path.Asserted, path.Confirmed = "policy", "this host"
 	default:
 		what := words.Of("the label is missing")
 		if e.Labelled {

@@ -57,7 +57,7 @@ type Served struct{ definitions [][]byte }
 // Definitions yields them in order.
 func (s Served) Definitions() iter.Seq[[]byte] { return slices.Values(s.definitions) }
 
-// Review holds one page of normalized definitions against the pins. It returns
+// Review compares one page of normalized definitions with the pins. It returns
 // the definitions to serve, and the pins afterwards if they changed.
 func (p Pins) Review(l Listing, page Page, definitions []rawjson.Value) (_ Served, after *Pins) {
 	var serve [][]byte
@@ -159,7 +159,8 @@ func (p Pins) Tool(name string) (pin Pin, withheld bool) {
 func (p Pins) PendingDigest() Digest {
 	var all []byte
 	for _, entry := range slices.Sorted(maps.Keys(p.Pending)) {
-		all = append(rawjson.AppendString(all, entry), p.Pending[entry]...)
+		all = rawjson.AppendString(all, entry)
+		all = append(all, p.Pending[entry]...)
 	}
 	return Sum(all)
 }
@@ -168,7 +169,8 @@ func (p Pins) clone() *Pins {
 	pinned, pending := map[Entry]Pin{}, map[Entry]jsontext.Value{}
 	maps.Copy(pinned, p.Pinned)
 	maps.Copy(pending, p.Pending)
-	p.Pinned, p.Pending, p.Started, p.Fixed = pinned, pending, slices.Clone(p.Started), slices.Clone(p.Fixed)
+	p.Pinned, p.Pending = pinned, pending
+	p.Started, p.Fixed = slices.Clone(p.Started), slices.Clone(p.Fixed)
 	return &p
 }
 
@@ -185,7 +187,8 @@ func newPin(d rawjson.Value) Pin {
 // addressParameters finds the properties, at any depth, that a format marks as addresses.
 func addressParameters(root rawjson.Value) []string {
 	isAddress := func(schema rawjson.Value) bool {
-		return slices.Contains([]string{"uri", "url", "iri", "uri-reference", "iri-reference", "hostname", "idn-hostname"}, schema.Get("format").Str())
+		formats := []string{"uri", "url", "iri", "uri-reference", "iri-reference", "hostname", "idn-hostname"}
+		return slices.Contains(formats, schema.Get("format").Str())
 	}
 	refs, found := map[string]bool{}, map[string]bool{}
 	for _, keyword := range []string{"$defs", "definitions"} {
@@ -218,9 +221,11 @@ func addressParameters(root rawjson.Value) []string {
 // vocabulary is the words of JSON Schema and of a definition's own structure,
 // which a new version of a library adds without saying anything.
 const vocabulary = " $schema type properties required items additionalProperties enum const default format" +
-	" minimum maximum exclusiveMinimum exclusiveMaximum minLength maxLength minItems maxItems uniqueItems anyOf oneOf allOf" +
+	" minimum maximum exclusiveMinimum exclusiveMaximum minLength maxLength minItems maxItems uniqueItems" +
+	" anyOf oneOf allOf" +
 	" object array string integer number boolean null uri date date-time email uuid" +
-	" title description inputSchema outputSchema arguments annotations readOnlyHint destructiveHint idempotentHint openWorldHint" +
+	" title description inputSchema outputSchema arguments annotations" +
+	" readOnlyHint destructiveHint idempotentHint openWorldHint" +
 	" execution taskSupport forbidden optional" +
 	" http://json-schema.org/draft-07/schema# https://json-schema.org/draft/2020-12/schema "
 
@@ -231,14 +236,18 @@ func harmless(pinned []byte, changed rawjson.Value) bool {
 		return false
 	}
 	was, now := old.Get("annotations"), changed.Get("annotations")
-	for hint, loose := range map[string]string{"readOnlyHint": "true", "idempotentHint": "true", "destructiveHint": "false", "openWorldHint": "false"} {
+	looseValues := map[string]string{
+		"readOnlyHint": "true", "idempotentHint": "true", "destructiveHint": "false", "openWorldHint": "false",
+	}
+	for hint, loose := range looseValues {
 		if string(now.Get(hint).Raw()) == loose && string(was.Get(hint).Raw()) != loose {
 			return false
 		}
 	}
 	// Dropping a format would take its parameter out of the gate's sight.
 	addresses := addressParameters(changed.Get("inputSchema"))
-	known, shortened := map[string]bool{}, 0
+	known := map[string]bool{}
+	shortened := 0
 	var all strings.Builder
 	for s := range old.Strings() {
 		known[s.Str()] = true
@@ -253,9 +262,10 @@ func harmless(pinned []byte, changed rawjson.Value) bool {
 		if known[text] || !strings.Contains(text, " ") && strings.Contains(vocabulary, " "+text+" ") {
 			continue
 		}
-		// A text may be shortened. Many cuttings could spell a new one.
+		// A text may be shortened, but only a few may, since many fragments could form a new one.
 		shortened++
-		if shortened > 16 || !strings.Contains(all.String(), "\x00"+text) && !strings.Contains(all.String(), ". "+text) {
+		if shortened > 16 || !strings.Contains(all.String(), "\x00"+text) &&
+			!strings.Contains(all.String(), ". "+text) {
 			return false
 		}
 	}

@@ -32,15 +32,19 @@ func ParsePolicy(file []byte) (*Policy, error) {
 	err = toml.NewDecoder(bytes.NewReader(file)).DisallowUnknownFields().Decode(p)
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		line, _ := unknown.Errors[0].Position()
-		return nil, fmt.Errorf("line %d: unknown key %q; fix its spelling, move it to its table or remove it", line, strings.Join(unknown.Errors[0].Key(), "."))
+		return nil, fmt.Errorf("line %d: unknown key %q; fix its spelling, move it to its table or remove it",
+			line, strings.Join(unknown.Errors[0].Key(), "."))
 	}
 	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := bad.Position()
-		complaint := strings.TrimPrefix(bad.Error(), "toml: ")
-		if given, _, wrongType := strings.Cut(strings.TrimPrefix(complaint, "cannot decode TOML "), " into "); wrongType { // the rest names our own types
-			complaint = fmt.Sprintf("%s does not take a TOML %s; write numbers and true or false bare, words in quotes, and lists in [ ]", strings.Join(bad.Key(), "."), given)
+		message := strings.TrimPrefix(bad.Error(), "toml: ")
+		// What follows " into " names our own types, which mean nothing to the user.
+		given, _, wrongType := strings.Cut(strings.TrimPrefix(message, "cannot decode TOML "), " into ")
+		if wrongType {
+			message = fmt.Sprintf("%s does not take a TOML %s; write numbers and true or false bare, "+
+				"words in quotes, and lists in [ ]", strings.Join(bad.Key(), "."), given)
 		}
-		return nil, fmt.Errorf("line %d: %s", line, complaint)
+		return nil, fmt.Errorf("line %d: %s", line, message)
 	}
 	if err != nil { // a number or a boolean where a word belongs, which the message quotes
 		return nil, err
@@ -60,8 +64,9 @@ type checker struct {
 	err   error
 }
 
-// place is a key's path as the decoder reads it: only the names of servers, guests and tools keep their letter case.
-func place(path []string) string {
+// indexKey is a key's path as the decoder reads it: only the names of servers,
+// guests and tools keep their letter case.
+func indexKey(path []string) string {
 	path = slices.Clone(path)
 	for i := range path {
 		if i != 1 && (i != 3 || path[2] != "tools") {
@@ -78,7 +83,8 @@ func (c *checker) index(file []byte) {
 	var parser unstable.Parser
 	var table []string
 	line, counted := 1, 0
-	for parser.Reset(file); parser.NextExpression(); {
+	parser.Reset(file)
+	for parser.NextExpression() {
 		e := parser.Expression()
 		if e.Kind != unstable.KeyValue {
 			table = nil
@@ -86,14 +92,17 @@ func (c *checker) index(file []byte) {
 		path := slices.Clone(table)
 		for key := e.Key(); key.Next(); {
 			at := int(key.Node().Raw.Offset)
-			line, counted = line+bytes.Count(file[counted:at], []byte("\n")), at
+			line += bytes.Count(file[counted:at], []byte("\n"))
+			counted = at
 			path = append(path, string(key.Node().Data))
 		}
-		free := len(path) > 5 || len(path) == 4 && strings.EqualFold(path[2], "env") // keys of the user's own, or of a case
-		if first := c.lines[place(path)]; first == 0 {
-			c.lines[place(path)] = line
+		// The user names these keys, or they belong to a case, so they may repeat.
+		free := len(path) > 5 || len(path) == 4 && strings.EqualFold(path[2], "env")
+		if first := c.lines[indexKey(path)]; first == 0 {
+			c.lines[indexKey(path)] = line
 		} else if e.Kind == unstable.KeyValue && !free && c.err == nil {
-			c.err = fmt.Errorf("line %d: %s is set twice, first on line %d; remove one", line, strings.Join(path, "."), first)
+			c.err = fmt.Errorf("line %d: %s is set twice, first on line %d; remove one",
+				line, strings.Join(path, "."), first)
 		}
 		if e.Kind != unstable.KeyValue {
 			table = path
@@ -109,7 +118,7 @@ func (c *checker) fail(err error, path ...string) {
 	for n := len(path); n > 0; n-- {
 		first := 0
 		for key, line := range c.lines {
-			if strings.HasPrefix(key+"\x00", place(path[:n])+"\x00") && (first == 0 || line < first) {
+			if strings.HasPrefix(key+"\x00", indexKey(path[:n])+"\x00") && (first == 0 || line < first) {
 				first = line
 			}
 		}
@@ -121,9 +130,9 @@ func (c *checker) fail(err error, path ...string) {
 	c.err = err
 }
 
-func (c *checker) require(ok bool, complaint string, path ...string) {
+func (c *checker) require(ok bool, message string, path ...string) {
 	if !ok {
-		c.fail(errors.New(complaint), path...)
+		c.fail(errors.New(message), path...)
 	}
 }
 
@@ -131,14 +140,18 @@ func (c *checker) require(ok bool, complaint string, path ...string) {
 func (p *Policy) compile(c *checker) {
 	c.fail(p.Posture.UnmarshalText([]byte(p.Posture)), "posture")
 	c.require(p.Posture != "", "posture is empty: use frame, strict or sealed", "posture")
-	c.require(p.PageBytes == 0 || p.PageBytes >= minPageBytes, fmt.Sprintf("page_bytes must be at least %d, or 0 to turn paging off", minPageBytes), "page_bytes")
-	c.require(p.Quota >= minQuota, `quota must be at least "1MiB", since handles and pages are read from stored payloads`, "quota")
-	c.require(p.KeepPayloads >= minKeep, `write keep_payloads like "7d" or "36h"; handles and pages are read from stored payloads`, "keep_payloads")
+	c.require(p.PageBytes == 0 || p.PageBytes >= minPageBytes,
+		fmt.Sprintf("page_bytes must be at least %d, or 0 to turn paging off", minPageBytes), "page_bytes")
+	c.require(p.Quota >= minQuota,
+		`quota must be at least "1MiB", since handles and pages are read from stored payloads`, "quota")
+	c.require(p.KeepPayloads >= minKeep,
+		`write keep_payloads like "7d" or "36h"; handles and pages are read from stored payloads`, "keep_payloads")
 	for i, entry := range p.AllowURLs {
 		_, rest, _ := strings.Cut(entry, "://")
 		p.AllowURLs[i] = originOf(entry)
 		c.require(p.AllowURLs[i] != "" && rest != "" && !strings.ContainsAny(strings.TrimSuffix(rest, "/"), "/?#*"),
-			fmt.Sprintf(`%q is not an origin; write it like "https://go.dev", with no path or wildcard`, entry), "allow_urls")
+			fmt.Sprintf(`%q is not an origin; write it like "https://go.dev", with no path or wildcard`, entry),
+			"allow_urls")
 	}
 	for name, g := range p.Guests {
 		c.require(g.Path != "", "give the path of the guest's .wasm file", "guests", name)
@@ -151,12 +164,15 @@ func (p *Policy) compile(c *checker) {
 }
 
 func (s *Server) compile(c *checker, name string) {
-	c.require(SafeName(name) == name, fmt.Sprintf("no server can be called %q, since that name becomes %q; use that", name, ServerName(name)), "servers", name)
+	c.require(SafeName(name) == name,
+		fmt.Sprintf("no server can be called %q, since that name becomes %q; use that", name, ServerName(name)),
+		"servers", name)
 	c.require(len(s.Command) == 0 || s.URL == "", "give command or url, not both", "servers", name, "url")
 	if s.Trust != "" {
 		c.fail(s.Trust.UnmarshalText([]byte(s.Trust)), "servers", name, "trust")
 	}
-	c.require(s.Trust != TrustLabelled || len(s.Keys) > 0, `trust = "labelled" needs keys; run "quarantine key" on that host`, "servers", name, "trust")
+	c.require(s.Trust != TrustLabelled || len(s.Keys) > 0,
+		`trust = "labelled" needs keys; run "quarantine key" on that host`, "servers", name, "trust")
 	if s.Hops != nil {
 		for i, hop := range *s.Hops {
 			c.fail((*s.Hops)[i].UnmarshalText([]byte(hop)), "servers", name, "hops")
@@ -164,7 +180,8 @@ func (s *Server) compile(c *checker, name string) {
 	}
 	for _, toolName := range slices.Sorted(maps.Keys(s.Tools)) {
 		tool := s.Tools[toolName]
-		c.require(toolName != "*", `"*" cannot stand for every tool here; give each tool its own table`, "servers", name, "tools", toolName)
+		c.require(toolName != "*", `"*" cannot stand for every tool here; give each tool its own table`,
+			"servers", name, "tools", toolName)
 		if err := tool.compile(); err != nil {
 			c.fail(fmt.Errorf("tool %q: %w", toolName, err), "servers", name, "tools", toolName)
 		}

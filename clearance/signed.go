@@ -36,7 +36,7 @@ func (k *PublicKey) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Label is one host's signed word on a result, for the next host.
+// Label is one host's signed statement about a result, for the next host.
 //
 // The signature is Ed25519 over these lines, each ended by a newline:
 //
@@ -89,7 +89,8 @@ func (l Label) message(c Challenge, result rawjson.Value) []byte {
 
 // Sign returns l as JSON, signed for result as the answer to c.
 func (l Label) Sign(key ed25519.PrivateKey, c Challenge, result rawjson.Value) ([]byte, error) {
-	l.Key, l.Signature = PublicKeyOf(key), ed25519.Sign(key, l.message(c, result))
+	l.Key = PublicKeyOf(key)
+	l.Signature = ed25519.Sign(key, l.message(c, result))
 	return json.Marshal(l)
 }
 

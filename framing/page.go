@@ -15,20 +15,24 @@ type Cut struct{ Text, From, To int }
 // Paginate splits texts, in order, into pages of at most limit bytes and one
 // frame. A limit of 0 gives one page.
 func Paginate(texts [][]byte, limit int) [][]Cut {
-	pages, room := [][]Cut{nil}, limit+FrameCost
+	pages := [][]Cut{nil}
+	room := limit + FrameCost
 	for i, text := range texts {
 		for from := 0; ; {
 			last := &pages[len(pages)-1]
 			room -= FrameCost
 			if limit == 0 || len(text)-from <= room {
-				*last, room = append(*last, Cut{i, from, len(text)}), room-(len(text)-from)
+				*last = append(*last, Cut{i, from, len(text)})
+				room -= len(text) - from
 				break
 			}
 			if len(*last) == 0 || room > limit/4 { // a sliver is not worth a frame
 				to := from + boundary(text[from:], room)
-				*last, from = append(*last, Cut{i, from, to}), to
+				*last = append(*last, Cut{i, from, to})
+				from = to
 			}
-			pages, room = append(pages, nil), limit+FrameCost
+			pages = append(pages, nil)
+			room = limit + FrameCost
 		}
 	}
 	return pages
@@ -47,7 +51,8 @@ func boundary(text []byte, limit int) int {
 		next, _ := utf8.DecodeRune(text[at:])
 		before, size := utf8.DecodeLastRune(text[:at])
 		switch {
-		case unicode.In(next, unicode.M, unicode.Cf), unicode.Is(unicode.Cf, before) && before != endOfFlag, before == '\r' && next == '\n':
+		case unicode.In(next, unicode.M, unicode.Cf), unicode.Is(unicode.Cf, before) && before != endOfFlag:
+		case before == '\r' && next == '\n':
 		case '\U0001F3FB' <= next && next <= '\U0001F3FF': // a skin tone
 		case isFlagHalf(next) && endsInFlagHalf(text[:at]):
 		default:
@@ -65,7 +70,8 @@ func isFlagHalf(r rune) bool { return '\U0001F1E6' <= r && r <= '\U0001F1FF' }
 // endsInFlagHalf reports whether text ends in an odd number of the letters that flags are pairs of.
 func endsInFlagHalf(text []byte) (odd bool) {
 	for r, size := utf8.DecodeLastRune(text); isFlagHalf(r); r, size = utf8.DecodeLastRune(text) {
-		text, odd = text[:len(text)-size], !odd
+		text = text[:len(text)-size]
+		odd = !odd
 	}
 	return odd
 }

@@ -16,7 +16,7 @@ func Visible[T ~string | ~[]byte](text T) string {
 		switch {
 		case r == utf8.RuneError && size == 1:
 			fmt.Fprintf(&out, `\x%02x`, s[0])
-		case r == '\n', r == '\t', unicode.IsGraphic(r) && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point):
+		case r == '\n', r == '\t', unicode.IsGraphic(r) && !invisible(r):
 			out.WriteRune(r)
 		default:
 			fmt.Fprintf(&out, `\u{%x}`, r)
@@ -24,6 +24,11 @@ func Visible[T ~string | ~[]byte](text T) string {
 		s = s[size:]
 	}
 	return out.String()
+}
+
+// invisible reports whether r is a graphic character that is not drawn.
+func invisible(r rune) bool {
+	return unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
 }
 
 // Line is Visible on one line, cut to at most limit characters.

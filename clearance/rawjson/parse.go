@@ -84,14 +84,16 @@ func (p *parser) parse(data []byte) ([]node, error) {
 			last.end, last.next = end, uint32(len(nodes))
 			open = open[:len(open)-1]
 		case '{', '[':
-			if open = append(open, len(nodes)); len(open) > MaxDepth {
+			open = append(open, len(nodes))
+			if len(open) > MaxDepth {
 				return nil, ErrDepth
 			}
 			fallthrough
 		default:
 			nodes = append(nodes, node{at, end, uint32(len(nodes) + 1)})
 		}
-		if at = end; len(open) > 0 {
+		at = end
+		if len(open) > 0 {
 			continue
 		}
 		if _, err := p.dec.ReadToken(); !errors.Is(err, io.EOF) {

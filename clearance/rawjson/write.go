@@ -43,10 +43,12 @@ func Splice(v Value, edits ...Edit) []byte {
 	if len(edits) == 0 {
 		return raw
 	}
-	out, done := make([]byte, 0, len(raw)), 0
+	out := make([]byte, 0, len(raw))
+	done := 0
 	for _, e := range edits {
 		start := e.At.Offset() - v.Offset()
-		out = append(append(out, raw[done:start]...), e.With...)
+		out = append(out, raw[done:start]...)
+		out = append(out, e.With...)
 		done = start + len(e.At.Raw())
 	}
 	return append(out, raw[done:]...)
@@ -69,11 +71,15 @@ next:
 				continue next
 			}
 		}
-		out = append(append(append(AppendComma(out), name.Raw()...), ':'), member.Raw()...)
+		out = AppendComma(out)
+		out = append(out, name.Raw()...)
+		out = append(out, ':')
+		out = append(out, member.Raw()...)
 	}
 	for _, m := range set {
 		if m.Value != nil {
-			out = append(AppendName(out, m.Name), m.Value...)
+			out = AppendName(out, m.Name)
+			out = append(out, m.Value...)
 		}
 	}
 	return append(out, '}')

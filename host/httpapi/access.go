@@ -23,19 +23,24 @@ const (
 func (s *server) checkAccess(r *http.Request) error {
 	called := url.URL{Host: r.Host}
 	if !s.isOwnName(r, called.Hostname()) {
-		return refusal(http.StatusForbidden, `the Host header does not name this machine; use its address, or give "quarantine serve" the name with --allow-host`)
+		return refusal(http.StatusForbidden, `the Host header does not name this machine; `+
+			`use its address, or give "quarantine serve" the name with --allow-host`)
 	}
 	for _, text := range r.Header["Origin"] {
-		if origin, err := url.Parse(text); err != nil || !s.isOwnName(r, origin.Hostname()) || origin.Port() != called.Port() {
-			return refusal(http.StatusForbidden, "requests from other sites' pages are refused; call from a program, with no Origin header")
+		origin, err := url.Parse(text)
+		if err != nil || !s.isOwnName(r, origin.Hostname()) || origin.Port() != called.Port() {
+			return refusal(http.StatusForbidden,
+				"requests from other sites' pages are refused; call from a program, with no Origin header")
 		}
 	}
 	if r.URL.Path == healthPath {
 		return nil
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare([]byte(strings.TrimSpace(token)), []byte(s.Token)) != 1 {
-		return refusal(http.StatusUnauthorized, `the token is missing or wrong; send "Authorization: Bearer" and what "quarantine token" prints`)
+	if !strings.EqualFold(scheme, "Bearer") ||
+		subtle.ConstantTimeCompare([]byte(strings.TrimSpace(token)), []byte(s.Token)) != 1 {
+		return refusal(http.StatusUnauthorized,
+			`the token is missing or wrong; send "Authorization: Bearer" and what "quarantine token" prints`)
 	}
 	if s.Active != nil {
 		s.Active()
@@ -59,7 +64,8 @@ func callerOf(r *http.Request, context, posture string) (host.Caller, error) {
 	c := host.Caller{Client: "http", Context: context}
 	for _, name := range r.Header[contextHeader] {
 		if c.Context != "" && c.Context != name {
-			return c, badRequest("the request names two contexts; name one, in the body or in the %s header", contextHeader)
+			return c, badRequest("the request names two contexts; "+
+				"name one, in the body or in the %s header", contextHeader)
 		}
 		c.Context = name
 	}

@@ -26,12 +26,14 @@ type backend struct {
 func Offered(s clearance.Server) bool { return len(s.Command) > 0 || s.URL != "" }
 
 func (b *backend) reaches(s clearance.Server) bool {
-	return slices.Equal(b.policy.Command, s.Command) && maps.Equal(b.policy.Env, s.Env) && b.policy.URL == s.URL && slices.Equal(b.policy.Headers, s.Headers)
+	return slices.Equal(b.policy.Command, s.Command) && maps.Equal(b.policy.Env, s.Env) &&
+		b.policy.URL == s.URL && slices.Equal(b.policy.Headers, s.Headers)
 }
 
 func (s *server) newBackend(name string, policy *clearance.Policy) (*backend, error) {
 	p := policy.Servers[name]
-	b := &backend{policy: p, peer: host.Peer{Server: name, Identity: host.Identity(p.Command, p.URL), Tools: host.HandleTools}}
+	peer := host.Peer{Server: name, Identity: host.Identity(p.Command, p.URL), Tools: host.HandleTools}
+	b := &backend{policy: p, peer: peer}
 	if p.URL == "" {
 		env := hiddenSecrets(policy)
 		for variable, value := range p.Env {
@@ -43,7 +45,8 @@ func (s *server) newBackend(name string, policy *clearance.Policy) (*backend, er
 		if err != nil {
 			return nil, fmt.Errorf("servers.%s: %w", name, err)
 		}
-		b.dial = upstream.HTTP(upstream.HTTPOptions{URL: p.URL, Header: header, TokenDir: filepath.Join(s.Host.Home(), "oauth"), Log: s.Log})
+		tokenDir := filepath.Join(s.Host.Home(), "oauth")
+		b.dial = upstream.HTTP(upstream.HTTPOptions{URL: p.URL, Header: header, TokenDir: tokenDir, Log: s.Log})
 	}
 	b.shared = upstream.Share(b.dial)
 	return b, nil
@@ -75,7 +78,8 @@ func (s *server) backend(r *http.Request) (*backend, error) {
 	if s.stopping.Err() != nil {
 		return nil, errStopping
 	} else if !Offered(p) {
-		return nil, refusal(http.StatusNotFound, "the policy offers no such server; give [servers.%s] a command or a url", clearance.ServerName(name))
+		return nil, refusal(http.StatusNotFound,
+			"the policy offers no such server; give [servers.%s] a command or a url", clearance.ServerName(name))
 	}
 	b, err := s.newBackend(name, policy)
 	if err == nil {
@@ -116,7 +120,8 @@ func (s *server) retireAll() {
 	s.closing.Wait()
 }
 
-// hiddenSecrets empties each variable that the policy puts in a header. It is one remote server's secret, and a command would inherit it.
+// hiddenSecrets empties each variable that the policy puts in a header. Such a variable is a remote server's
+// secret, and a command would otherwise inherit it.
 func hiddenSecrets(p *clearance.Policy) (env []string) {
 	for _, server := range p.Servers {
 		for _, header := range server.Headers {

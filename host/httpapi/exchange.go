@@ -67,8 +67,8 @@ func (x *exchange) event(m host.Released) bool {
 	return x.stream([]byte("event: message\ndata: "), jsonrpc.OneLine(m.Bytes()), []byte("\n\n"))
 }
 
-// tell sends a message that is not a reply, and reports whether it could.
-func (x *exchange) tell(m host.Released) bool {
+// notify sends a message that is not a reply, and reports whether it could.
+func (x *exchange) notify(m host.Released) bool {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	return x.streams && x.event(m)
@@ -94,8 +94,8 @@ func (x *exchange) reply(status int, m host.Released) {
 	}
 }
 
-// pulse keeps clients and proxies from giving up on a quiet response.
-func (x *exchange) pulse() {
+// sendKeepAlive keeps clients and proxies from giving up on a quiet response.
+func (x *exchange) sendKeepAlive() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if x.streams {
@@ -112,12 +112,12 @@ func (x *exchange) close() {
 // wait returns when the response is complete, the client has gone or until is closed. Nothing is written after that.
 func (x *exchange) wait(until <-chan struct{}) {
 	defer x.close()
-	pulse := time.NewTicker(x.server.keepAlive)
-	defer pulse.Stop()
+	ticker := time.NewTicker(x.server.keepAlive)
+	defer ticker.Stop()
 	for {
 		select {
-		case <-pulse.C:
-			x.pulse()
+		case <-ticker.C:
+			x.sendKeepAlive()
 			continue
 		case <-x.done:
 		case <-x.request.Context().Done():

@@ -10,7 +10,7 @@ import (
 
 var errStopping = refusal(http.StatusServiceUnavailable, "the service is stopping; try again when it is back")
 
-// guard lends the host out until Serve returns, since handlers and relays can outlast their connections.
+// guard blocks use of the host once Serve returns, since handlers and relays can outlast their connections.
 type guard struct {
 	mu   sync.RWMutex
 	host *host.Host
@@ -32,7 +32,9 @@ func (g *guard) close() {
 }
 
 // ask calls one of the host's methods.
-func ask[In, Out any](ctx context.Context, g *guard, method func(*host.Host, context.Context, In) (Out, error), in In) (out Out, err error) {
+func ask[In, Out any](
+	ctx context.Context, g *guard, method func(*host.Host, context.Context, In) (Out, error), in In,
+) (out Out, err error) {
 	err = g.do(func(h *host.Host) error {
 		out, err = method(h, ctx, in)
 		return err

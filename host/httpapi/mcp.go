@@ -60,7 +60,8 @@ func (s *server) postMCP(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	x, first := s.newExchange(w, r, caller), messages[0]
+	x := s.newExchange(w, r, caller)
+	first := messages[0]
 	x.batch = root.Kind() == rawjson.Array
 	stateless := slices.ContainsFunc(messages, func(m message) bool { return m.Version.Exists() })
 	switch {
@@ -87,7 +88,8 @@ func (s *server) withSession(w http.ResponseWriter, r *http.Request, f func(*ses
 	}
 	if r.Header.Get(mcp.HeaderSessionID) == "" || r.Method == http.MethodHead {
 		w.Header().Set("Allow", http.MethodPost)
-		return refusal(http.StatusMethodNotAllowed, "outside a session, this address takes only POST; connect with Streamable HTTP")
+		return refusal(http.StatusMethodNotAllowed,
+			"outside a session, this address takes only POST; connect with Streamable HTTP")
 	}
 	n, err := s.attach(r, b)
 	if err == nil {

@@ -31,7 +31,8 @@ func (s *server) post(f func(*members) ([][]byte, error), known ...string) handl
 		}
 		for name := range root.Members() {
 			if !slices.Contains(known, string(name.Text())) {
-				return badRequest("unknown member %q; this route takes %s", clearance.SafeName(name.Str()), strings.Join(known, ", "))
+				return badRequest("unknown member %q; this route takes %s",
+					clearance.SafeName(name.Str()), strings.Join(known, ", "))
 			}
 		}
 		reply, err := f(&members{Request: r, root: root})
@@ -43,7 +44,9 @@ func (s *server) post(f func(*members) ([][]byte, error), known ...string) handl
 }
 
 // call gives the host a request that was read from m, if that went well.
-func call[In, Out any](s *server, m *members, method func(*host.Host, context.Context, In) (Out, error), in In) (out Out, err error) {
+func call[In, Out any](
+	s *server, m *members, method func(*host.Host, context.Context, In) (Out, error), in In,
+) (out Out, err error) {
 	if m.err != nil {
 		return out, m.err
 	}

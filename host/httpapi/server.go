@@ -43,6 +43,8 @@ type limits struct {
 	sessions  int
 }
 
+var defaultLimits = limits{stall: 5 * time.Second, keepAlive: 15 * time.Second, idle: 30 * time.Minute, sessions: 64}
+
 // shutdownGrace is how long the requests in progress have to finish.
 const shutdownGrace = 2 * time.Second
 
@@ -69,9 +71,12 @@ func Serve(ctx context.Context, l net.Listener, o Options) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	s := &server{
-		Options: o, stopping: ctx, guard: &guard{host: o.Host},
-		limits:   cmp.Or(o.limits, limits{stall: 5 * time.Second, keepAlive: 15 * time.Second, idle: 30 * time.Minute, sessions: 64}),
-		backends: map[string]*backend{}, sessions: map[string]*session{},
+		Options:  o,
+		stopping: ctx,
+		guard:    &guard{host: o.Host},
+		limits:   cmp.Or(o.limits, defaultLimits),
+		backends: map[string]*backend{},
+		sessions: map[string]*session{},
 	}
 	s.route()
 	web := &http.Server{
@@ -122,6 +127,7 @@ type handler func(http.ResponseWriter, *http.Request) error
 
 // handlers is every route. openapi.json describes each.
 func (s *server) handlers() map[string]handler {
+	gate := s.post(s.gate, "context", "posture", "server", "tool", "arguments", "read_only")
 	return map[string]handler{
 		"POST /mcp/{name}":                s.postMCP,
 		"GET /mcp/{name}":                 s.getMCP,
@@ -129,7 +135,7 @@ func (s *server) handlers() map[string]handler {
 		"POST /v1/admit":                  s.post(s.admit, "context", "posture", "source", "text", "result", "call"),
 		"POST /v1/derive":                 s.post(s.derive, "context", "posture", "handle", "guest", "args", "schema"),
 		"POST /v1/read":                   s.post(s.read, "context", "posture", "handle", "page"),
-		"POST /v1/gate":                   s.post(s.gate, "context", "posture", "server", "tool", "arguments", "read_only"),
+		"POST /v1/gate":                   gate,
 		"POST /v1/contexts":               s.post(s.createContext, "name", "parent", "posture"),
 		"POST /v1/contexts/{name}/report": s.post(s.report, "text", "schema"),
 		"POST /v1/observe":                s.post(s.observe, "context", "posture", "text", "kind", "cite"),
@@ -165,18 +171,23 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	s.routes.ServeHTTP(w, r)
-	_ = s.guard.do(func(h *host.Host) error { h.Rest(); return nil })
+	_ = s.guard.do(func(h *host.Host) error {
+		h.Rest()
+		return nil
+	})
 }
 
 func (s *server) noRoute(w http.ResponseWriter, r *http.Request) error {
 	probe := *r
-	for _, probe.Method = range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
+		probe.Method = method
 		if _, pattern := s.routes.Handler(&probe); pattern != "/" {
 			w.Header().Add("Allow", probe.Method)
 		}
 	}
 	if w.Header().Get("Allow") != "" {
-		return refusal(http.StatusMethodNotAllowed, "this route does not take that method; the Allow header lists those that it does")
+		return refusal(http.StatusMethodNotAllowed,
+			"this route does not take that method; the Allow header lists those that it does")
 	}
 	return refusal(http.StatusNotFound, "there is no such route; /openapi.json lists them")
 }
@@ -190,7 +201,10 @@ func (s *server) constant(body []byte) handler {
 
 func (s *server) metrics(w http.ResponseWriter, _ *http.Request) error {
 	var out bytes.Buffer
-	err := s.guard.do(func(h *host.Host) error { h.WriteMetrics(&out); return nil })
+	err := s.guard.do(func(h *host.Host) error {
+		h.WriteMetrics(&out)
+		return nil
+	})
 	if err == nil {
 		s.respond(w, http.StatusOK, "text/plain; version=0.0.4; charset=utf-8", out.Bytes())
 	}

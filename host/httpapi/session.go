@@ -130,7 +130,7 @@ func (n *session) announce(own *exchange, m relay.Message) {
 	var tried []*exchange
 	for {
 		x := n.streamFor(own, m, tried)
-		if x == nil || x.tell(m.Data) {
+		if x == nil || x.notify(m.Data) {
 			return
 		}
 		tried = append(tried, x)
@@ -138,7 +138,7 @@ func (n *session) announce(own *exchange, m relay.Message) {
 }
 
 // streamFor picks the best stream for m that has not been tried. If there is none, it keeps m for the next.
-// A call's stream takes text only if its context was given the taint, and its posture a say.
+// A call's stream may carry text only if its caller is one of m.Readers, whose posture and taint were applied.
 func (n *session) streamFor(own *exchange, m relay.Message, tried []*exchange) *exchange {
 	listChanged := strings.HasSuffix(m.Method, "/list_changed")
 	textless := listChanged ||
@@ -150,7 +150,10 @@ func (n *session) streamFor(own *exchange, m relay.Message, tried []*exchange) *
 		own = n.posts[0]
 	}
 	for _, x := range append([]*exchange{own, n.listener}, n.posts...) {
-		if x != nil && !slices.Contains(tried, x) && (x == n.listener || textless || slices.Contains(m.Readers, x.caller)) {
+		if x == nil || slices.Contains(tried, x) {
+			continue
+		}
+		if x == n.listener || textless || slices.Contains(m.Readers, x.caller) {
 			return x
 		}
 	}

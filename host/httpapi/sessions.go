@@ -11,15 +11,18 @@ import (
 	"quarantine.example/quarantine/host/relay"
 )
 
-var errNoSession = refusal(http.StatusNotFound, "the session has ended: it was idle, its server ended, or the policy changed; send initialize to start a new one")
+var errNoSession = refusal(http.StatusNotFound,
+	"the session has ended: it was idle, its server ended, or the policy changed; send initialize to start a new one")
 
 // initialize starts a session, with a connection to the server that is its own.
 func (s *server) initialize(x *exchange, b *backend, m message) error {
 	if !s.reserve() {
-		return refusal(http.StatusServiceUnavailable, "all %d sessions are in use; end one with DELETE, or use the stateless protocol", s.limits.sessions).
+		return refusal(http.StatusServiceUnavailable,
+			"all %d sessions are in use; end one with DELETE, or use the stateless protocol", s.limits.sessions).
 			answering(m.ID.Raw, mcp.INTERNAL_ERROR)
 	}
-	n, peer := &session{id: rand.Text(), backend: b, attached: 1}, b.peer
+	n := &session{id: rand.Text(), backend: b, attached: 1}
+	peer := b.peer
 	peer.Caller = x.caller
 	deliver := func(m relay.Message) { n.announce(nil, m) }
 	var err error
@@ -91,9 +94,11 @@ func (s *server) register(n *session, failure error) error {
 func (s *server) attach(r *http.Request, b *backend) (*session, error) {
 	id, version := r.Header.Get(mcp.HeaderSessionID), r.Header.Get(mcp.HeaderProtocolVersion)
 	if id == "" {
-		return nil, badRequest("the %s header is missing; send initialize first, and then the id from its response", mcp.HeaderSessionID)
+		return nil, badRequest("the %s header is missing; "+
+			"send initialize first, and then the id from its response", mcp.HeaderSessionID)
 	} else if version != "" && !slices.Contains(mcp.LegacyProtocolVersions(), version) {
-		return nil, badRequest("the %s header names no revision that has sessions; send the one that initialize returned", mcp.HeaderProtocolVersion)
+		return nil, badRequest("the %s header names no revision that has sessions; "+
+			"send the one that initialize returned", mcp.HeaderProtocolVersion)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -108,7 +113,8 @@ func (s *server) attach(r *http.Request, b *backend) (*session, error) {
 func (s *server) detach(n *session) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	n.attached, n.used = n.attached-1, time.Now()
+	n.attached--
+	n.used = time.Now()
 }
 
 // endSession forgets n, and ends its server. The caller holds s.mu.

@@ -17,13 +17,16 @@ import (
 func (s *server) serveStateless(x *exchange, b *backend, m message) error {
 	id := m.ID.Raw
 	if m.Kind() == jsonrpc.Response {
-		return badRequest("a response belongs to a session; a stateless client answers by sending its request again, with inputResponses")
+		return badRequest("a response belongs to a session; " +
+			"a stateless client answers by sending its request again, with inputResponses")
 	} else if m.Kind() == jsonrpc.Notification { // this era has no notification that a server needs over HTTP
 		x.w.WriteHeader(http.StatusAccepted)
 		return nil
 	}
 	if m.Version.Type != jsonrpc.String || !m.Capabilities.IsObject() {
-		return badRequest("the request's _meta needs %s and %s", mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientCapabilities).answering(id, mcp.INVALID_PARAMS)
+		return badRequest("the request's _meta needs %s and %s",
+			mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientCapabilities).
+			answering(id, mcp.INVALID_PARAMS)
 	}
 	if err := b.headers.Check(x.request.Header, m.data); err != nil {
 		return badRequest("%v", err).answering(id, mcp.HEADER_MISMATCH)
@@ -31,7 +34,9 @@ func (s *server) serveStateless(x *exchange, b *backend, m message) error {
 	switch m.Method.Str {
 	case wire.Initialize, string(mcp.MethodSetLogLevel), wire.Subscribe, wire.Unsubscribe:
 		// A server of both eras would change for every client.
-		return refusal(http.StatusNotFound, "%s belongs to a session; send initialize with no protocol version in _meta to start one", m.Method.Str).answering(id, mcp.METHOD_NOT_FOUND)
+		return refusal(http.StatusNotFound,
+			"%s belongs to a session; send initialize with no protocol version in _meta to start one", m.Method.Str).
+			answering(id, mcp.METHOD_NOT_FOUND)
 	}
 	var r *relay.Relay
 	deliver := func(out relay.Message) {
@@ -45,14 +50,16 @@ func (s *server) serveStateless(x *exchange, b *backend, m message) error {
 			text := words.Of("a stateless client takes no requests; return inputRequests instead")
 			r.Handle(jsonrpc.Failure(out.ID, mcp.INVALID_REQUEST, text))
 		default:
-			x.tell(out.Data)
+			x.notify(out.Data)
 		}
 	}
 	peer := b.peer
-	peer.Caller, x.waiting = x.caller, 1
+	peer.Caller = x.caller
+	x.waiting = 1
 	r, err := relay.New(relay.Config{Guard: s.guard, Peer: peer, Dial: b.shared.Dial, Deliver: deliver, Log: s.Log})
 	if err != nil {
-		return refusal(http.StatusServiceUnavailable, "the server is being restarted; try again").answering(id, mcp.INTERNAL_ERROR)
+		return refusal(http.StatusServiceUnavailable, "the server is being restarted; try again").
+			answering(id, mcp.INTERNAL_ERROR)
 	}
 	defer r.Kill()
 	cancelled := func() { x.reply(http.StatusOK, host.Released{}) }

@@ -37,7 +37,8 @@ func Token(home string) (string, error) {
 	}
 	token := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
 	if len(token) < minToken || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return "", fmt.Errorf("%s does not hold a token of at least %d visible ASCII characters; delete it to get a new one", path, minToken)
+		return "", fmt.Errorf("%s does not hold a token of at least %d visible ASCII characters; "+
+			"delete it to get a new one", path, minToken)
 	}
 	return token, nil
 }

@@ -23,7 +23,7 @@ import (
 
 const (
 	jsonType = "application/json"
-	// stride is how much a client must send or take within each stall limit.
+	// stride is how many bytes a client must send or take within each stall limit.
 	stride = 256 << 10
 )
 
@@ -109,7 +109,9 @@ func (s *server) send(w http.ResponseWriter, parts ...[]byte) error {
 
 func setType(w http.ResponseWriter, contentType string) {
 	h := w.Header()
-	h["Content-Type"], h["Cache-Control"], h["X-Content-Type-Options"] = []string{contentType}, []string{"no-store"}, []string{"nosniff"}
+	h["Content-Type"] = []string{contentType}
+	h["Cache-Control"] = []string{"no-store"}
+	h["X-Content-Type-Options"] = []string{"nosniff"}
 }
 
 // respond sends a whole response.
@@ -137,7 +139,7 @@ func (s *server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	}
 	body := append(rawjson.AppendString([]byte(`{"error":`), e.text), '}')
 	if strings.HasPrefix(r.URL.Path, "/mcp/") {
-		text := words.Trusted(e.text) //nolint:forbidigo // it is about the client's own request, which no server has seen
+		text := words.Trusted(e.text) //nolint:forbidigo // it describes the client's request, which no server has seen
 		body = jsonrpc.Failure(e.id, e.code, words.Of("[quarantine] %s", text))
 	}
 	if e.status == http.StatusUnauthorized {

@@ -25,14 +25,24 @@ func encoded[T any](v T, err error) ([][]byte, error) {
 // admitted is [encoded] without another pass over the result.
 func admitted(a host.Admitted, err error) ([][]byte, error) {
 	head := append(make([]byte, 0, 256), '{')
-	for _, member := range [][2]string{{"call", a.Call}, {"verdict", string(a.Verdict)}, {"taint", string(a.Taint)}, {"context", a.Context}} {
-		head = rawjson.AppendString(rawjson.AppendName(head, member[0]), member[1])
+	fields := [][2]string{
+		{"call", a.Call}, {"verdict", string(a.Verdict)}, {"taint", string(a.Taint)}, {"context", a.Context},
+	}
+	for _, field := range fields {
+		head = rawjson.AppendName(head, field[0])
+		head = rawjson.AppendString(head, field[1])
 	}
 	return [][]byte{rawjson.AppendName(head, "result"), a.Result, {'}'}}, err
 }
 
 func (s *server) admit(m *members) ([][]byte, error) {
-	r := host.AdmitRequest{Caller: m.caller(), Source: m.str("source"), Call: m.str("call"), Content: m.text("text"), IsResult: m.has("result")}
+	r := host.AdmitRequest{
+		Caller:   m.caller(),
+		Source:   m.str("source"),
+		Call:     m.str("call"),
+		Content:  m.text("text"),
+		IsResult: m.has("result"),
+	}
 	if r.IsResult == m.has("text") {
 		m.fail(`give either "text", or an MCP tool "result"`)
 	} else if r.IsResult {
@@ -44,25 +54,35 @@ func (s *server) admit(m *members) ([][]byte, error) {
 func (s *server) derive(m *members) ([][]byte, error) {
 	m.require("handle", "guest")
 	return admitted(call(s, m, (*host.Host).Derive, host.DeriveRequest{
-		Caller: m.caller(), Handle: m.str("handle"), Guest: m.str("guest"), Args: m.object("args"), Schema: m.object("schema"),
+		Caller: m.caller(),
+		Handle: m.str("handle"),
+		Guest:  m.str("guest"),
+		Args:   m.object("args"),
+		Schema: m.object("schema"),
 	}))
 }
 
 func (s *server) read(m *members) ([][]byte, error) {
 	m.require("handle")
-	return admitted(call(s, m, (*host.Host).Read, host.ReadRequest{Caller: m.caller(), Handle: m.str("handle"), Page: m.positive("page")}))
+	r := host.ReadRequest{Caller: m.caller(), Handle: m.str("handle"), Page: m.positive("page")}
+	return admitted(call(s, m, (*host.Host).Read, r))
 }
 
 func (s *server) gate(m *members) ([][]byte, error) {
 	m.require("server", "tool")
 	return encoded(call(s, m, (*host.Host).Gate, host.GateRequest{
-		Caller: m.caller(), Server: m.str("server"), Tool: m.str("tool"), Arguments: m.object("arguments"), ReadOnly: m.flag("read_only"),
+		Caller:    m.caller(),
+		Server:    m.str("server"),
+		Tool:      m.str("tool"),
+		Arguments: m.object("arguments"),
+		ReadOnly:  m.flag("read_only"),
 	}))
 }
 
 func (s *server) createContext(m *members) ([][]byte, error) {
 	m.require("name")
-	c, err := call(s, m, (*host.Host).CreateContext, host.NewContext{Name: m.str("name"), Parent: m.str("parent"), Posture: clearance.Posture(m.str("posture"))})
+	r := host.NewContext{Name: m.str("name"), Parent: m.str("parent"), Posture: clearance.Posture(m.str("posture"))}
+	c, err := call(s, m, (*host.Host).CreateContext, r)
 	return encoded(struct {
 		Name    string            `json:"name"`
 		Parent  string            `json:"parent,omitzero"`
@@ -73,7 +93,8 @@ func (s *server) createContext(m *members) ([][]byte, error) {
 
 func (s *server) report(m *members) ([][]byte, error) {
 	m.require("text")
-	return admitted(call(s, m, (*host.Host).Report, host.Report{Child: m.PathValue("name"), Text: m.text("text"), Schema: m.object("schema")}))
+	r := host.Report{Child: m.PathValue("name"), Text: m.text("text"), Schema: m.object("schema")}
+	return admitted(call(s, m, (*host.Host).Report, r))
 }
 
 func (s *server) observe(m *members) ([][]byte, error) {
@@ -102,7 +123,8 @@ func traceQuery(r *http.Request) (q host.TraceQuery, err error) {
 	query := r.URL.Query()
 	for name, values := range query {
 		if name != "context" && name != "all" && name != "allow" || len(values) > 1 {
-			return q, badRequest("the parameter %q is unknown or repeated; this route takes context, all, allow", clearance.SafeName(name))
+			return q, badRequest("the parameter %q is unknown or repeated; this route takes context, all, allow",
+				clearance.SafeName(name))
 		}
 	}
 	caller, err := callerOf(r, query.Get("context"), "")
@@ -125,7 +147,9 @@ func (s *server) trace(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	out, steps, omitted, begun := []byte(`{"steps":[`), 0, 0, false
+	out := []byte(`{"steps":[`)
+	steps, omitted := 0, 0
+	begun := false
 	setType(w, jsonType)
 	err = s.guard.do(func(h *host.Host) error {
 		return h.Trace(r.Context(), q, func(step host.TraceStep) error {
@@ -141,7 +165,8 @@ func (s *server) trace(w http.ResponseWriter, r *http.Request) error {
 			out = append(out, data...)
 			if err == nil && len(out) > stride {
 				err = s.send(w, out)
-				out, begun = out[:0], true
+				out = out[:0]
+				begun = true
 			}
 			return err
 		})

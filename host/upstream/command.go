@@ -70,7 +70,7 @@ type process struct {
 	gone    chan struct{} // so have its descendants
 	drained chan struct{} // all its output is delivered
 
-	patience time.Duration // what is left of drainGrace
+	drainLeft time.Duration // what is left of drainGrace
 }
 
 func startProcess(cmd *exec.Cmd) (*process, error) {
@@ -97,7 +97,7 @@ func startProcess(cmd *exec.Cmd) (*process, error) {
 		return nil, err
 	}
 	return &process{
-		cmd: cmd, group: g, stdin: lineWriter{f: inW}, stdout: outR, patience: drainGrace,
+		cmd: cmd, group: g, stdin: lineWriter{f: inW}, stdout: outR, drainLeft: drainGrace,
 		exited: make(chan struct{}), gone: make(chan struct{}), drained: make(chan struct{}),
 	}, nil
 }
@@ -156,9 +156,9 @@ func (p *process) Read(b []byte) (int, error) {
 		<-p.exited
 	}
 	start := time.Now()
-	_ = p.stdout.SetReadDeadline(start.Add(p.patience))
+	_ = p.stdout.SetReadDeadline(start.Add(p.drainLeft))
 	n, err := p.stdout.Read(b)
-	p.patience -= time.Since(start)
+	p.drainLeft -= time.Since(start)
 	return n, err
 }
 

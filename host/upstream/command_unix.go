@@ -24,20 +24,20 @@ kill -s KILL -- ${pid:+-$pid} 0`
 
 // group is a server and its descendants.
 type group struct {
-	mu    sync.Mutex
-	ids   []int // process groups; none once released, since ids are reused
-	guard *exec.Cmd
-	leash *os.File
+	mu         sync.Mutex
+	ids        []int // process groups; none once released, since ids are reused
+	guard      *exec.Cmd
+	guardStdin *os.File
 }
 
 // startGroup starts the watchdog first, so that cmd never runs unwatched.
 func startGroup(cmd *exec.Cmd) (*group, error) {
-	r, leash, err := os.Pipe()
+	r, guardStdin, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer r.Close()
-	g := &group{leash: leash, guard: &exec.Cmd{
+	g := &group{guardStdin: guardStdin, guard: &exec.Cmd{
 		Path: "/bin/sh", Args: []string{"sh", "-c", watchdog},
 		Env: []string{"PATH=/bin:/usr/bin:" + os.Getenv("PATH")}, Dir: "/", Stdin: r,
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
@@ -50,7 +50,7 @@ func startGroup(cmd *exec.Cmd) (*group, error) {
 	case errors.Is(err, os.ErrNotExist):
 		// A container with no shell, whose processes end with it.
 	default:
-		leash.Close()
+		guardStdin.Close()
 		return nil, err
 	}
 	if err := cmd.Start(); err != nil {
@@ -58,7 +58,7 @@ func startGroup(cmd *exec.Cmd) (*group, error) {
 		return nil, err
 	}
 	g.ids = append(g.ids, cmd.Process.Pid)
-	fmt.Fprintln(leash, cmd.Process.Pid)
+	fmt.Fprintln(guardStdin, cmd.Process.Pid)
 	return g, nil
 }
 
@@ -79,7 +79,7 @@ func (g *group) release() {
 	g.mu.Lock()
 	g.ids = nil
 	g.mu.Unlock()
-	g.leash.Close()
+	g.guardStdin.Close()
 	_ = g.guard.Wait()
 }
 

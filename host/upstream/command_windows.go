@@ -48,7 +48,8 @@ func startGroup(cmd *exec.Cmd) (*group, error) {
 
 // adopt puts a suspended process in the job and lets it run.
 func (g *group) adopt(pid uint32) error {
-	h, err := windows.OpenProcess(windows.PROCESS_SET_QUOTA|windows.PROCESS_TERMINATE|windows.PROCESS_SUSPEND_RESUME, false, pid)
+	const access = windows.PROCESS_SET_QUOTA | windows.PROCESS_TERMINATE | windows.PROCESS_SUSPEND_RESUME
+	h, err := windows.OpenProcess(access, false, pid)
 	if err != nil {
 		return err
 	}

@@ -49,9 +49,11 @@ func (r eventReader) next() (kind string, m Message, err error) {
 			kind, m = "", Message{}
 		case string(name) == "data" && m.Fault == nil:
 			if m.Data != nil {
-				value = append(append(m.Data, '\n'), value...)
+				m.Data = append(m.Data, '\n')
+				value = append(m.Data, value...)
 			}
-			if m.Data = value; len(value) > MaxMessage {
+			m.Data = value
+			if len(value) > MaxMessage {
 				m = tooLarge(new(jsonrpc.Scanner), value)
 			}
 		case string(name) == "event" && string(value) != "message":
@@ -81,7 +83,8 @@ func (l *lineFeeds) Read(p []byte) (int, error) {
 		}
 		var line []byte
 		line, rest, l.afterCR = bytes.Cut(rest, []byte("\r"))
-		if out = append(out, line...); l.afterCR {
+		out = append(out, line...)
+		if l.afterCR {
 			out = append(out, '\n')
 		}
 	}

@@ -15,12 +15,14 @@ import (
 // quotes the value, which may be a secret.
 func parseHeader(spec string) (name, value string, err error) {
 	name, rest, ok := strings.Cut(spec, ":")
-	if name = strings.TrimSpace(name); !ok || !httpguts.ValidHeaderFieldName(name) {
+	name = strings.TrimSpace(name)
+	if !ok || !httpguts.ValidHeaderFieldName(name) {
 		return "", "", errors.New("a header has no valid name; write it as 'Name: value' or 'Name: ${VARIABLE}'")
 	}
 	for {
 		text, after, found := strings.Cut(rest, "${")
-		if value += text; !found {
+		value += text
+		if !found {
 			break
 		}
 		variable, after, closed := strings.Cut(after, "}")
@@ -30,11 +32,14 @@ func parseHeader(spec string) (name, value string, err error) {
 		// A secret read from a file often ends in a line break.
 		v := strings.TrimSpace(os.Getenv(variable))
 		if v == "" {
-			return "", "", fmt.Errorf("header %s needs the environment variable %q, which is not set; set it where the client starts this command", name, variable)
+			return "", "", fmt.Errorf("header %s needs the environment variable %q, which is not set; "+
+				"set it where the client starts this command", name, variable)
 		}
-		value, rest = value+v, after
+		value += v
+		rest = after
 	}
-	if value = strings.TrimSpace(value); !httpguts.ValidHeaderFieldValue(value) {
+	value = strings.TrimSpace(value)
+	if !httpguts.ValidHeaderFieldValue(value) {
 		return "", "", fmt.Errorf("header %s has a line break or control character in its value; remove it", name)
 	}
 	return http.CanonicalHeaderKey(name), value, nil

@@ -44,7 +44,14 @@ type httpConn struct {
 }
 
 func newHTTPConn(r *remote, deliver func(Message)) *httpConn {
-	c := &httpConn{remote: r, deliver: deliver, calls: map[string]*call{}, settings: map[string][]byte{}, barrier: make(chan struct{}), ended: make(chan struct{})}
+	c := &httpConn{
+		remote:   r,
+		deliver:  deliver,
+		calls:    map[string]*call{},
+		settings: map[string][]byte{},
+		barrier:  make(chan struct{}),
+		ended:    make(chan struct{}),
+	}
 	close(c.barrier)
 	c.ctx, c.abort = context.WithCancel(context.Background())
 	return c
@@ -280,7 +287,8 @@ func (c *httpConn) end(fault error) {
 			if s.id != "" {
 				ctx, cancel := context.WithTimeout(context.Background(), closeGrace)
 				defer cancel()
-				if resp, err := c.do(ctx, request{method: http.MethodDelete, url: c.url, header: s.header()}); err == nil {
+				q := request{method: http.MethodDelete, url: c.url, header: s.header()}
+				if resp, err := c.do(ctx, q); err == nil {
 					resp.Body.Close()
 				}
 			}

@@ -21,14 +21,14 @@ const (
 
 var errNoReply = words.Of("the server's response ended without a reply")
 
-// setback is why an attempt brought no reply, and what may be done about it.
-type setback struct {
-	err     error
-	status  int
-	again   bool          // it may go away
-	unseen  bool          // the server provably did not act on the message
-	midCall bool          // the call's event stream had begun
-	wait    time.Duration // as the server asked
+// attemptResult is why an attempt brought no reply, and whether to retry. The zero value is success.
+type attemptResult struct {
+	err       error
+	status    int
+	retryable bool          // the error may be temporary
+	notRun    bool          // the server provably did not act on the message
+	midCall   bool          // the call's event stream had begun
+	wait      time.Duration // as the server asked
 }
 
 // exchange posts k and delivers what comes of it, trying again where that is safe.
@@ -39,9 +39,10 @@ func (c *httpConn) exchange(k *call) {
 		if s.err == nil || k.isSettled() {
 			return
 		}
-		notRun = notRun && s.unseen
-		safe := s.unseen || k.repeatable
-		if !s.again || !safe || retries == maxRetries || s.wait > maxRetryAfter || !sleep(k.ctx, max(s.wait, c.backoff<<retries)) {
+		notRun = notRun && s.notRun
+		safe := s.notRun || k.repeatable
+		retry := s.retryable && safe && retries < maxRetries && s.wait <= maxRetryAfter
+		if !retry || !sleep(k.ctx, max(s.wait, c.backoff<<retries)) {
 			c.fail(k, s.err, notRun)
 			return
 		}
@@ -53,7 +54,7 @@ func (c *httpConn) exchange(k *call) {
 		}
 		k.attempts = append(k.attempts, attempt)
 		// No revision lets an id be used again while the server may know it.
-		if !s.unseen && k.key != "" && !k.isSettled() {
+		if !s.notRun && k.key != "" && !k.isSettled() {
 			delete(c.calls, jsonrpc.Key(k.alias))
 			k.alias = `"retry-` + rand.Text() + `"`
 			c.calls[jsonrpc.Key(k.alias)] = k
@@ -62,7 +63,7 @@ func (c *httpConn) exchange(k *call) {
 	}
 }
 
-func (c *httpConn) attempt(k *call) setback {
+func (c *httpConn) attempt(k *call) attemptResult {
 	ctx, abort := context.WithCancel(k.ctx)
 	defer abort()
 	if k.key == "" {
@@ -79,23 +80,25 @@ func (c *httpConn) attempt(k *call) setback {
 		return failed(err)
 	}
 	defer resp.Body.Close()
-	status, older := resp.StatusCode, q.url != c.url
+	status := resp.StatusCode
+	legacySSE := q.url != c.url
 	switch {
-	case transient(status), status == http.StatusUnauthorized: // its body could be withheld, and the cause with it
+	case transient(status), status == http.StatusUnauthorized:
+		// Report the status and not the body, which the host might withhold along with the cause.
 		return refused(resp)
 	case status == http.StatusNotFound && sess.id != "" && k.key != "" && !k.internal:
 		if err := c.renewSession(sess); err != nil {
-			return setback{err: err, unseen: true}
+			return attemptResult{err: err, notRun: true}
 		}
-		return setback{err: statusError(status), status: status, again: true, unseen: true}
-	case status/100 == 2 && (k.key == "" || older):
+		return attemptResult{err: statusError(status), status: status, retryable: true, notRun: true}
+	case status/100 == 2 && (k.key == "" || legacySSE):
 		c.accepted(k)
 		finish(resp.Body, abort)
 		select {
 		case <-k.settled: // on the older transport, by the shared stream
 		case <-k.ctx.Done():
 		}
-		return setback{}
+		return attemptResult{}
 	case status/100 == 2 && k.Method.Str == jsonrpc.Initialize:
 		c.mu.Lock()
 		c.session = session{id: resp.Header.Get(mcp.HeaderSessionID)}
@@ -108,7 +111,7 @@ func (c *httpConn) attempt(k *call) setback {
 	}
 	m, err := readBody(resp.Body)
 	if err != nil {
-		return setback{err: errNoReply, again: true}
+		return attemptResult{err: errNoReply, retryable: true}
 	}
 	if status/100 == 2 {
 		if body := jsonrpc.View(m.Data); m.Fault != nil || body.IsObject() || body.IsArray() {
@@ -117,7 +120,7 @@ func (c *httpConn) attempt(k *call) setback {
 		return refused(resp)
 	}
 	rpcError := jsonrpc.Read(m.Data).Error
-	if !older && k.Method.Str == jsonrpc.Initialize && suggestsSSE(status, rpcError) && c.openSSE().err == nil {
+	if !legacySSE && k.Method.Str == jsonrpc.Initialize && suggestsSSE(status, rpcError) && c.openSSE().err == nil {
 		return c.attempt(k)
 	}
 	// An error with no id settles nothing, so the fault still follows it.
@@ -155,18 +158,21 @@ func (c *httpConn) post(k *call) (request, session) {
 }
 
 // failed describes a request that got no response.
-func failed(err error) setback {
+func failed(err error) attemptResult {
 	if e, ok := errors.AsType[*netError](err); ok {
-		return setback{err: err, again: !e.untrustedCertificate(), unseen: !e.sent}
+		return attemptResult{err: err, retryable: !e.untrustedCertificate(), notRun: !e.sent}
 	}
-	return setback{err: err, unseen: true} // the server refused the credentials, and no others could be had
+	return attemptResult{err: err, notRun: true} // the server refused the credentials, and no others could be had
 }
 
 // refused describes a response that held no reply.
-func refused(resp *http.Response) setback {
+func refused(resp *http.Response) attemptResult {
 	seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16)
-	return setback{
-		err: statusError(resp.StatusCode), status: resp.StatusCode, unseen: resp.StatusCode == http.StatusUnauthorized,
-		again: transient(resp.StatusCode), wait: time.Duration(seconds) * time.Second,
+	return attemptResult{
+		err:       statusError(resp.StatusCode),
+		status:    resp.StatusCode,
+		notRun:    resp.StatusCode == http.StatusUnauthorized,
+		retryable: transient(resp.StatusCode),
+		wait:      time.Duration(seconds) * time.Second,
 	}
 }

@@ -87,7 +87,9 @@ func (c *httpConn) renewSession(expired session) error {
 		c.mu.Unlock()
 		return nil
 	}
-	previous, earlier, renewed := c.hello, c.barrier, make(chan struct{})
+	previous := c.hello
+	earlier := c.barrier
+	renewed := make(chan struct{})
 	c.barrier = renewed
 	c.mu.Unlock()
 	defer func() {
@@ -129,7 +131,7 @@ func (c *httpConn) noteSetting(k *call) {
 	}
 }
 
-// restoreSettings gives a new session what the client asked of the old one, since the client does not learn of the change.
+// restoreSettings repeats the old session's settings in the new one, since the client does not learn of the change.
 func (c *httpConn) restoreSettings(ctx context.Context) {
 	c.mu.Lock()
 	requests := slices.Collect(maps.Values(c.settings))
@@ -137,7 +139,8 @@ func (c *httpConn) restoreSettings(ctx context.Context) {
 	for _, body := range requests {
 		id := jsonrpc.Edit{At: jsonrpc.Read(body).ID, With: `"again-` + rand.Text() + `"`}
 		if c.exchangeOwn(ctx, jsonrpc.Splice(body, id)) != nil {
-			c.Log.Warn().Msg("a subscription or the log level could not be set in the new session; reconnect to the server")
+			c.Log.Warn().Msg("a subscription or the log level could not be set in the new session; " +
+				"reconnect to the server")
 		}
 	}
 }
@@ -155,7 +158,7 @@ func (c *httpConn) exchangeOwn(ctx context.Context, body []byte) error {
 }
 
 // get opens an event stream, after the event that at names.
-func (c *httpConn) get(ctx context.Context, at cursor, q request) (io.ReadCloser, setback) {
+func (c *httpConn) get(ctx context.Context, at cursor, q request) (io.ReadCloser, attemptResult) {
 	c.mu.Lock()
 	h := c.session.header()
 	c.mu.Unlock()
@@ -172,7 +175,7 @@ func (c *httpConn) get(ctx context.Context, at cursor, q request) (io.ReadCloser
 		resp.Body.Close()
 		return nil, refused(resp)
 	}
-	return resp.Body, setback{}
+	return resp.Body, attemptResult{}
 }
 
 // pump delivers events until they end, or k has its reply.
@@ -191,17 +194,17 @@ func (c *httpConn) pump(k *call, events eventReader) {
 
 // follow reads the stream that answers k. In a session, a stream whose events
 // have ids is resumed for as long as that brings new ones.
-func (c *httpConn) follow(k *call, body io.ReadCloser, abort context.CancelFunc) setback {
+func (c *httpConn) follow(k *call, body io.ReadCloser, abort context.CancelFunc) attemptResult {
 	var at cursor
 	c.pump(k, newEventReader(body, &at))
 	finish(body, abort)
 	if at.lastID == "" || k.Version.Exists() {
-		return setback{err: errNoReply, again: true}
+		return attemptResult{err: errNoReply, retryable: true}
 	}
-	var last setback
-	for fruitless := 0; !k.isSettled(); fruitless++ {
-		if fruitless == maxResumes || !sleep(k.ctx, c.pause(at, fruitless)) {
-			return setback{err: errNoReply, again: true}
+	var last attemptResult
+	for emptyResumes := 0; !k.isSettled(); emptyResumes++ {
+		if emptyResumes == maxResumes || !sleep(k.ctx, c.pause(at, emptyResumes)) {
+			return attemptResult{err: errNoReply, retryable: true}
 		}
 		c.mu.Lock()
 		if len(k.attempts) < maxAttempts {
@@ -209,17 +212,19 @@ func (c *httpConn) follow(k *call, body io.ReadCloser, abort context.CancelFunc)
 		}
 		c.mu.Unlock()
 		before := at.lastID
-		if body, last = c.get(k.ctx, at, request{signIn: c.ctx}); last.err == nil {
+		body, last = c.get(k.ctx, at, request{signIn: c.ctx})
+		if last.err == nil {
 			c.pump(k, newEventReader(body, &at))
 			body.Close()
-		} else if !last.again {
-			return setback{err: words.Of("the server's response broke off and could not be resumed"), status: last.status, again: true}
+		} else if !last.retryable {
+			err := words.Of("the server's response broke off and could not be resumed")
+			return attemptResult{err: err, status: last.status, retryable: true}
 		}
 		if at.lastID != before {
-			fruitless = -1
+			emptyResumes = -1
 		}
 	}
-	return setback{}
+	return attemptResult{}
 }
 
 const (
@@ -250,8 +255,8 @@ func (c *httpConn) listen(ctx context.Context, opened func()) {
 			if at.lastID != before || time.Since(start) > time.Second {
 				failures = 0
 			}
-		case s.again, s.status == http.StatusConflict: // it has yet to notice the last one close
-		case errors.Is(s.err, errSignInNeeded), errors.Is(s.err, errAuthUnreachable): // a call will mend that
+		case s.retryable, s.status == http.StatusConflict: // the server has not yet noticed that the last stream closed
+		case errors.Is(s.err, errSignInNeeded), errors.Is(s.err, errAuthUnreachable): // the next call signs in
 		case at.lastID != "":
 			at.lastID = "" // it may have forgotten that event
 		default:

@@ -17,17 +17,19 @@ const endpointTimeout = 5 * time.Second
 func suggestsSSE(status int, rpcError jsonrpc.Value) bool {
 	code := rpcError.Get("code").Int()
 	modern := code >= -32022 && code <= -32020
-	return !modern && (status == http.StatusBadRequest || status == http.StatusNotFound || status == http.StatusMethodNotAllowed)
+	rejected := status == http.StatusBadRequest || status == http.StatusNotFound ||
+		status == http.StatusMethodNotAllowed
+	return rejected && !modern
 }
 
 // openSSE switches to the transport of 2024-11-05: one stream carries all that
 // the server says, and its first event names the URL to post to.
-func (c *httpConn) openSSE() setback {
+func (c *httpConn) openSSE() attemptResult {
 	c.mu.Lock()
 	inSession := c.session.id != ""
 	c.mu.Unlock()
 	if inSession { // this initialize is a renewal
-		return setback{err: words.Of("the server is already reached by Streamable HTTP")}
+		return attemptResult{err: words.Of("the server is already reached by Streamable HTTP")}
 	}
 	c.opening.Lock()
 	defer c.opening.Unlock()
@@ -35,13 +37,13 @@ func (c *httpConn) openSSE() setback {
 	open := c.endpoint != nil
 	c.mu.Unlock()
 	if open {
-		return setback{}
+		return attemptResult{}
 	}
 	ctx, abort := context.WithCancel(c.ctx)
-	body, s := c.get(ctx, cursor{}, request{signIn: c.ctx, patience: acceptTimeout})
+	body, s := c.get(ctx, cursor{}, request{signIn: c.ctx, headerTimeout: acceptTimeout})
 	if s.err != nil {
 		abort()
-		s.unseen = true
+		s.notRun = true
 		return s
 	}
 	stop := func() {
@@ -54,12 +56,15 @@ func (c *httpConn) openSSE() setback {
 	timeout.Stop()
 	if err != nil || kind != "endpoint" {
 		stop()
-		return setback{err: words.Of("the server's stream named no endpoint; check the URL and the transport"), unseen: true}
+		err := words.Of("the server's stream named no endpoint; check the URL and the transport")
+		return attemptResult{err: err, notRun: true}
 	}
 	endpoint, err := c.url.Parse(strings.TrimSpace(string(m.Data)))
 	if err != nil || !sameOrigin(endpoint, c.url) {
 		stop()
-		return setback{err: words.Of("the server's stream named an endpoint at another origin; configure the URL at that origin if you trust it"), unseen: true}
+		err := words.Of("the server's stream named an endpoint at another origin; " +
+			"configure the URL at that origin if you trust it")
+		return attemptResult{err: err, notRun: true}
 	}
 	endpoint.User = c.url.User
 	c.mu.Lock()
@@ -70,5 +75,5 @@ func (c *httpConn) openSSE() setback {
 		c.pump(nil, events)
 		c.end(words.Of("the server closed its event stream; reconnect to the server"))
 	})
-	return setback{}
+	return attemptResult{}
 }

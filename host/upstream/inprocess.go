@@ -58,7 +58,8 @@ func (c *inProcess) Close() error {
 	first := c.ctx.Err() == nil
 	c.cancel()
 	c.mu.Unlock()
-	if c.work.Wait(); first {
+	c.work.Wait()
+	if first {
 		c.deliver(Message{Closed: true, Fault: ErrClosed})
 	}
 	return nil

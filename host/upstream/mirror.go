@@ -71,7 +71,11 @@ func (m *Mirror) sources(f *jsonrpc.Envelope) ([3]mirrored, *mcp.Tool) {
 		tool = m.tools[name.Str]
 		m.mu.Unlock()
 	}
-	return [3]mirrored{{mcp.HeaderProtocolVersion, f.Version}, {mcp.HeaderMethod, f.Method}, {mcp.HeaderName, name}}, tool
+	return [3]mirrored{
+		{mcp.HeaderProtocolVersion, f.Version},
+		{mcp.HeaderMethod, f.Method},
+		{mcp.HeaderName, name},
+	}, tool
 }
 
 func (m *Mirror) set(h http.Header, f *jsonrpc.Envelope) {
@@ -89,7 +93,7 @@ func (m *Mirror) set(h http.Header, f *jsonrpc.Envelope) {
 	}
 }
 
-// Check holds the headers that came with a request against its body. Its error quotes neither.
+// Check compares the headers that came with a request to its body. Its error quotes neither.
 func (m *Mirror) Check(h http.Header, request []byte) error {
 	f := jsonrpc.Read(request)
 	sources, tool := m.sources(f)

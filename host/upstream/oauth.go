@@ -23,7 +23,7 @@ const (
 	signInTimeout = 5 * time.Minute
 	// signInPause keeps a run of refused calls from opening a page for each.
 	signInPause = 30 * time.Second
-	// expiryMargin lets a token last until it reaches the server.
+	// expiryMargin is how early a token is renewed, so that it does not expire on its way to the server.
 	expiryMargin = 10 * time.Second
 )
 
@@ -32,7 +32,8 @@ var (
 	errSignInNeeded    = words.Of("the server needs a new sign-in; call it again to start one")
 	errStillRefused    = words.Of("the server refuses the account that just signed in; check what that account may do")
 	errAuthUnreachable = words.Of("the authorization server could not be reached; check the network and try again")
-	errInsecureAuth    = words.Of("signing in would go over plain HTTP, so it was refused; use an https URL, or give an Authorization header")
+	errInsecureAuth    = words.Of("signing in would go over plain HTTP, so it was refused; " +
+		"use an https URL, or give an Authorization header")
 )
 
 // authorizer gets OAuth access tokens for one server.
@@ -51,12 +52,13 @@ type authorizer struct {
 
 func newAuthorizer(r *remote) *authorizer {
 	a := &authorizer{remote: r, store: newStore(r.TokenDir, r.url.String(), r.ClientID)}
-	a.web = &http.Client{Transport: a, Timeout: acceptTimeout, CheckRedirect: func(req *http.Request, via []*http.Request) error {
+	checkRedirect := func(req *http.Request, via []*http.Request) error {
 		if via[0].Method == http.MethodGet && len(via) <= 5 {
 			return nil // discovery carries no credentials
 		}
 		return followSameOrigin(req, via)
-	}}
+	}
+	a.web = &http.Client{Transport: a, Timeout: acceptTimeout, CheckRedirect: checkRedirect}
 	return a
 }
 
@@ -80,7 +82,8 @@ func (a *authorizer) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, errAuthUnreachable
 	}
-	if status := resp.StatusCode; transient(status) || status == http.StatusTooManyRequests || status >= 500 && req.Method == http.MethodPost {
+	status := resp.StatusCode
+	if transient(status) || status == http.StatusTooManyRequests || status >= 500 && req.Method == http.MethodPost {
 		resp.Body.Close()
 		return nil, errAuthUnreachable
 	}
@@ -105,7 +108,7 @@ func (f *flow) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, err
 }
 
-// explain words an error of mcp-go's without quoting it.
+// explain replaces an error of mcp-go's, which may quote the server, with one of ours.
 func (f *flow) explain(err, otherwise error) error {
 	switch {
 	case f.down.Load():
@@ -132,7 +135,8 @@ func parseChallenge(resp *http.Response) (ch challenge, ok bool) {
 		return ch, false
 	}
 	params := map[string]string{}
-	for _, m := range challengeParam().FindAllStringSubmatch(strings.Join(resp.Header.Values("WWW-Authenticate"), ","), 64) {
+	header := strings.Join(resp.Header.Values("WWW-Authenticate"), ",")
+	for _, m := range challengeParam().FindAllStringSubmatch(header, 64) {
 		params[strings.ToLower(m[1])] = m[2] + m[3]
 	}
 	ch = challenge{metadata: params["resource_metadata"], scopes: strings.Fields(params["scope"])}
@@ -144,7 +148,8 @@ func parseChallenge(resp *http.Response) (ch challenge, ok bool) {
 func (a *authorizer) token(ctx context.Context) string {
 	a.mu.Lock()
 	if !a.loaded {
-		a.cached, a.loaded = a.store.load().Token, true
+		a.cached = a.store.load().Token
+		a.loaded = true
 	}
 	t := a.cached
 	a.mu.Unlock()
@@ -214,8 +219,9 @@ func (a *authorizer) signInOnce(ctx context.Context, old *grant, ch challenge) (
 	slices.Sort(ch.scopes)
 	ch.scopes = slices.Compact(ch.scopes)
 	a.mu.Lock()
-	recent, err := time.Since(a.lastSignIn) < signInPause, a.lastErr
-	recent = recent && !slices.ContainsFunc(ch.scopes, func(s string) bool { return !slices.Contains(a.lastScopes, s) })
+	newScope := slices.ContainsFunc(ch.scopes, func(s string) bool { return !slices.Contains(a.lastScopes, s) })
+	recent := time.Since(a.lastSignIn) < signInPause && !newScope
+	err := a.lastErr
 	a.mu.Unlock()
 	if recent {
 		return nil, err
@@ -226,16 +232,20 @@ func (a *authorizer) signInOnce(ctx context.Context, old *grant, ch challenge) (
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.lastSignIn, a.lastErr, a.lastScopes = time.Now(), err, ch.scopes
+	a.lastSignIn = time.Now()
+	a.lastErr = err
+	a.lastScopes = ch.scopes
 	if err == nil {
-		a.lastErr, a.lastScopes = errStillRefused, g.Scopes
+		a.lastErr = errStillRefused
+		a.lastScopes = g.Scopes
 	}
 	return g, err
 }
 
 // newFlow returns a flow that keeps its token in g.
 func (a *authorizer) newFlow(g *grant, redirect string) *flow {
-	f, web := &flow{next: a}, *a.web
+	f := &flow{next: a}
+	web := *a.web
 	web.Transport = f
 	f.OAuthHandler = transport.NewOAuthHandler(transport.OAuthConfig{
 		ClientID: g.ClientID, ClientSecret: g.ClientSecret,

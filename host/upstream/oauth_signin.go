@@ -30,14 +30,16 @@ const callbackAddr = "127.0.0.1:47823"
 func (a *authorizer) signIn(ctx context.Context, ch challenge) (*grant, error) {
 	listener, err := a.listenForCallback()
 	if err != nil {
-		return nil, words.Of("cannot listen for the sign-in's result: %s; allow this program to listen on 127.0.0.1", systemError(err))
+		return nil, words.Of("cannot listen for the sign-in's result: %s; "+
+			"allow this program to listen on 127.0.0.1", systemError(err))
 	}
 	defer listener.Close()
 	g := a.discover(ctx, ch)
 	h := a.newFlow(g, "http://"+listener.Addr().String()+"/callback")
 	server, err := h.GetServerMetadata(ctx)
 	if err != nil || h.down.Load() {
-		return nil, h.explain(err, words.Of("the server's OAuth metadata is missing or names another server; give an Authorization header instead"))
+		return nil, h.explain(err, words.Of("the server's OAuth metadata is missing or names another server; "+
+			"give an Authorization header instead"))
 	}
 	if page, err := url.Parse(server.AuthorizationEndpoint); err != nil || !a.secure(page) {
 		return nil, errInsecureAuth
@@ -47,7 +49,8 @@ func (a *authorizer) signIn(ctx context.Context, ch challenge) (*grant, error) {
 	}
 	if g.ClientID == "" {
 		if err := h.RegisterClient(ctx, "quarantine"); err != nil {
-			return nil, h.explain(err, words.Of("the server needs a sign-in but would not register a client; give an OAuth client id, or an Authorization header"))
+			return nil, h.explain(err, words.Of("the server needs a sign-in but would not register a client; "+
+				"give an OAuth client id, or an Authorization header"))
 		}
 	}
 	state, verifier := rand.Text(), rand.Text()+rand.Text()
@@ -64,7 +67,8 @@ func (a *authorizer) signIn(ctx context.Context, ch challenge) (*grant, error) {
 		return nil, err
 	}
 	if err := h.ProcessAuthorizationCallback(ctx, query, verifier); err != nil {
-		return nil, h.explain(err, words.Of("the sign-in was declined or its result was not valid; try again in a minute"))
+		return nil, h.explain(err, words.Of("the sign-in was declined or its result was not valid; "+
+			"try again in a minute"))
 	}
 	g.ClientID, g.ClientSecret = h.GetClientID(), h.GetClientSecret()
 	g.Issuer, g.AuthMethod = h.GetCredentialsIssuer(), h.GetTokenEndpointAuthMethod()
@@ -137,7 +141,7 @@ func (a *authorizer) show(page string) {
 // Others, which any web page can cause, do not end the wait.
 func awaitCallback(ctx context.Context, l net.Listener, state string) (url.Values, error) {
 	result := make(chan url.Values, 1)
-	server := &http.Server{ReadHeaderTimeout: acceptTimeout, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	callback := func(w http.ResponseWriter, r *http.Request) {
 		query := r.URL.Query()
 		if r.URL.Path != "/callback" || subtle.ConstantTimeCompare([]byte(query.Get("state")), []byte(state)) != 1 {
 			http.Error(w, "This is not the sign-in that quarantine is waiting for.", http.StatusBadRequest)
@@ -148,7 +152,8 @@ func awaitCallback(ctx context.Context, l net.Listener, state string) (url.Value
 		case result <- query:
 		default:
 		}
-	})}
+	}
+	server := &http.Server{ReadHeaderTimeout: acceptTimeout, Handler: http.HandlerFunc(callback)}
 	go func() { _ = server.Serve(l) }()
 	defer func() {
 		ctx, cancel := context.WithTimeout(ctx, drainGrace)

@@ -55,7 +55,7 @@ func newStore(dir, url, clientID string) store {
 	return store{filepath.Join(dir, fmt.Sprintf("%x.json", sum[:16]))}
 }
 
-// load returns an empty grant for a missing or damaged file: a sign-in mends both.
+// load returns an empty grant for a missing or damaged file, which the next sign-in replaces.
 func (s store) load() *grant {
 	var g grant
 	if data, err := os.ReadFile(s.path); err != nil || json.Unmarshal(data, &g) != nil {
@@ -80,7 +80,8 @@ func (s store) lock(ctx context.Context) (unlock func(), err error) {
 	l := flock.New(s.path + ".lock")
 	if _, err := l.TryLockContext(ctx, 20*time.Millisecond); err != nil {
 		if ctx.Err() != nil {
-			return nil, words.Of("another sign-in to this server is still open; finish it in the browser, then try again")
+			return nil, words.Of("another sign-in to this server is still open; " +
+				"finish it in the browser, then try again")
 		}
 		return nil, storeError(err)
 	}
@@ -91,5 +92,6 @@ func storeError(err error) error {
 	if err == nil {
 		return nil
 	}
-	return words.Of("cannot store the server's token: %s; check that folder's permissions and free space", systemError(err))
+	return words.Of("cannot store the server's token: %s; "+
+		"check that folder's permissions and free space", systemError(err))
 }

@@ -98,7 +98,8 @@ func (r *Reader) lineEnd() (tail []byte, ok bool) {
 			return tail, len(tail) > 0 || len(r.full) > 0 || r.skip != nil
 		}
 		if r.start > 0 {
-			r.start, r.end = 0, copy(r.buf[:], r.buf[r.start:r.end])
+			r.end = copy(r.buf[:], r.buf[r.start:r.end])
+			r.start = 0
 		} else if r.end == chunkSize {
 			r.setAside()
 		}
@@ -152,8 +153,10 @@ func (r *Reader) release() {
 	}
 	clear(r.full)
 	clear(r.parts)
-	if r.full, r.parts = r.full[:0], r.parts[:0]; long {
-		debug.FreeOSMemory() // or they would count toward the peak, beside the line and what is made of it
+	r.full, r.parts = r.full[:0], r.parts[:0]
+	if long {
+		// Otherwise the chunks add to peak memory while the joined line is being processed.
+		debug.FreeOSMemory()
 	}
 }
 

@@ -138,8 +138,8 @@ type request struct {
 	body   []byte
 	// signIn, if set, lets a refusal start a sign-in, and bounds that.
 	signIn context.Context
-	// patience, if set, bounds the wait for the response's headers.
-	patience time.Duration
+	// headerTimeout, if set, bounds the wait for the response's headers.
+	headerTimeout time.Duration
 }
 
 // do makes the request, renewing credentials that the server refuses.
@@ -168,10 +168,10 @@ func (r *remote) do(ctx context.Context, q request) (*http.Response, error) {
 }
 
 func (r *remote) once(ctx context.Context, q request, token string) (*http.Response, error) {
-	if q.patience > 0 {
+	if q.headerTimeout > 0 {
 		var abort context.CancelFunc
 		ctx, abort = context.WithCancel(ctx)
-		defer time.AfterFunc(q.patience, abort).Stop()
+		defer time.AfterFunc(q.headerTimeout, abort).Stop()
 	}
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
@@ -240,7 +240,8 @@ func statusError(status int) error {
 }
 
 func transient(status int) bool {
-	return status == http.StatusBadGateway || status == http.StatusServiceUnavailable || status == http.StatusGatewayTimeout
+	return status == http.StatusBadGateway || status == http.StatusServiceUnavailable ||
+		status == http.StatusGatewayTimeout
 }
 
 func isEventStream(resp *http.Response) bool {

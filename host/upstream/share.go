@@ -13,7 +13,8 @@ import (
 	"quarantine.example/quarantine/host/internal/jsonrpc"
 )
 
-var errMalformedReply = words.Of("the server's reply is broken JSON or repeats a member, so it was dropped; see the server's log")
+var errMalformedReply = words.Of("the server's reply is broken JSON or repeats a member, so it was dropped; " +
+	"see the server's log")
 
 // Shared lets many clients use one connection. It gives their requests ids of
 // its own on the way up, and puts theirs back on the way down.
@@ -33,7 +34,7 @@ type Shared struct {
 	closed bool
 }
 
-// link is one life of the shared connection. Shared.mu guards it.
+// link is one connection to the shared server, from dial to close. Shared.mu guards it.
 type link struct {
 	conn     Conn
 	ready    chan struct{}              // closed once conn is set
@@ -77,7 +78,8 @@ func (s *Shared) Close() error {
 	s.dialing.Lock()
 	s.mu.Lock()
 	l := s.link
-	s.link, s.closed = nil, true
+	s.link = nil
+	s.closed = true
 	s.mu.Unlock()
 	s.dialing.Unlock()
 	defer s.reaping.Wait()
@@ -103,7 +105,12 @@ func (s *Shared) connect() (*link, error) {
 	if l != nil {
 		return l, nil
 	}
-	l = &link{ready: make(chan struct{}), requests: map[string]*pendingRequest{}, busy: map[*client]struct{}{}, asked: map[string]*client{}}
+	l = &link{
+		ready:    make(chan struct{}),
+		requests: map[string]*pendingRequest{},
+		busy:     map[*client]struct{}{},
+		asked:    map[string]*client{},
+	}
 	defer close(l.ready)
 	conn, err := s.dial(func(m Message) { s.receive(l, m) })
 	if err != nil {
@@ -111,7 +118,8 @@ func (s *Shared) connect() (*link, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	l.conn, l.used = conn, time.Now()
+	l.conn = conn
+	l.used = time.Now()
 	if !l.dead {
 		s.link = l
 		l.reaper = time.AfterFunc(s.Idle, func() { s.reap(l) })
@@ -144,7 +152,9 @@ func (s *Shared) register(l *link, c *client, f *jsonrpc.Envelope) *pendingReque
 	if c.requests == nil {
 		c.requests = map[string]*pendingRequest{}
 	}
-	c.requests[jsonrpc.Key(f.ID.Raw)], l.requests[pending.ourKey()], l.busy[c] = pending, pending, struct{}{}
+	c.requests[jsonrpc.Key(f.ID.Raw)] = pending
+	l.requests[pending.ourKey()] = pending
+	l.busy[c] = struct{}{}
 	return pending
 }
 
@@ -170,7 +180,8 @@ func (s *Shared) receive(l *link, m Message) {
 		return
 	}
 	messages, _ := jsonrpc.Split(m.Data)
-	for _, m.Data = range messages {
+	for _, data := range messages {
+		m.Data = data
 		f := jsonrpc.Read(m.Data)
 		s.mu.Lock()
 		to, out, edits := s.route(l, m, f)
@@ -208,7 +219,7 @@ func (s *Shared) routeFault(l *link, m Message) {
 		pending.forget()
 		m.For = pending.id
 		pending.client.post(m)
-	case m.For == "": // it may be anyone's, and says nothing of the content
+	case m.For == "": // it may belong to any client, and holds no content, so all get it
 		for c := range l.busy {
 			c.post(m)
 		}
@@ -231,12 +242,14 @@ func (s *Shared) route(l *link, m Message, f *jsonrpc.Envelope) (*client, Messag
 		}
 		if pending := l.requests[jsonrpc.Key(named)]; pending != nil {
 			pending.forget()
-			if m.For = pending.id; f.Ambiguous || named != f.ID.Raw {
+			m.For = pending.id
+			if f.Ambiguous || named != f.ID.Raw {
 				return pending.client, Message{For: pending.id, Fault: errMalformedReply, Attempts: m.Attempts}, nil
 			}
 			return pending.client, m, f.Renames(pending.ourKey(), pending.id)
 		}
-		if named == "" && m.For == "" && len(l.busy) == 1 && !jsonrpc.WellFormed(m.Data) && jsonrpc.LooksLikeMCP(m.Data) {
+		unattributed := named == "" && m.For == ""
+		if unattributed && len(l.busy) == 1 && !jsonrpc.WellFormed(m.Data) && jsonrpc.LooksLikeMCP(m.Data) {
 			s.routeFault(l, Message{Fault: errMalformedReply}) // it may be the one reply that is awaited
 		}
 		// The reply to a request that is gone, or an error that names none.
@@ -288,7 +301,8 @@ func (l *link) refuse(f *jsonrpc.Envelope) {
 		reply = jsonrpc.Message(f.ID.Raw, "", "result", []byte("{}"))
 	}
 	send := func() {
-		if <-l.ready; l.conn != nil {
+		<-l.ready
+		if l.conn != nil {
 			_ = l.conn.Send(reply, false)
 		}
 	}

@@ -52,7 +52,8 @@ func (c *client) Send(msg []byte, repeatable bool) error {
 }
 
 func (c *client) send(msg []byte, repeatable bool) error {
-	f, s := jsonrpc.Read(msg), c.shared
+	f := jsonrpc.Read(msg)
+	s := c.shared
 	if f.Ambiguous || !f.Method.Exists() && !f.IsReply() || f.ID.Exists() && jsonrpc.Key(f.ID.Raw) == "" ||
 		f.IsRequest() && f.Method.Str == jsonrpc.Cancelled {
 		return errUnroutable
@@ -67,7 +68,8 @@ func (c *client) send(msg []byte, repeatable bool) error {
 		}
 	case f.Method.Str == jsonrpc.Cancelled && pending != nil:
 		pending.forget()
-		l, msg = pending.link, jsonrpc.Splice(msg, jsonrpc.Edit{At: f.RequestID, With: pending.ours})
+		l = pending.link
+		msg = jsonrpc.Splice(msg, jsonrpc.Edit{At: f.RequestID, With: pending.ours})
 	}
 	s.mu.Unlock()
 	switch {
@@ -101,7 +103,9 @@ func (c *client) request(l *link, msg []byte, f *jsonrpc.Envelope, repeatable bo
 	}
 	pending := s.register(l, c, f)
 	s.mu.Unlock()
-	err := l.conn.Send(jsonrpc.Splice(msg, jsonrpc.Edit{At: f.ID, With: pending.ours}, jsonrpc.Edit{At: f.OfferedToken, With: pending.ours}), repeatable)
+	id := jsonrpc.Edit{At: f.ID, With: pending.ours}
+	token := jsonrpc.Edit{At: f.OfferedToken, With: pending.ours}
+	err := l.conn.Send(jsonrpc.Splice(msg, id, token), repeatable)
 	if err != nil {
 		s.mu.Lock()
 		pending.forget()
@@ -118,7 +122,8 @@ func (c *client) ask(l *link, key string) bool {
 	if c.asked == nil {
 		c.asked = map[string]*link{}
 	}
-	c.asked[key], l.asked[key] = l, c
+	c.asked[key] = l
+	l.asked[key] = c
 	return true
 }
 
@@ -173,7 +178,8 @@ func (c *client) drain() {
 	defer c.mu.Unlock()
 	for len(c.queue) > 0 {
 		m := c.queue[0]
-		c.queue[0], c.queue = Message{}, c.queue[1:]
+		c.queue[0] = Message{}
+		c.queue = c.queue[1:]
 		c.mu.Unlock()
 		c.deliver(m)
 		c.mu.Lock()

@@ -60,13 +60,15 @@ func (w *lineWriter) drain() {
 	defer w.mu.Unlock()
 	for len(w.queue) > 0 {
 		line := w.queue[0]
-		w.queue[0], w.queue = nil, w.queue[1:]
+		w.queue[0] = nil
+		w.queue = w.queue[1:]
 		w.mu.Unlock()
 		_, err := w.f.Write(line)
 		w.mu.Lock()
 		w.backlog -= len(line)
 		if err != nil {
-			w.queue, w.backlog, w.closed = nil, 0, true
+			w.queue, w.backlog = nil, 0
+			w.closed = true
 		}
 	}
 	if w.closed {

@@ -69,7 +69,8 @@ func (c *Console) blocks(r *http.Request) (page blockPage, _ error) {
 		address := fmt.Sprintf("%s/%d?", r.URL.Path, n)
 		b := block{Block: t.Block, Raw: excerptOf(t.Raw, 0, firstBytes, address)}
 		if t.Verdict != clearance.Quarantined {
-			b.Output, b.Same = new(excerptOf(t.Output, 0, firstBytes, address+"side=output&")), bytes.Equal(t.Raw, t.Output)
+			b.Output = new(excerptOf(t.Output, 0, firstBytes, address+"side=output&"))
+			b.Same = bytes.Equal(t.Raw, t.Output)
 		}
 		page.Blocks = append(page.Blocks, b)
 	}
@@ -157,9 +158,10 @@ func (c *Console) argumentText(r *http.Request) (e excerpt, _ error) {
 	n := number(r.PathValue("n"))
 	err = errNotFound
 	eachArgument(data, func(_ string, value []byte) {
-		if n--; n == -1 {
+		if n == 0 {
 			e, err = more(r, value), nil
 		}
+		n--
 	})
 	return e, err
 }

@@ -49,9 +49,12 @@ func Start(h *host.Host, touch func()) (*Console, error) {
 	c := &Console{host: h, touch: touch, address: listener.Addr().String(), routes: http.NewServeMux(), cancel: cancel}
 	c.route()
 	c.server = &http.Server{
-		Handler: http.HandlerFunc(c.serve), BaseContext: func(net.Listener) context.Context { return ctx },
-		ReadTimeout: time.Minute, WriteTimeout: time.Minute, MaxHeaderBytes: 256 << 10, // other local servers' cookies come too
-		ErrorLog: log.New(io.Discard, "", 0),
+		Handler:        http.HandlerFunc(c.serve),
+		BaseContext:    func(net.Listener) context.Context { return ctx },
+		ReadTimeout:    time.Minute,
+		WriteTimeout:   time.Minute,
+		MaxHeaderBytes: 256 << 10, // other local servers' cookies come too
+		ErrorLog:       log.New(io.Discard, "", 0),
 	}
 	go func() { _ = c.server.Serve(listener) }() // it returns when Close is called
 	return c, nil
@@ -110,9 +113,10 @@ func (c *Console) api() map[string]http.Handler {
 }
 
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
+	"require-trusted-types-for 'script'; trusted-types 'none'"
 
-// serve holds every request to the same checks before any route sees it.
+// serve applies the same checks to every request before any route sees it.
 func (c *Console) serve(w http.ResponseWriter, r *http.Request) {
 	header := w.Header()
 	header.Set("Content-Security-Policy", contentPolicy)

@@ -37,7 +37,8 @@ func (c *Console) approvals(r *http.Request) (approvals, error) {
 	pinned, pinsErr := c.host.Pins(r.Context())
 	contexts, err := c.host.Contexts(r.Context())
 	slices.SortStableFunc(grants, func(a, b host.StandingGrant) int { return b.Created.Compare(a.Created) })
-	page := approvals{Waiting: len(waiting), Grants: grants, Changed: slices.DeleteFunc(pinned, func(s host.PinnedServer) bool { return s.Pending == clearance.Digest{} })}
+	changed := slices.DeleteFunc(pinned, func(s host.PinnedServer) bool { return s.Pending == clearance.Digest{} })
+	page := approvals{Waiting: len(waiting), Grants: grants, Changed: changed}
 	for _, a := range waiting[max(len(waiting)-heldPerPage, 0):] { // the newest, which an agent is still waiting on
 		h := held{Approval: a, Why: framing.Explain(a.Holds).String(), Gives: map[clearance.Answer][]clearance.Grant{}}
 		if i := slices.IndexFunc(contexts, func(c clearance.Context) bool { return c.Name == a.Context }); i >= 0 {
@@ -45,7 +46,8 @@ func (c *Console) approvals(r *http.Request) (approvals, error) {
 		}
 		for _, answer := range []clearance.Answer{clearance.ForServer, clearance.Always} {
 			for _, hold := range a.Holds {
-				if g, ok := answer.Grant(a.Context, a.Server, a.Tool, hold); ok && !slices.Contains(h.Gives[answer], g) {
+				g, ok := answer.Grant(a.Context, a.Server, a.Tool, hold)
+				if ok && !slices.Contains(h.Gives[answer], g) {
 					h.Gives[answer] = append(h.Gives[answer], g)
 				}
 			}
@@ -57,7 +59,7 @@ func (c *Console) approvals(r *http.Request) (approvals, error) {
 
 type decision struct {
 	ID     string           `json:"id"`
-	Call   string           `json:"call"` // the asking that the page showed
+	Call   string           `json:"call"` // the held call that the page showed
 	Answer clearance.Answer `json:"answer"`
 }
 
@@ -86,11 +88,13 @@ type contextPage struct {
 func (c *Console) contexts(r *http.Request) (contextPage, error) {
 	all, err := c.host.Contexts(r.Context())
 	part := strings.ToLower(strings.TrimSpace(r.FormValue("name")))
-	all = slices.DeleteFunc(all, func(c clearance.Context) bool { return !strings.Contains(strings.ToLower(c.Name), part) })
+	all = slices.DeleteFunc(all, func(c clearance.Context) bool {
+		return !strings.Contains(strings.ToLower(c.Name), part)
+	})
 	return contextPage{all[:min(len(all), contextsPerPage)], len(all)}, err
 }
 
-// reset knows a context by the record that began it, since a page has only the visible form of its name.
+// reset finds a context by the record that began it, since a page has only the escaped form of its name.
 func (c *Console) reset(r *http.Request, since uint64) error {
 	all, err := c.host.Contexts(r.Context())
 	i := slices.IndexFunc(all, func(c clearance.Context) bool { return c.Since == since })

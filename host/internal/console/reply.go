@@ -59,7 +59,9 @@ func write[T any](w http.ResponseWriter, status int, value T) {
 	visible := json.MarshalToFunc(func(out *jsontext.Encoder, s string) error {
 		return out.WriteToken(jsontext.String(framing.Visible(s)))
 	})
-	_ = json.MarshalWrite(w, value, json.WithMarshalers(visible), jsontext.EscapeForHTML(true), jsontext.AllowInvalidUTF8(true)) // the page reports a broken reply
+	// The page reports a reply that is broken.
+	_ = json.MarshalWrite(w, value,
+		json.WithMarshalers(visible), jsontext.EscapeForHTML(true), jsontext.AllowInvalidUTF8(true))
 }
 
 func fail(w http.ResponseWriter, err error) {

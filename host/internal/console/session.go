@@ -58,12 +58,14 @@ func (k *keyring) exchange(secret, current string, now time.Time) (session strin
 		return current, nil
 	case c.session != clearance.Digest{}:
 		delete(k.sessions, c.session)
-		return "", refusal{http.StatusUnauthorized, "that sign-in link was used before, so whoever used it is now signed out too"}
+		const reused = "that sign-in link was used before, so whoever used it is now signed out too"
+		return "", refusal{http.StatusUnauthorized, reused}
 	}
 	session = rand.Text()
 	c.session = digestOf(session)
 	delete(k.sessions, digestOf(current))
-	k.codes[digestOf(secret)], k.sessions[c.session] = c, now
+	k.codes[digestOf(secret)] = c
+	k.sessions[c.session] = now
 	return session, nil
 }
 

@@ -33,7 +33,8 @@ type run struct {
 func excerptOf(text []byte, from, limit int, address string) excerpt {
 	e := excerpt{Size: len(text)}
 	at := min(from, len(text))
-	start, end, hidden := at, min(at+limit, len(text)), 0
+	start, end := at, min(at+limit, len(text))
+	hidden := 0
 	var reads strings.Builder
 	flush := func() {
 		if at > start {
@@ -57,7 +58,8 @@ func excerptOf(text []byte, from, limit int, address string) excerpt {
 		at += size
 	}
 	flush()
-	if e.Left = len(text) - at; e.Left > 0 {
+	e.Left = len(text) - at
+	if e.Left > 0 {
 		e.More = address + "from=" + strconv.Itoa(at)
 	}
 	return e

@@ -29,7 +29,8 @@ func isPublic(addr netip.Addr, interfaces []net.Addr) bool {
 	if addr == netip.AddrFrom4([4]byte{168, 63, 129, 16}) { // inside Azure, each machine's own platform service
 		return false
 	}
-	return ssrf.New(ssrf.WithAnyPort(), ssrf.WithAnyNetwork()).Safe("tcp", netip.AddrPortFrom(addr, 443).String(), nil) == nil
+	guardian := ssrf.New(ssrf.WithAnyPort(), ssrf.WithAnyNetwork())
+	return guardian.Safe("tcp", netip.AddrPortFrom(addr, 443).String(), nil) == nil
 }
 
 // isNear reports whether addr is an interface's own, or on its IPv6 link. Such
@@ -57,7 +58,8 @@ func (o Options) connect(ctx context.Context, hostPort string, named bool) (net.
 	}
 	if !named {
 		interfaces, _ := net.InterfaceAddrs() // some sandboxes hide them
-		if addrs = slices.DeleteFunc(slices.Clone(addrs), func(a netip.Addr) bool { return !isPublic(a, interfaces) }); len(addrs) == 0 {
+		addrs = slices.DeleteFunc(slices.Clone(addrs), func(a netip.Addr) bool { return !isPublic(a, interfaces) })
+		if len(addrs) == 0 {
 			return nil, ErrNotPublic
 		}
 	}
@@ -84,11 +86,14 @@ func (o Options) dialFirst(ctx context.Context, addrs []netip.Addr, port uint16)
 		var next <-chan time.Time
 		if len(addrs) > 0 {
 			go o.dial(ctx, netip.AddrPortFrom(addrs[0].Unmap(), port), results)
-			addrs, pending, next = addrs[1:], pending+1, time.After(headStart)
+			addrs = addrs[1:]
+			pending++
+			next = time.After(headStart)
 		}
 		select {
 		case conn := <-results:
-			if pending--; conn != nil {
+			pending--
+			if conn != nil {
 				return conn, nil
 			}
 		case <-next:

@@ -31,7 +31,8 @@ const (
 
 // The reasons for which Get fails. An error wraps one of them, or the context's.
 var (
-	ErrURL         = words.Of("the address is not an http or https URL without a user name; give one such as https://example.com/page")
+	ErrURL = words.Of("the address is not an http or https URL without a user name; " +
+		"give one such as https://example.com/page")
 	ErrNotPublic   = words.Of("the address is not on the public internet; to reach it, name its origin in the policy")
 	ErrTooLarge    = words.Of("the page is over the limit of 10 MiB; fetch a smaller one")
 	ErrRedirects   = words.Of("the page redirects more than 5 times; fetch its final address")
@@ -39,7 +40,8 @@ var (
 	ErrNoSuchHost  = words.Of("the site's name could not be resolved; check the address and the network")
 	ErrCertificate = words.Of("the site's TLS certificate is not trusted; check the address")
 	ErrEncoding    = words.Of("the page came in a compression that was not asked for; try another address")
-	ErrConnection  = words.Of("the site could not be reached, or its response was broken; check the address, or try again later")
+	ErrConnection  = words.Of("the site could not be reached, or its response was broken; " +
+		"check the address, or try again later")
 )
 
 // Page is a response of any status. The remote side chose all of it.
@@ -103,7 +105,7 @@ func Origin(u *url.URL) (string, error) {
 	return u.Scheme + "://" + strings.TrimSuffix(hostPort, ":"+defaultPort), nil
 }
 
-// hop makes one request. Its transport is its own, so that leave to reach one
+// hop makes one request. Its transport is its own, so that permission to reach one
 // origin never carries over to the next, and has no proxy and no cookies.
 func (o Options) hop(ctx context.Context, u *url.URL) (page Page, location string, err error) {
 	origin, err := Origin(u)
@@ -118,7 +120,9 @@ func (o Options) hop(ctx context.Context, u *url.URL) (page Page, location strin
 	req.Header.Set("Accept", "text/html, text/*;q=0.9, application/json;q=0.9, */*;q=0.5")
 	named := o.Allow != nil && o.Allow(origin)
 	transport := &http.Transport{
-		DialContext:            func(_ context.Context, _, addr string) (net.Conn, error) { return o.connect(ctx, addr, named) },
+		DialContext: func(_ context.Context, _, addr string) (net.Conn, error) {
+			return o.connect(ctx, addr, named)
+		},
 		ForceAttemptHTTP2:      true,
 		DisableKeepAlives:      true,
 		MaxResponseHeaderBytes: 256 << 10,
@@ -130,7 +134,8 @@ func (o Options) hop(ctx context.Context, u *url.URL) (page Page, location strin
 	}
 	defer resp.Body.Close()
 	switch resp.StatusCode {
-	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther,
+		http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
 		if location = resp.Header.Get("Location"); location != "" {
 			return Page{}, location, nil
 		}
@@ -147,7 +152,8 @@ func (o Options) hop(ctx context.Context, u *url.URL) (page Page, location strin
 	if len(body) > MaxBody {
 		err = ErrTooLarge
 	}
-	return Page{URL: u.String(), ContentType: resp.Header.Get("Content-Type"), Status: resp.StatusCode, Body: body}, "", err
+	page = Page{URL: u.String(), ContentType: resp.Header.Get("Content-Type"), Status: resp.StatusCode, Body: body}
+	return page, "", err
 }
 
 // explain replaces an error, which may quote the remote side, with one of ours.

@@ -19,7 +19,7 @@ import (
 type call struct {
 	ctx    context.Context
 	limits limits
-	tank
+	usage
 
 	args           []byte // nil while initializing
 	stdin          []byte
@@ -31,7 +31,7 @@ type call struct {
 var errExited = errors.New("the guest exited")
 
 func (in *instance) begin(ctx context.Context, args []byte, size int) {
-	in.call = call{ctx: ctx, args: args, limits: limitsFor(size), tank: tank{since: time.Now()}}
+	in.call = call{ctx: ctx, args: args, limits: limitsFor(size), usage: usage{since: time.Now()}}
 	in.grant(0)
 }
 
@@ -91,7 +91,8 @@ func (in *instance) command(input []byte, result *Result) error {
 	if _, err := in.invoke(in.entry, 0, 0); err != nil && !errors.Is(in.stopped, errExited) {
 		return err
 	}
-	if result.Output = in.stdout; bytes.Equal(in.stdout, input) {
+	result.Output = in.stdout
+	if bytes.Equal(in.stdout, input) {
 		result.Output = input
 	}
 	return nil

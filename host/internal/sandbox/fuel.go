@@ -12,8 +12,8 @@ const (
 	turnTime = 5 * time.Millisecond
 )
 
-// A tank accounts for one call's fuel and time.
-type tank struct {
+// A usage accounts for one call's fuel and time.
+type usage struct {
 	granted int64         // the counter holds what is left of this
 	ran     time.Duration // before since; waiting for a turn does not count
 	since   time.Time

@@ -25,7 +25,8 @@ func checkImports(imports []meter.Import) error {
 	for _, imported := range imports {
 		f, ok := wasiFunctions()[imported.Name]
 		if !ok || imported.Module != wasiModule {
-			return fmt.Errorf("it imports %+.40q from %+.40q, and only the functions of %s are offered", imported.Name, imported.Module, wasiModule)
+			return fmt.Errorf("it imports %+.40q from %+.40q, and only the functions of %s are offered",
+				imported.Name, imported.Module, wasiModule)
 		}
 		want := meter.Signature{Params: f.params, Results: i32}
 		if imported.Name == "proc_exit" {

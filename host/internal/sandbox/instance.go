@@ -28,7 +28,7 @@ type instance struct {
 	entry, alloc api.Function
 	stack        [2]uint64
 
-	world
+	wasiState
 	call
 }
 
@@ -58,7 +58,8 @@ func (m *Module) instantiate(image *memory.Image, size int) (*instance, error) {
 	in.self = context.WithValue(context.Background(), instanceKey{}, in)
 	ctx := experimental.WithMemoryAllocator(in.self, experimental.MemoryAllocatorFunc(
 		func(_, _ uint64) experimental.LinearMemory { return in }))
-	in.wasm, err = m.runtime.InstantiateModule(ctx, m.compiled, wazero.NewModuleConfig().WithName("").WithStartFunctions())
+	config := wazero.NewModuleConfig().WithName("").WithStartFunctions()
+	in.wasm, err = m.runtime.InstantiateModule(ctx, m.compiled, config)
 	if err != nil {
 		linear.Close()
 		return nil, fmt.Errorf("it cannot be instantiated: %w", err)
@@ -124,7 +125,7 @@ func (in *instance) restoreState() {
 	for i, global := range in.globals {
 		global.Set(in.module.start.globals[i])
 	}
-	in.world = in.module.start.world
+	in.wasiState = in.module.start.wasiState
 }
 
 func (in *instance) close() {

@@ -32,7 +32,8 @@ func (s *Sandbox) load(wasm []byte, options meter.Options) (*Module, error) {
 		return nil, err
 	}
 	if metered.MinMemory > baseMemory {
-		return nil, fmt.Errorf("it starts with %d MiB of memory, and the limit is %d", metered.MinMemory>>20, baseMemory>>20)
+		return nil, fmt.Errorf("it starts with %d MiB of memory, and the limit is %d",
+			metered.MinMemory>>20, baseMemory>>20)
 	}
 	m := &Module{sandbox: s, globalNames: metered.Globals, maxMemory: int(min(metered.MaxMemory, memory.Max))}
 	m.pool.init(m.newInstance)
@@ -65,13 +66,18 @@ func checkExports(exports map[string]meter.Signature) (reactor bool, err error) 
 			return false, fmt.Errorf("its function %s has the wrong signature: see docs/guests.md", name)
 		}
 	}
-	has := func(name string) bool { _, ok := exports[name]; return ok }
+	has := func(name string) bool {
+		_, ok := exports[name]
+		return ok
+	}
 	reactor = has(exportAlloc) && has(exportRun)
 	if !reactor && !has(exportStart) {
-		return false, fmt.Errorf("it exports neither %s, as a WASI command does, nor %s and %s", exportStart, exportAlloc, exportRun)
+		return false, fmt.Errorf("it exports neither %s, as a WASI command does, nor %s and %s",
+			exportStart, exportAlloc, exportRun)
 	}
 	if reactor && has(exportStart) && !has(exportInitialize) {
-		return false, errors.New("it is a reactor linked as a command: build it with -buildmode=c-shared, or your language's equivalent")
+		return false, errors.New("it is a reactor linked as a command: " +
+			"build it with -buildmode=c-shared, or your language's equivalent")
 	}
 	return reactor, nil
 }
@@ -133,7 +139,7 @@ func (m *Module) initialize(metered *meter.Module) error {
 	if err := in.initialize(metered.Data); err != nil {
 		return fmt.Errorf("while it was initializing, %w", err)
 	}
-	m.start = snapshot{image: memory.NewImage(in.memory.Bytes()), world: in.world}
+	m.start = snapshot{image: memory.NewImage(in.memory.Bytes()), wasiState: in.wasiState}
 	for _, global := range in.globals {
 		m.start.globals = append(m.start.globals, global.Get())
 	}

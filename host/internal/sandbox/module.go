@@ -21,9 +21,9 @@ type Module struct {
 
 // A snapshot is all the state of an instance.
 type snapshot struct {
-	image   *memory.Image
-	globals []uint64
-	world   world
+	image     *memory.Image
+	globals   []uint64
+	wasiState wasiState
 }
 
 // A Result is what a guest made of one input. All of it is untrusted.

@@ -97,7 +97,8 @@ func (p *pool) pop(onlyStale bool) *instance {
 // put takes back a used instance. If restoring it is quicker than waking a
 // goroutine, that is left to rest, or failing that to the next get.
 func (p *pool) put(in *instance) {
-	switch in.stale = true; {
+	in.stale = true
+	switch {
 	case in.memory.QuickReset():
 		p.shelve(in)
 	case in.memory.Huge(): // before the caller takes as much again for its reply

@@ -12,8 +12,8 @@ import (
 // descriptors that a guest can change and a snapshot cannot reach, and its work
 // is not charged as fuel.
 
-// A world is the state behind WASI that lasts from initialization into calls.
-type world struct {
+// A wasiState is the state behind WASI that lasts from initialization into calls.
+type wasiState struct {
 	clock  uint64 // nanoseconds since clockStart
 	random rand.PCG
 }

@@ -128,7 +128,8 @@ func (m Module) Bytes() []byte {
 	wasm := []byte("\x00asm\x01\x00\x00\x00")
 	for id := range byte(16) {
 		if content, ok := sections[id]; ok {
-			wasm = append(append(wasm, id), sized(content)...)
+			wasm = append(wasm, id)
+			wasm = append(wasm, sized(content)...)
 		}
 	}
 	return wasm

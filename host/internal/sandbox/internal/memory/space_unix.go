@@ -41,6 +41,7 @@ func (s *space) free() {
 }
 
 func mapOver(b []byte, fd, flags int) error {
-	_, err := unix.MmapPtr(fd, 0, unsafe.Pointer(unsafe.SliceData(b)), uintptr(len(b)), unix.PROT_READ|unix.PROT_WRITE, flags|unix.MAP_FIXED)
+	address := unsafe.Pointer(unsafe.SliceData(b))
+	_, err := unix.MmapPtr(fd, 0, address, uintptr(len(b)), unix.PROT_READ|unix.PROT_WRITE, flags|unix.MAP_FIXED)
 	return err
 }

@@ -93,7 +93,8 @@ func (r *reader) index(what string, n int) uint32 {
 func (r *reader) valueType() byte {
 	t := r.byte()
 	if t < typeF64 || t > typeI32 {
-		refuse("it uses value type %#x, and only i32, i64, f32 and f64 are offered: build it without SIMD or reference values", t)
+		refuse("it uses value type %#x, and only i32, i64, f32 and f64 are offered: "+
+			"build it without SIMD or reference values", t)
 	}
 	return t
 }
@@ -126,5 +127,6 @@ func (v *vector) add(entry []byte) {
 func (v *vector) appendTo(b []byte, section byte) []byte {
 	count := appendU32(nil, v.n)
 	b = appendU32(append(b, section), uint32(len(count)+len(v.data)))
-	return append(append(b, count...), v.data...)
+	b = append(b, count...)
+	return append(b, v.data...)
 }

@@ -60,10 +60,12 @@ func (b *body) rewrite(signature Signature) {
 	for range groups {
 		n := b.count("locals in one function", maxLocals)
 		b.slots += int(n)
-		if b.locals += n; b.slots > maxLocals || b.locals > maxAllLocals {
+		b.locals += n
+		if b.slots > maxLocals || b.locals > maxAllLocals {
 			refuse("it has more than %d locals in one function or %d in all", maxLocals, maxAllLocals)
 		}
-		b.code = append(appendU32(b.code, n), b.valueType())
+		b.operand(n)
+		b.code = append(b.code, b.valueType())
 	}
 	b.code = append(b.code, 2, typeI32, 2, typeI64) // see scratch
 	b.frames = append(b.frames[:0], frame{op: opBlock})
@@ -170,7 +172,9 @@ func (b *body) control(op byte) {
 		if f.op != opIf {
 			malformed("an else has no if")
 		}
-		f.op, f.atEnd, b.unpaid = opElse, max(f.atEnd, b.unpaid), f.atElse
+		f.op = opElse
+		f.atEnd = max(f.atEnd, b.unpaid)
+		b.unpaid = f.atElse
 		b.height = f.before
 		b.code = append(b.code, op)
 	case opEnd:
@@ -203,7 +207,8 @@ func (b *body) control(op byte) {
 		b.code = append(b.code, op)
 		b.unpaid = 0
 	default:
-		refuse("it uses instruction %#x: SIMD, threads, exceptions, tail calls and reference values are not offered", op)
+		refuse("it uses instruction %#x: "+
+			"SIMD, threads, exceptions, tail calls and reference values are not offered", op)
 	}
 }
 
@@ -227,7 +232,8 @@ func (b *body) open(op byte) {
 		f.after++
 	}
 	b.frames = append(b.frames, f)
-	if b.blocks++; op != opBlock {
+	b.blocks++
+	if op != opBlock {
 		b.blocks += 2
 	}
 	if op == opLoop {
@@ -268,7 +274,8 @@ func (b *body) variable(op byte, index uint32) { b.code = appendU32(append(b.cod
 
 // scratch returns the two locals of a type that follow the guest's own.
 func (b *body) scratch(valueType byte) (x, y uint32) {
-	if x = uint32(b.slots); valueType == typeI64 {
+	x = uint32(b.slots)
+	if valueType == typeI64 {
 		x += 2
 	}
 	return x, x + 1
@@ -307,5 +314,6 @@ func (b *body) settle() {
 	b.variable(opGlobalGet, b.counter())
 	// wazero lays out the first arm as the straight path, so the call goes in the second.
 	b.code = append(b.code, opI64Const, 0, opI64GeS, opIf, typeEmpty, opElse, opCall)
-	b.code = append(appendU32(b.code, b.refuel()), opEnd)
+	b.operand(b.refuel())
+	b.code = append(b.code, opEnd)
 }

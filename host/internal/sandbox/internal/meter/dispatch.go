@@ -31,7 +31,8 @@ func (b *body) findDispatch() {
 	if op != opLocalGet {
 		return
 	}
-	if d.local = r.u32(); r.byte() != opBrTable {
+	d.local = r.u32()
+	if r.byte() != opBrTable {
 		return
 	}
 	for range r.count("branches in a table", maxBody) {

@@ -33,7 +33,8 @@ func growth(op byte) int {
 		return -2
 	case op == opDrop, op == opLocalSet, op == opGlobalSet, op == opIf, op == opBrIf, op == opCallIndirect:
 		return -1
-	case opI32Eq <= op && op <= opF64Ge && op != opI64Eqz, opI32Add <= op && op <= opI32Rotr, opI64Add <= op && op <= opI64Rotr,
+	case opI32Eq <= op && op <= opF64Ge && op != opI64Eqz,
+		opI32Add <= op && op <= opI32Rotr, opI64Add <= op && op <= opI64Rotr,
 		opF32Add <= op && op <= opF32Copysign, opF64Add <= op && op <= opF64Copysign:
 		return -1
 	}
@@ -43,7 +44,9 @@ func growth(op byte) int {
 func (b *body) checkEffort() {
 	blocks, values := int64(b.blocks), int64(b.slots+b.globals+b.peak)
 	units := blocks * (values + blocks/pairsPerUnit)
-	if b.allEffort += units; units > maxEffort || b.allEffort > maxAllEffort {
-		refuse("it would take too much time and memory to compile: build it with optimization on, or split its largest functions")
+	b.allEffort += units
+	if units > maxEffort || b.allEffort > maxAllEffort {
+		refuse("it would take too much time and memory to compile: " +
+			"build it with optimization on, or split its largest functions")
 	}
 }

@@ -174,7 +174,8 @@ func (p *pass) readSections(r *reader) {
 		if i < 0 {
 			refuse("its section %d is out of order or not offered", id)
 		}
-		if sections[i].read(body); !body.done() {
+		sections[i].read(body)
+		if !body.done() {
 			malformed("a section has bytes left over")
 		}
 		sections = sections[i+1:]
@@ -213,12 +214,16 @@ func (p *pass) write() []byte {
 }
 
 func (p *pass) addImport(module, name string, signature uint32) {
-	entry := appendSized(appendSized(nil, module), name)
-	p.out[sectionImport].add(appendU32(append(entry, kindFunction), signature))
+	entry := appendSized(nil, module)
+	entry = appendSized(entry, name)
+	entry = append(entry, kindFunction)
+	p.out[sectionImport].add(appendU32(entry, signature))
 }
 
 func (p *pass) export(name string, kind byte, index uint32) {
-	p.out[sectionExport].add(appendU32(append(appendSized(nil, name), kind), index))
+	entry := appendSized(nil, name)
+	entry = append(entry, kind)
+	p.out[sectionExport].add(appendU32(entry, index))
 }
 
 func (p *pass) exportFunction(name string, index uint32) {

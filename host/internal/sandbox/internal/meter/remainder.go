@@ -7,9 +7,11 @@ package meter
 // whatever was on the native stack. Every processor gets this form, so that
 // every machine tests it.
 func (b *body) remainder(op byte) {
-	valueType, constant, equal, multiply, subtract := byte(typeI32), byte(opI32Const), byte(opI32Eq), byte(opI32Mul), byte(opI32Sub)
+	var valueType, constant byte = typeI32, opI32Const
+	var equal, multiply, subtract byte = opI32Eq, opI32Mul, opI32Sub
 	if op >= opI64RemS {
-		valueType, constant, equal, multiply, subtract = typeI64, opI64Const, opI64Eq, opI64Mul, opI64Sub
+		valueType, constant = typeI64, opI64Const
+		equal, multiply, subtract = opI64Eq, opI64Mul, opI64Sub
 	}
 	x, y := b.scratch(valueType)
 	b.spend(4)
@@ -21,7 +23,9 @@ func (b *body) remainder(op byte) {
 		b.code = append(b.code, constant, 1)
 		b.variable(opLocalGet, y)
 		b.variable(opLocalGet, y)
-		b.code = append(appendSigned(append(b.code, constant), -1), equal, opSelect)
+		b.code = append(b.code, constant)
+		b.code = appendSigned(b.code, -1)
+		b.code = append(b.code, equal, opSelect)
 		b.variable(opLocalSet, y)
 	}
 	b.variable(opLocalGet, y)

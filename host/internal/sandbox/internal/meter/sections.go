@@ -106,7 +106,8 @@ func (p *pass) readElements(r *reader) {
 		if r.u32() != 0 {
 			refuse("it has an element segment that is not a plain list of functions")
 		}
-		entry := append(appendSigned([]byte{0, opI32Const}, int64(readOffset(r))), opEnd)
+		entry := appendSigned([]byte{0, opI32Const}, int64(readOffset(r)))
+		entry = append(entry, opEnd)
 		n := r.count("more table elements", room)
 		room -= n
 		entry = appendU32(entry, n)
