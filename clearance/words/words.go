@@ -103,4 +103,7 @@ func (p *Phrase) UnmarshalText(text []byte) error {
 func (p Phrase) GobEncode() ([]byte, error) { return p.MarshalText() }
 
 // GobDecode is for the service's socket. The linter refuses a call of it.
-func (p *Phrase) GobDecode(text []byte) error { return p.UnmarshalText(text) }
+func (p *Phrase) GobDecode(text []byte) error {
+	p.text = string(text)
+	return nil
+}
