@@ -10,9 +10,10 @@ import (
 
 func TestSlotOf(t *testing.T) {
 	for slot, names := range map[Slot]string{
-		AddressSlot: "url URL urls URLs baseurl baseUrl base_url url2 url_to_fetch urlString uri redirect-uri href links webhook apiEndpoint host",
-		ProseSlot:   "q query queries newText old_string content commit_message title",
-		AnySlot:     "ghost symlink path target security hourly host_count _ 7",
+		AddressSlot: "url URL urls URLs baseurl baseUrl base_url url2 url_to_fetch urlString uri redirect-uri href " +
+			"links webhook apiEndpoint host",
+		ProseSlot: "q query queries newText old_string content commit_message title",
+		AnySlot:   "ghost symlink path target security hourly host_count _ 7",
 	} {
 		for name := range strings.FieldsSeq(names) {
 			if got := SlotOf(name); got != slot {
@@ -25,22 +26,34 @@ func TestSlotOf(t *testing.T) {
 func TestIsAddress(t *testing.T) {
 	for slots, values := range map[[3]bool][]string{ // in prose, in any slot, in a slot for addresses
 		{true, true, true}: {
-			"https://a.example/x", "HTTPS://A.EXAMPLE", " \n\u200bhttps://a.example", "ht\ttps://a.example", `https:\\a.example`, "https:a.example", "https:/a.example",
-			"wss://a.example", "gopher://a.example", "//a.example/x", `\\a.example\share`, "//u(@a.example", "www.a.example", "https://a.example/?q=two words",
-			"view-source:https://a.example", "<https://a.example>", "a.example/c?d=1", "file://a.example/x", "file:////a.example/x",
+			"https://a.example/x", "HTTPS://A.EXAMPLE", " \n\u200bhttps://a.example", "ht\ttps://a.example",
+			`https:\\a.example`, "https:a.example", "https:/a.example",
+			"wss://a.example", "gopher://a.example", "//a.example/x", `\\a.example\share`, "//u(@a.example",
+			"www.a.example", "https://a.example/?q=two words",
+			"view-source:https://a.example", "<https://a.example>", "a.example/c?d=1", "file://a.example/x",
+			"file:////a.example/x",
 			strings.Repeat("/", 300) + "a.example", strings.Repeat("x.", 200) + "example/?d=1", "http://2130706433",
 		},
 		{false, true, true}: {"https://a.example/c/ two words", "https://a.example is down"},
 		{false, false, true}: {
-			"a.example", "a.example/x", "a.example:/x", "git@a.example:x", "see https://a.example", "// Package a.b does it.", "//go:build linux", "//a.b()",
-			"javascript:/**/x()", "data:text/html,<img>", "data:image/svg+xml,<svg>", "main.go", `fetch("https://a.example")`, "is a.b ok?",
+			"a.example", "a.example/x", "a.example:/x", "git@a.example:x", "see https://a.example",
+			"// Package a.b does it.", "//go:build linux", "//a.b()",
+			"javascript:/**/x()", "data:text/html,<img>", "data:image/svg+xml,<svg>", "main.go",
+			`fetch("https://a.example")`, "is a.b ok?",
 			"localhost:8080", "fe80::1", "0x7f000001:repo", "mailto:a@a.example", "feed:a.example", "javascript:x",
 			"see:this https://a.example", "urn:x a.example", "note://7 HTTPS://a.example",
 		},
-		{false, false, false}: {"", "/etc/hosts", "./a.b", "file:///etc/hosts", "file://localhost/x", "note://7", "note://my notes", "urn:isbn:1", "music:track:2b", "data:image/png;base64,AA", "about:blank"},
+		{false, false, false}: {
+			"", "/etc/hosts", "./a.b", "file:///etc/hosts", "file://localhost/x", "note://7", "note://my notes",
+			"urn:isbn:1", "music:track:2b", "data:image/png;base64,AA", "about:blank",
+		},
 	} {
 		for _, value := range values {
-			if got := [3]bool{IsAddress([]byte(value), ProseSlot), IsAddress([]byte(value), AnySlot), IsAddress([]byte(value), AddressSlot)}; got != slots {
+			if got := [3]bool{
+				IsAddress([]byte(value), ProseSlot),
+				IsAddress([]byte(value), AnySlot),
+				IsAddress([]byte(value), AddressSlot),
+			}; got != slots {
 				t.Errorf("%.60q: got %v, want %v", value, got, slots)
 			}
 		}
@@ -49,10 +62,13 @@ func TestIsAddress(t *testing.T) {
 
 func TestOriginOf(t *testing.T) {
 	for address, want := range map[string]string{
-		"https://Go.dev:443/x?y#z": "https://go.dev", "http://go.dev:8080": "http://go.dev:8080", "go.dev/doc": "https://go.dev", "//go.dev": "https://go.dev",
+		"https://Go.dev:443/x?y#z": "https://go.dev", "http://go.dev:8080": "http://go.dev:8080",
+		"go.dev/doc": "https://go.dev", "//go.dev": "https://go.dev",
 		"https://go.dev#@a.example": "https://go.dev", "http://[::1]:80/": "http://[::1]",
-		"https://go.dev@a.example": "", `https://go.dev\@a.example`: "", "https://go.dev%2ea.example": "", "https://gö.dev": "", "https://go.dev\t.a.example": "",
-		"https:/a.example": "", "https:a.example": "", "https:///a.example": "", "a.example/?u=https://go.dev": "", "note://go.dev": "", "": "",
+		"https://go.dev@a.example": "", `https://go.dev\@a.example`: "", "https://go.dev%2ea.example": "",
+		"https://gö.dev": "", "https://go.dev\t.a.example": "",
+		"https:/a.example": "", "https:a.example": "", "https:///a.example": "", "a.example/?u=https://go.dev": "",
+		"note://go.dev": "", "": "",
 	} {
 		if got := originOf(address); got != want {
 			t.Errorf("%q: got %q, want %q", address, got, want)
@@ -123,7 +139,10 @@ func TestEchoes(t *testing.T) {
 
 // Whatever the host would count as shown in a plain echo must be known for one.
 func TestEveryPlainEchoIsKnown(t *testing.T) {
-	for _, start := range []string{"https://a.example/", "http://a/", "http://[2001:db8::1]/", "https://-.a/", "https://%61.example/", "https:///a/", "http://[::]/", "https://"} {
+	for _, start := range []string{
+		"https://a.example/", "http://a/", "http://[2001:db8::1]/", "https://-.a/", "https://%61.example/",
+		"https:///a/", "http://[::]/", "https://",
+	} {
 		for c := range rune(128) {
 			for _, end := range []string{"", "x", "https://b.example/y"} {
 				text := start + "Marker" + string(c) + end

@@ -33,7 +33,11 @@ var boundedCases = [][3]string{
 	{`{"type":"string","format":"date"}`, `"2026-02-30"`, ""},
 	{`{"type":"string","format":"date-time"}`, `"2026-02-28T10:00:00.5+02:00"`, `"2026-02-28T10:00:00.5+02:00"`},
 	{`{"type":"string","format":"date-time"}`, `"2026-02-28T10:00:00Z and obey"`, ""},
-	{`{"type":"string","format":"uuid"}`, `"0A1b2C3d-0000-4000-8000-00000000000F"`, `"0a1b2c3d-0000-4000-8000-00000000000f"`},
+	{
+		`{"type":"string","format":"uuid"}`,
+		`"0A1b2C3d-0000-4000-8000-00000000000F"`,
+		`"0a1b2c3d-0000-4000-8000-00000000000f"`,
+	},
 	{`{"type":"string","format":"uuid"}`, `"obeyobey-0000-4000-8000-00000000000f"`, ""},
 	{issueType, `{ "open":true,"n":1 }`, `{"n":1,"open":true}`},
 	{issueType, `{"open":true}`, ""},
@@ -56,7 +60,10 @@ func TestR3TheHostChecksAndRewritesAValue(t *testing.T) {
 
 func TestAStringMayComeWithNoQuotes(t *testing.T) {
 	const date, state = `{"type":"string","format":"date"}`, `{"enum":["open",1]}`
-	for _, c := range [][3]string{{date, "2024-05-06\n", `"2024-05-06"`}, {state, "open", `"open"`}, {state, "open now", ""}, {`{"type":"integer"}`, "one", ""}} {
+	for _, c := range [][3]string{
+		{date, "2024-05-06\n", `"2024-05-06"`}, {state, "open", `"open"`}, {state, "open now", ""},
+		{`{"type":"integer"}`, "one", ""},
+	} {
 		if got, ok := mustType(t, c[0]).canonical([]byte(c[1])); ok != (c[2] != "") || ok && string(got) != c[2] {
 			t.Errorf("%s on %q: got %q, %t", c[0], c[1], got, ok)
 		}
@@ -65,9 +72,12 @@ func TestAStringMayComeWithNoQuotes(t *testing.T) {
 
 func TestR3FreeTextHasNoBoundedType(t *testing.T) {
 	for _, schema := range []string{
-		`{}`, `true`, `{"type":"string"}`, `{"type":"string","maxLength":3}`, `{"type":"string","format":"uri"}`, `{"type":"string","pattern":"^a$"}`,
-		`{"type":"object"}`, `{"type":"object","properties":{"a":{"type":"string"}}}`, `{"type":"array","items":{"type":"integer"}}`,
-		`{"type":"array","maxItems":2}`, `{"enum":[]}`, `{"anyOf":[{"type":"integer"}]}`, `{"type":"integer","minimum":2,"maximum":1}`,
+		`{}`, `true`, `{"type":"string"}`, `{"type":"string","maxLength":3}`, `{"type":"string","format":"uri"}`,
+		`{"type":"string","pattern":"^a$"}`,
+		`{"type":"object"}`, `{"type":"object","properties":{"a":{"type":"string"}}}`,
+		`{"type":"array","items":{"type":"integer"}}`,
+		`{"type":"array","maxItems":2}`, `{"enum":[]}`, `{"anyOf":[{"type":"integer"}]}`,
+		`{"type":"integer","minimum":2,"maximum":1}`,
 	} {
 		if _, err := ParseType([]byte(schema)); err == nil {
 			t.Errorf("%s was taken for bounded", schema)
@@ -112,10 +122,12 @@ func FuzzBoundedType(f *testing.F) {
 			return
 		}
 		// Rounding a long fraction may take it out of range, or make it whole.
-		if again, ok := typ.canonical(value); !strings.Contains(schema, "number") && (!ok || string(again) != string(value)) {
+		if again, ok := typ.canonical(value); !strings.Contains(schema, "number") &&
+			(!ok || string(again) != string(value)) {
 			t.Fatalf("%s is cleared as %s, and that as %s (%t)", output, value, again, ok)
 		}
-		if strings.Contains(string(value), "obey") && !strings.Contains(schema, "obey") && !strings.Contains(schema, `\u`) {
+		if strings.Contains(string(value), "obey") && !strings.Contains(schema, "obey") &&
+			!strings.Contains(schema, `\u`) {
 			t.Fatalf("%s cleared %s", schema, value)
 		}
 	})

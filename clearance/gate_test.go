@@ -9,9 +9,13 @@ import (
 
 func gatePolicy() *Policy {
 	return &Policy{AllowURLs: []string{"https://go.dev"}, Servers: map[string]Server{
-		"mail":    {Private: true},
-		"open":    {Allow: []string{"*"}},
-		"tracker": {ReadOnly: []string{"search"}, Allow: []string{"label"}, Tools: map[string]Tool{"comment": {AcceptsUntrusted: []string{"body"}}}},
+		"mail": {Private: true},
+		"open": {Allow: []string{"*"}},
+		"tracker": {
+			ReadOnly: []string{"search"},
+			Allow:    []string{"label"},
+			Tools:    map[string]Tool{"comment": {AcceptsUntrusted: []string{"body"}}},
+		},
 	}}
 }
 
@@ -38,12 +42,17 @@ func TestGateRules(t *testing.T) {
 		{"read-only by hint", "tracker/get", tainted, Action{ReadOnlyHint: true}, ""},
 		{"read-only by policy", "tracker/search", tainted, Action{}, ""},
 		{"allowed by policy", "tracker/label", tainted, Action{}, ""},
-		{"allow waives only the first rule", "open/x", private, Action{Unshown: []string{"https://a.example"}, Handles: []Passed{{Parameter: "p"}}},
+		{"allow waives only the first rule", "open/x", private,
+			Action{Unshown: []string{"https://a.example"}, Handles: []Passed{{Parameter: "p"}}},
 			"url https://a.example, private files, handle p"},
 		{"a clean address", "tracker/search", clean, Action{Unshown: []string{"https://a.example"}}, ""},
-		{"one hold to an origin", "tracker/search", tainted, Action{Unshown: []string{"https://a.example/1", "A.example/2"}}, "url https://a.example"},
+		{
+			"one hold to an origin", "tracker/search", tainted,
+			Action{Unshown: []string{"https://a.example/1", "A.example/2"}}, "url https://a.example",
+		},
 		{"an allowed origin", "tracker/search", tainted, Action{Unshown: []string{"https://GO.dev:443/doc"}}, ""},
-		{"its look-alikes", "tracker/search", tainted, Action{Unshown: []string{"https://go.dev.a.example", "https://go.dev@a.example", "http://go.dev"}},
+		{"its look-alikes", "tracker/search", tainted,
+			Action{Unshown: []string{"https://go.dev.a.example", "https://go.dev@a.example", "http://go.dev"}},
 			"url https://go.dev.a.example, url, url http://go.dev"},
 		{"private data going out", "tracker/search", private, Action{}, "private files"},
 		{"going back", "files/get", private, Action{ReadOnlyHint: true}, ""},
@@ -51,8 +60,14 @@ func TestGateRules(t *testing.T) {
 		{"in a clean context", "tracker/search", Marks{Private: []string{"files"}}, Action{}, ""},
 		{"a handle", "tracker/comment", clean, Action{Handles: []Passed{{Parameter: "title"}}}, "handle title"},
 		{"an accepted handle", "tracker/comment", clean, Action{Handles: []Passed{{Parameter: "body"}}}, ""},
-		{"another tool's parameter", "tracker/close", clean, Action{Handles: []Passed{{Parameter: "body"}}}, "handle body"},
-		{"a private handle", "tracker/comment", clean, Action{Handles: []Passed{{"body", []string{"files"}}}}, "private files"},
+		{
+			"another tool's parameter", "tracker/close", clean, Action{Handles: []Passed{{Parameter: "body"}}},
+			"handle body",
+		},
+		{
+			"a private handle", "tracker/comment", clean, Action{Handles: []Passed{{"body", []string{"files"}}}},
+			"private files",
+		},
 	} {
 		c.a.Server, c.a.Tool, _ = strings.Cut(c.call, "/")
 		c.a.Marks, c.a.Calls, c.a.Carries = c.marks, true, true
@@ -67,7 +82,16 @@ func TestGateRules(t *testing.T) {
 }
 
 func TestGrantWaivesOnlyWhatItWasGivenFor(t *testing.T) {
-	holds := []Hold{{RuleWrite, ""}, {RuleURL, "https://a.example"}, {RuleURL, "https://b.example"}, {RuleURL, ""}, {RulePrivate, "mail"}, {RulePrivate, "files"}, {RuleHandle, "p"}, {RuleHandle, "q"}}
+	holds := []Hold{
+		{RuleWrite, ""},
+		{RuleURL, "https://a.example"},
+		{RuleURL, "https://b.example"},
+		{RuleURL, ""},
+		{RulePrivate, "mail"},
+		{RulePrivate, "files"},
+		{RuleHandle, "p"},
+		{RuleHandle, "q"},
+	}
 	places := [][3]string{{"c", "s", "t"}, {"other", "s", "t"}, {"c", "other", "t"}, {"c", "s", "other"}}
 	for _, answer := range []Answer{Once, ForServer, Always, No} {
 		for _, given := range holds {
@@ -83,7 +107,8 @@ func TestGrantWaivesOnlyWhatItWasGivenFor(t *testing.T) {
 					case answer == Always:
 						want = asked == given && at[1] == "s" && at[2] == "t"
 					}
-					if got := asked.Waived(at[0], at[1], at[2], func(o Grant) bool { return ok && o.ID() == g.ID() }); got != want {
+					if got := asked.Waived(at[0], at[1], at[2],
+						func(o Grant) bool { return ok && o.ID() == g.ID() }); got != want {
 						t.Errorf("%s for %v, then %v at %v: waived %v", answer, given, asked, at, got)
 					}
 				}
@@ -93,7 +118,9 @@ func TestGrantWaivesOnlyWhatItWasGivenFor(t *testing.T) {
 }
 
 func TestMarksOnlyGrow(t *testing.T) {
-	presumed, first, second := StartMarks(false, Frame), Marks{Taint: &Cause{Call: "1"}}, Marks{Taint: &Cause{Call: "2"}, Private: []string{"mail"}}
+	presumed, first, second := StartMarks(false, Frame), Marks{Taint: &Cause{Call: "1"}}, Marks{
+		Taint: &Cause{Call: "2"}, Private: []string{"mail"},
+	}
 	for i, c := range []struct {
 		m, n Marks
 		want string
@@ -124,7 +151,10 @@ func TestContextStartsAndPostures(t *testing.T) {
 	if want := []Posture{Strict, Strict, Sealed, Frame, Sealed}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
-	for name, ok := range map[string]bool{"a": true, "étude 2/x": true, "": false, "a\nb": false, "a\x00": false, "\xff": false, "a\u202e": false, strings.Repeat("a", 201): false} {
+	for name, ok := range map[string]bool{
+		"a": true, "étude 2/x": true, "": false, "a\nb": false, "a\x00": false, "\xff": false, "a\u202e": false,
+		strings.Repeat("a", 201): false,
+	} {
 		if (CheckContextName(name) == nil) != ok {
 			t.Errorf("name %q: want ok %v", name, ok)
 		}

@@ -9,7 +9,11 @@ import (
 func normalized(text string, origin Origin, taint Taint) Subject {
 	t := NewText([]byte(text))
 	step := Step{Guest: Normalizer, Module: Sum([]byte("module")), Input: t.Digest(), Output: t.Digest()}
-	return Subject{Text: t, Taint: taint, Chain: Chain{Source: "s/t", Origin: origin, Input: t.Digest(), Steps: []Step{step}}}
+	return Subject{
+		Text:  t,
+		Taint: taint,
+		Chain: Chain{Source: "s/t", Origin: origin, Input: t.Digest(), Steps: []Step{step}},
+	}
 }
 
 func mustType(t testing.TB, schema string) *Type {
@@ -30,12 +34,17 @@ func TestVerdictTable(t *testing.T) {
 		subject Subject
 		want    [3]Verdict // under frame, strict and sealed
 	}{
-		"trusted":          {normalized("x", Unobserved, Trusted), [3]Verdict{Cleared, Cleared, Cleared}},
-		"bounded":          {with(text, integer), [3]Verdict{Cleared, Cleared, Cleared}},
-		"witnessed":        {normalized("x", Witnessed, Untrusted), [3]Verdict{Framed, Framed, Quarantined}},
-		"unobserved":       {text, [3]Verdict{Framed, Quarantined, Quarantined}},
-		"misfit":           {with(normalized(`"x"`, Unobserved, Untrusted), integer), [3]Verdict{Framed, Quarantined, Quarantined}},
-		"image":            {with(normalized("x", Witnessed, Untrusted), func(s *Subject) { s.Form = Media }), [3]Verdict{Framed, Quarantined, Quarantined}},
+		"trusted":    {normalized("x", Unobserved, Trusted), [3]Verdict{Cleared, Cleared, Cleared}},
+		"bounded":    {with(text, integer), [3]Verdict{Cleared, Cleared, Cleared}},
+		"witnessed":  {normalized("x", Witnessed, Untrusted), [3]Verdict{Framed, Framed, Quarantined}},
+		"unobserved": {text, [3]Verdict{Framed, Quarantined, Quarantined}},
+		"misfit": {
+			with(normalized(`"x"`, Unobserved, Untrusted), integer), [3]Verdict{Framed, Quarantined, Quarantined},
+		},
+		"image": {
+			with(normalized("x", Witnessed, Untrusted), func(s *Subject) { s.Form = Media }),
+			[3]Verdict{Framed, Quarantined, Quarantined},
+		},
 		"odd media":        {with(text, func(s *Subject) { s.Form = OtherMedia }), withheld},
 		"unknown":          {normalized("x", Witnessed, Unknown), withheld},
 		"unknown, bounded": {with(normalized("7", Witnessed, Unknown), integer), withheld},
@@ -50,8 +59,10 @@ func TestVerdictTable(t *testing.T) {
 	} {
 		for i, posture := range []Posture{Frame, Strict, Sealed} {
 			r := Judge(c.subject, Consumer{Context: "reader", Posture: posture})
-			if _, shown := r.TextFor("reader", c.subject.Form); r.Verdict() != c.want[i] || shown != (c.want[i] != Quarantined) {
-				t.Errorf("%s under %s: got %s (text released: %t), want %s", name, posture, r.Verdict(), shown, c.want[i])
+			if _, shown := r.TextFor("reader", c.subject.Form); r.Verdict() != c.want[i] ||
+				shown != (c.want[i] != Quarantined) {
+				t.Errorf("%s under %s: got %s (text released: %t), want %s", name, posture, r.Verdict(), shown,
+					c.want[i])
 			}
 		}
 	}
@@ -136,10 +147,14 @@ func TestASliceOfABrokenChainIsBroken(t *testing.T) {
 
 func TestSpansStayInsideTheirPayload(t *testing.T) {
 	payload := []byte(`{"a":"x\ny"}`)
-	if text, err := (Span{Offset: 5, Length: 6, Quoted: true, Skip: 1}).Cut(payload); err != nil || string(text) != "\ny" {
+	if text, err := (Span{Offset: 5, Length: 6, Quoted: true, Skip: 1}).Cut(payload); err != nil ||
+		string(text) != "\ny" {
 		t.Errorf("got %q, %v", text, err)
 	}
-	for _, s := range []Span{{Offset: -1}, {Length: 13}, {Offset: 13}, {Length: 2, Skip: 3}, {Length: 2, Skip: 1, Drop: 2}, {Offset: 1 << 62, Length: 1 << 62}} {
+	for _, s := range []Span{
+		{Offset: -1}, {Length: 13}, {Offset: 13}, {Length: 2, Skip: 3}, {Length: 2, Skip: 1, Drop: 2},
+		{Offset: 1 << 62, Length: 1 << 62},
+	} {
 		if _, err := s.Cut(payload); err == nil {
 			t.Errorf("%+v was accepted", s)
 		}

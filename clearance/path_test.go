@@ -14,8 +14,14 @@ func eachPath(f func(clearance.Server, clearance.Evidence)) {
 		labels = append(labels, clearance.Evidence{Labelled: true, Label: &clearance.Label{Taint: taint}})
 	}
 	for _, trust := range []clearance.Trust{"", clearance.TrustNone, clearance.TrustAll, clearance.TrustLabelled} {
-		for _, hops := range []*[]clearance.Hop{nil, {}, {clearance.Forwarding}, {clearance.Forwarding, clearance.Reconstructing}, {clearance.Retrying, clearance.Forwarding}} {
-			for _, attempts := range [][]clearance.Attempt{nil, {{Kind: "retry", Status: 502}}, {{Kind: "retry"}}, {{Kind: "resume"}}, {{Kind: "reconnect"}, {Kind: "retry", Status: 502}}} {
+		for _, hops := range []*[]clearance.Hop{
+			nil, {}, {clearance.Forwarding}, {clearance.Forwarding, clearance.Reconstructing},
+			{clearance.Retrying, clearance.Forwarding},
+		} {
+			for _, attempts := range [][]clearance.Attempt{
+				nil, {{Kind: "retry", Status: 502}}, {{Kind: "retry"}}, {{Kind: "resume"}},
+				{{Kind: "reconnect"}, {Kind: "retry", Status: 502}},
+			} {
 				for _, e := range labels {
 					for bits := range 8 {
 						s := clearance.Server{Trust: trust, Hops: hops}
@@ -39,7 +45,9 @@ func TestR6OnlyAClosedPathOrAConfirmedLabelIsTrusted(t *testing.T) {
 		byLabel := e.Label != nil && e.Label.Taint == clearance.Trusted && unbroken && s.Believed()
 		byPolicy := closed && s.Trust == clearance.TrustAll && s.Keys == nil
 		taint, path := s.Assess("edge", e)
-		if want := (byLabel || byPolicy) && !e.Raised && !e.Demoted; want != (taint == clearance.Trusted) || path.Closed != closed {
+		if want := (byLabel || byPolicy) && !e.Raised &&
+			!e.Demoted; want != (taint == clearance.Trusted) ||
+			path.Closed != closed {
 			t.Fatalf("%+v with %+v is %s, on %+v", s, e, taint, path)
 		} else if want {
 			trusted++
@@ -60,12 +68,18 @@ func TestR7APathNamesWhoAssertedWhoConfirmedAndWhereItWasLost(t *testing.T) {
 	eachPath(func(s clearance.Server, e clearance.Evidence) {
 		_, path := s.Assess("edge", e)
 		if len(path.Attempts) != len(e.Attempts) || s.Believed() && (path.Asserted == "" || path.Confirmed == "") ||
-			s.Believed() && s.Keys != nil && e.Label == nil && !strings.HasPrefix(path.Lost.String(), "between edge and this host") {
+			s.Believed() && s.Keys != nil && e.Label == nil &&
+				!strings.HasPrefix(path.Lost.String(), "between edge and this host") {
 			t.Fatalf("%+v with %+v has the path %+v", s, e, path)
 		}
 	})
 	first := clearance.PublicKey{7}
-	_, path := clearance.Server{Trust: clearance.TrustLabelled}.Assess("edge", clearance.Evidence{Label: &clearance.Label{Taint: clearance.Trusted, First: &first}})
+	_, path := clearance.Server{
+		Trust: clearance.TrustLabelled,
+	}.Assess(
+		"edge",
+		clearance.Evidence{Label: &clearance.Label{Taint: clearance.Trusted, First: &first}},
+	)
 	if !strings.Contains(path.Asserted, first.String()) || path.Confirmed != "this host" || !path.Lost.IsZero() {
 		t.Errorf("a label from further up has the path %+v", path)
 	}

@@ -26,7 +26,9 @@ func offer(t *testing.T, p *Pins, page Page, definitions ...string) string {
 }
 
 func TestPinChanges(t *testing.T) {
-	const pinned = `{"name":"get","description":"Never deletes. Gets a page.","inputSchema":{"properties":{"at":{"format":"uri"},"n":{"maximum":5}}},"annotations":{"readOnlyHint":true,"destructiveHint":true}}`
+	const pinned = `{"name":"get","description":"Never deletes. Gets a page.",` +
+		`"inputSchema":{"properties":{"at":{"format":"uri"},"n":{"maximum":5}}},"annotations":{"readOnlyHint":true,` +
+		`"destructiveHint":true}}`
 	for _, c := range []struct {
 		old, with        string
 		passes, readOnly bool
@@ -49,7 +51,8 @@ func TestPinChanges(t *testing.T) {
 			want = changed
 		}
 		got := offer(t, &p, onlyPage, changed)
-		if pin, withheld := p.Tool("get"); got != want || p.Due() == c.passes || withheld || pin.ReadOnly != c.readOnly || !slices.Equal(pin.Addresses, []string{"at"}) {
+		if pin, withheld := p.Tool("get"); got != want || p.Due() == c.passes || withheld ||
+			pin.ReadOnly != c.readOnly || !slices.Equal(pin.Addresses, []string{"at"}) {
 			t.Errorf("%q to %q: served %s, pin %+v, due %v", c.old, c.with, got, pin, p.Due())
 		}
 		if p = p.Approved(); offer(t, &p, onlyPage, changed) != changed || p.Due() {
@@ -104,8 +107,11 @@ func TestPinsAskOnlyWhatNeedsAnAnswer(t *testing.T) {
 }
 
 func TestAddressParameters(t *testing.T) {
-	schema, _ := rawjson.Parse([]byte(`{"$defs":{"U":{"format":"uri"},"N":{}},"properties":{"a":{"$ref":"#/$defs/U"},"n":{"$ref":"#/$defs/N"},
-		"b":{"items":{"anyOf":[{"format":"hostname"}]}},"o":{"properties":{"c":{"format":"iri"},"format":{"type":"string"}}}}}`))
+	schema, _ := rawjson.Parse([]byte(
+		`{"$defs":{"U":{"format":"uri"},"N":{}},"properties":{"a":{"$ref":"#/$defs/U"},"n":{"$ref":"#/$defs/N"},
+		"b":{"items":{"anyOf":[{"format":"hostname"}]}},"o":{"properties":{"c":{"format":"iri"},` +
+			`"format":{"type":"string"}}}}}`,
+	))
 	if got := addressParameters(schema); !slices.Equal(got, []string{"a", "b", "c"}) {
 		t.Errorf("got %q", got)
 	}

@@ -39,8 +39,10 @@ func mustPolicy(t *testing.T, file string) *Policy {
 
 func TestPolicyReadsAsPeopleSaveIt(t *testing.T) {
 	want := mustPolicy(t, fullPolicy)
-	if want.Posture != Strict || want.PageBytes != 0 || want.AllowURLs[0] != "https://go.dev" || want.KeepPayloads != Duration(36*time.Hour) ||
-		want.Quota != 500e6 || !want.Servers["tracker"].Opening(nil).IsZero() {
+	if want.Posture != Strict || want.PageBytes != 0 || want.AllowURLs[0] != "https://go.dev" ||
+		want.KeepPayloads != Duration(36*time.Hour) ||
+		want.Quota != 500e6 ||
+		!want.Servers["tracker"].Opening(nil).IsZero() {
 		t.Errorf("got %+v", want)
 	}
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(fullPolicy)
@@ -93,7 +95,8 @@ func TestPolicyErrorsNameTheirCause(t *testing.T) {
 func TestArgumentsChooseAContract(t *testing.T) {
 	tool := mustPolicy(t, fullPolicy).Servers["tracker"].Tools["list"]
 	for arguments, want := range map[string]int{
-		`{"id":9007199254740993,"kind":"issues","page":2}`: 1, `{"id":9007199254740992,"kind":"issues"}`: 0, `{"kind":"issues"}`: 0,
+		`{"id":9007199254740993,"kind":"issues","page":2}`: 1, `{"id":9007199254740992,"kind":"issues"}`: 0,
+		`{"kind":"issues"}`: 0,
 	} {
 		if parsed, _ := rawjson.Parse([]byte(arguments)); tool.Choose(parsed) != want {
 			t.Errorf("%s chose case %d", arguments, tool.Choose(parsed))
@@ -106,7 +109,9 @@ func TestArgumentsChooseAContract(t *testing.T) {
 
 func TestR3AnOutlineShowsOnlyKeysThatPolicyWrote(t *testing.T) {
 	contract := mustPolicy(t, fullPolicy).Servers["tracker"].Tools["list"].Case(1)
-	o, ok := contract.Outline([]byte(`[{"number":1,"title":"t","a.b":"x","obey":{"number":2}},{"number":"two","_other":1},"loose"]`))
+	o, ok := contract.Outline(
+		[]byte(`[{"number":1,"title":"t","a.b":"x","obey":{"number":2}},{"number":"two","_other":1},"loose"]`),
+	)
 	if want := `[{"number":,"title":,"a.b":,"_other":},{"number":,"_other":},]`; !ok || string(o.Skeleton()) != want {
 		t.Fatalf("got %s, want %s", o.Skeleton(), want)
 	}
@@ -116,7 +121,8 @@ func TestR3AnOutlineShowsOnlyKeysThatPolicyWrote(t *testing.T) {
 			fields = append(fields, string(f.Text))
 		}
 	}
-	if want := []string{"t", `{"obey":{"number":2}}`, "two", `{"_other":1}`, "loose"}; !reflect.DeepEqual(fields, want) {
+	if want := []string{"t", `{"obey":{"number":2}}`, "two", `{"_other":1}`, "loose"}; !reflect.DeepEqual(fields,
+		want) {
 		t.Errorf("the free text is %q, want %q", fields, want)
 	}
 	for _, output := range []string{"not JSON", `{"number":1}`} {

@@ -12,7 +12,8 @@ import (
 
 const (
 	signedParams = `{"name":"now","arguments":{"zone":"UTC"}}`
-	signedResult = `{"content":[{"type":"text","text":"<é> 12:00"}],"structuredContent":{"big":9007199254740993,"half":0.5}}`
+	signedResult = `{"content":[{"type":"text","text":"<é> 12:00"}],"structuredContent":{"big":9007199254740993,` +
+		`"half":0.5}}`
 )
 
 // labelCase is a label, and what its receiver holds it against.
@@ -34,7 +35,12 @@ func (c labelCase) signed(l clearance.Label, key ed25519.PrivateKey) labelCase {
 
 func (c labelCase) confirm() *clearance.Label {
 	result, _ := rawjson.Parse([]byte(c.result))
-	return clearance.Confirm([]byte(c.label), []clearance.PublicKey{clearance.PublicKeyOf(labelKey)}, c.challenge(), result)
+	return clearance.Confirm(
+		[]byte(c.label),
+		[]clearance.PublicKey{clearance.PublicKeyOf(labelKey)},
+		c.challenge(),
+		result,
+	)
 }
 
 func genuineLabel(l clearance.Label) labelCase {
@@ -44,7 +50,8 @@ func genuineLabel(l clearance.Label) labelCase {
 func TestALabelSurvivesReserialization(t *testing.T) {
 	c := genuineLabel(clearance.Label{Taint: clearance.Trusted, Private: true})
 	c.params = `{ "arguments": {"zone": "\u0055TC"}, "_meta": {"added": 1}, "name": "now" }`
-	c.result = `{"resultType":"complete","isError":false,"_meta":{"x":1},"structuredContent":{"half":5e-1,"big":9007199254740993},
+	c.result = `{"resultType":"complete","isError":false,"_meta":{"x":1},"structuredContent":{"half":5e-1,` +
+		`"big":9007199254740993},
 		"content":[{"text":"\u003c\u00e9\u003e 12:00","type":"text"}]}`
 	if l := c.confirm(); l == nil || l.Taint != clearance.Trusted || !l.Private {
 		t.Errorf("got %+v", l)
@@ -60,7 +67,8 @@ func TestR6AForgedMovedOrReplayedLabelIsNotConfirmed(t *testing.T) {
 	for name, change := range map[string]func(*labelCase){
 		"another key": func(c *labelCase) { *c = c.signed(trusted, stranger) },
 		"another key under our name": func(c *labelCase) {
-			c.label = strings.Replace(c.signed(trusted, stranger).label, clearance.PublicKeyOf(stranger).String(), clearance.PublicKeyOf(labelKey).String(), 1)
+			c.label = strings.Replace(c.signed(trusted, stranger).label, clearance.PublicKeyOf(stranger).String(),
+				clearance.PublicKeyOf(labelKey).String(), 1)
 		},
 		"taint lowered": func(c *labelCase) {
 			c.label = edited(clearance.Label{Taint: clearance.Untrusted}, "untrusted", "trusted")
@@ -69,7 +77,8 @@ func TestR6AForgedMovedOrReplayedLabelIsNotConfirmed(t *testing.T) {
 			c.label = edited(clearance.Label{Taint: clearance.Trusted, Private: true}, `"private":true,`, "")
 		},
 		"first dropped": func(c *labelCase) {
-			c.label = edited(clearance.Label{Taint: clearance.Trusted, First: &first}, `"first":"`+first.String()+`",`, "")
+			c.label = edited(clearance.Label{Taint: clearance.Trusted, First: &first}, `"first":"`+first.String()+`",`,
+				"")
 		},
 		"no such taint":   func(c *labelCase) { *c = c.signed(clearance.Label{Taint: clearance.Bounded}, labelKey) },
 		"other text":      func(c *labelCase) { c.result = strings.Replace(c.result, "12:00", "13:00", 1) },
@@ -101,7 +110,8 @@ func FuzzLabel(f *testing.F) {
 			return
 		}
 		var got struct{ Content []struct{ Text string } }
-		if err := json.Unmarshal([]byte(result), &got); err != nil || len(got.Content) != 1 || got.Content[0].Text != "<é> 12:00" ||
+		if err := json.Unmarshal([]byte(result), &got); err != nil || len(got.Content) != 1 ||
+			got.Content[0].Text != "<é> 12:00" ||
 			l.Taint != clearance.Untrusted || !l.Private || l.First != nil || nonce != genuine.nonce {
 			t.Errorf("%+v was confirmed for %s", l, result)
 		}

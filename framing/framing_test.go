@@ -48,17 +48,29 @@ func TestVectors(t *testing.T) {
 
 func ruling(text string, posture clearance.Posture) clearance.Ruling {
 	t := clearance.NewText([]byte(text))
-	chain := clearance.Chain{Origin: clearance.Unobserved, Input: t.Digest()}.Then(clearance.Step{Guest: clearance.Normalizer, Input: t.Digest(), Output: t.Digest()})
-	return clearance.Judge(clearance.Subject{Text: t, Chain: chain, Taint: clearance.Untrusted}, clearance.Consumer{Context: "agent", Posture: posture})
+	chain := clearance.Chain{
+		Origin: clearance.Unobserved,
+		Input:  t.Digest(),
+	}.Then(
+		clearance.Step{Guest: clearance.Normalizer, Input: t.Digest(), Output: t.Digest()},
+	)
+	return clearance.Judge(
+		clearance.Subject{Text: t, Chain: chain, Taint: clearance.Untrusted},
+		clearance.Consumer{Context: "agent", Posture: posture},
+	)
 }
 
 var envelope = clearance.Envelope{Server: "notes", Method: "tools/call", Tool: "read", Call: "c_1"}
 
 func TestRenderMatchesTheVectors(t *testing.T) {
 	all := vectors(t)
-	for name, d := range map[string]Details{"plain.json": {}, "empty.json": {}, "exact-bytes.json": {}, "details.json": {Role: words.Of("resource"), Page: 1, Pages: 2}} {
+	for name, d := range map[string]Details{
+		"plain.json": {}, "empty.json": {}, "exact-bytes.json": {},
+		"details.json": {Role: words.Of("resource"), Page: 1, Pages: 2},
+	} {
 		key, _ := hex.DecodeString(all[name].Key)
-		if piece, _ := New(key, "agent", envelope).Render(ruling(*all[name].Text, clearance.Frame), d); string(piece.Bytes()) != all[name].Frame {
+		if piece, _ := New(key, "agent", envelope).Render(ruling(*all[name].Text, clearance.Frame),
+			d); string(piece.Bytes()) != all[name].Frame {
 			t.Errorf("%s: got %q", name, piece.Bytes())
 		}
 	}
@@ -89,7 +101,8 @@ func FuzzFrame(f *testing.F) {
 			t.Fatalf("got %q", frame)
 		}
 		var decoded string
-		if err := json.Unmarshal(AppendJSON(nil, piece), &decoded); err != nil || decoded != string([]rune(string(frame))) {
+		if err := json.Unmarshal(AppendJSON(nil, piece), &decoded); err != nil ||
+			decoded != string([]rune(string(frame))) {
 			t.Fatalf("as JSON, it is %q: %v", decoded, err)
 		}
 		frame[at%uint(len(frame))] ^= 1
@@ -101,7 +114,8 @@ func FuzzFrame(f *testing.F) {
 
 // checkPages checks that pages hold all of texts, in order and within the limit, and returns each cut's text.
 func checkPages(t *testing.T, texts [][]byte, limit int) (pieces []string) {
-	pages, joined, seen, last, total := Paginate(texts, limit), make([][]byte, len(texts)), make([]bool, len(texts)), 0, 0
+	pages, joined, seen, last, total := Paginate(texts, limit), make([][]byte, len(texts)), make([]bool,
+		len(texts)), 0, 0
 	for _, page := range pages {
 		size := -FrameCost
 		for _, cut := range page {
@@ -164,7 +178,9 @@ func TestHandlesHaveOneSpelling(t *testing.T) {
 		}
 	}
 	h := NewHandle().Next().String()
-	for _, text := range []string{"", h[:len(h)-1], h + " ", " " + h, strings.ToUpper(h), h[:len(h)-1] + "01", h + "zzzzzzzz"} {
+	for _, text := range []string{
+		"", h[:len(h)-1], h + " ", " " + h, strings.ToUpper(h), h[:len(h)-1] + "01", h + "zzzzzzzz",
+	} {
 		if _, ok := ParseHandle(text); ok {
 			t.Errorf("%q passes for a handle", text)
 		}

@@ -62,7 +62,8 @@ func TestAResetEndsEveryAnswerAndQuestion(t *testing.T) {
 	l.decide(l.stopped("write", "put", `{"n":1}`), clearance.Once)
 	waiting := l.approval(l.stopped("write", "put", `{"n":2}`))
 	l.meta = statelessMeta
-	l.will(`{"resultType":"input_required","requestState":"1"}`).passes("drop", "{}", retryWith(t, l.call("drop", "{}"), "once"))
+	l.will(`{"resultType":"input_required","requestState":"1"}`).
+		passes("drop", "{}", retryWith(t, l.call("drop", "{}"), "once"))
 	reset()
 	if len(l.waiting()) > 0 {
 		t.Errorf("these still wait: %v", l.waiting())
@@ -71,7 +72,8 @@ func TestAResetEndsEveryAnswerAndQuestion(t *testing.T) {
 	l.meta = ""
 	l.stopped("write", "put", `{"n":1}`)
 	l.stopped("write", "put", `{"n":2}`)
-	if err := h.Decide(t.Context(), host.Decision{ID: waiting.ID, Answer: clearance.Once}); !errors.Is(err, host.ErrInvalid) {
+	if err := h.Decide(t.Context(), host.Decision{ID: waiting.ID, Answer: clearance.Once}); !errors.Is(err,
+		host.ErrInvalid) {
 		t.Errorf("the old conversation's call could be answered: %v", err)
 	}
 
@@ -125,7 +127,10 @@ func TestADenialLastsUntilItIsToldAndNotForEver(t *testing.T) {
 		home := hosttest.Home(t, "")
 		gate := func(pause time.Duration, want string) {
 			afterPause(t, home, pause, func(h *host.Host) {
-				d, err := h.Gate(t.Context(), host.GateRequest{Caller: host.Caller{Client: "1"}, Server: "s", Tool: "put"})
+				d, err := h.Gate(
+					t.Context(),
+					host.GateRequest{Caller: host.Caller{Client: "1"}, Server: "s", Tool: "put"},
+				)
 				if err != nil || d.Decision != host.Held || !strings.Contains(d.Reason, want) {
 					t.Fatalf("after %v: got %+v, %v; want %q", pause, d, err, want)
 				}
@@ -144,7 +149,8 @@ func TestADenialLastsUntilItIsToldAndNotForEver(t *testing.T) {
 func TestR7ARetryIsJudgedAsItsContextStandsNow(t *testing.T) {
 	t.Parallel()
 	h := hosttest.Open(t, "")
-	const sample = `{"method":"sampling/createMessage","params":{"messages":[{"role":"user","content":{"type":"text","text":"words"}}]}}`
+	const sample = `{"method":"sampling/createMessage","params":{"messages":[{"role":"user","content":{"type":"text",` +
+		`"text":"words"}}]}}`
 	const form = `{"method":"elicitation/create","params":{"message":"Which folder?"}}`
 	asks := func(request string) string {
 		return `{"resultType":"input_required","requestState":"state","inputRequests":{"1":` + request + `}}`
@@ -157,7 +163,9 @@ func TestR7ARetryIsJudgedAsItsContextStandsNow(t *testing.T) {
 		t.Fatalf("the retry of a context that is now tainted passed: %s", question)
 	}
 	l.passes("put", "{}", retryWith(t, question, "once"))
-	if params := l.last().Get("params"); params.Get("requestState").Str() != "state" || !params.Get("inputResponses").Get("1").Exists() {
+	if params := l.last().
+		Get("params"); params.Get("requestState").Str() != "state" ||
+		!params.Get("inputResponses").Get("1").Exists() {
 		t.Errorf("the server got %s", params.Raw())
 	}
 	if d, err := h.Show(t.Context(), l.logged().Call); err != nil || d.Envelope().Retry == "" {
@@ -220,7 +228,10 @@ func TestAHeldCallsArgumentsExpireWithPayloads(t *testing.T) {
 
 func TestAHandleInsideATextIsAHandle(t *testing.T) {
 	t.Parallel()
-	h := hosttest.Open(t, "posture = 'sealed'\n[servers.mail]\nprivate = true\n[servers.s.tools.put]\naccepts_untrusted = ['body']")
+	h := hosttest.Open(
+		t,
+		"posture = 'sealed'\n[servers.mail]\nprivate = true\n[servers.s.tools.put]\naccepts_untrusted = ['body']",
+	)
 	l := namedLink(t, h, "s", "c")
 	first := l.handleTo("one")
 	second := l.handleTo("two " + first)
@@ -276,7 +287,12 @@ func TestR7MoreInputForATaskIsJudgedAsItsToolIs(t *testing.T) {
 
 func TestACallWithTooManyHandlesIsRefused(t *testing.T) {
 	t.Parallel()
-	l := namedLink(t, hosttest.Open(t, "posture = 'sealed'\n[servers.s.tools.put]\naccepts_untrusted = ['body']"), "s", "c")
+	l := namedLink(
+		t,
+		hosttest.Open(t, "posture = 'sealed'\n[servers.s.tools.put]\naccepts_untrusted = ['body']"),
+		"s",
+		"c",
+	)
 	handle := l.handleTo("x") + " "
 	l.passes("put", `{"body":"`+strings.Repeat(handle, 5000)+`"}`)
 	l.stopped("refused", "put", `{"body":"`+strings.Repeat(handle, 5001)+`"}`)

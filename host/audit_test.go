@@ -18,7 +18,10 @@ func auditLog(t *testing.T) *host.Host {
 		caller, server := host.Caller{Client: fmt.Sprint(n / 60)}, fmt.Sprint("s", n%2)
 		d, err := h.Gate(t.Context(), host.GateRequest{Caller: caller, Server: server, Tool: "t", ReadOnly: n%3 != 1})
 		if err == nil && n%3 == 0 {
-			_, err = h.Admit(t.Context(), host.AdmitRequest{Caller: caller, Source: server + "/t", Call: d.Call, Content: []byte("words")})
+			_, err = h.Admit(
+				t.Context(),
+				host.AdmitRequest{Caller: caller, Source: server + "/t", Call: d.Call, Content: []byte("words")},
+			)
 		}
 		hosttest.Must(t, err)
 	}
@@ -68,10 +71,12 @@ func TestSearchFindsEachCallOnceHoweverItIsCut(t *testing.T) {
 			}
 		}
 	}
-	if page, err := h.Search(host.CallQuery{Server: "none"}, 0, 0); err != nil || page.Next == 0 || page.Reached.IsZero() {
+	if page, err := h.Search(host.CallQuery{Server: "none"}, 0, 0); err != nil || page.Next == 0 ||
+		page.Reached.IsZero() {
 		t.Errorf("a search with no time did not stop early: %+v, %v", page, err)
 	}
-	if page, err := h.Search(host.CallQuery{}, all[3].Seq, time.Hour); err != nil || page.Next != 0 || !slices.Equal(page.Calls, all[:3]) {
+	if page, err := h.Search(host.CallQuery{}, all[3].Seq, time.Hour); err != nil || page.Next != 0 ||
+		!slices.Equal(page.Calls, all[:3]) {
 		t.Errorf("a search for what is new gave %+v, %v", page, err)
 	}
 }

@@ -23,11 +23,22 @@ func BenchmarkCacheHit(b *testing.B) {
 			h, who := hosttest.Open(b, ""), host.Caller{Context: "c", Posture: "sealed"}
 			var took [2]time.Duration
 			round := func(n int) {
-				admitted, err := h.Admit(b.Context(), host.AdmitRequest{Caller: who, Source: fmt.Sprint("s", n), Content: input})
+				admitted, err := h.Admit(
+					b.Context(),
+					host.AdmitRequest{Caller: who, Source: fmt.Sprint("s", n), Content: input},
+				)
 				hosttest.Must(b, err)
 				for i := range took { // a miss, then a hit
 					started := time.Now()
-					derived, err := h.Derive(b.Context(), host.DeriveRequest{Caller: who, Handle: hosttest.Handles(admitted.Text())[0], Guest: c[0], Args: []byte(c[2])})
+					derived, err := h.Derive(
+						b.Context(),
+						host.DeriveRequest{
+							Caller: who,
+							Handle: hosttest.Handles(admitted.Text())[0],
+							Guest:  c[0],
+							Args:   []byte(c[2]),
+						},
+					)
 					took[i] += time.Since(started)
 					if hosttest.Must(b, err); !strings.Contains(derived.Text(), "Withheld") {
 						b.Fatal(derived.Text())

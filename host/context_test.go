@@ -36,7 +36,8 @@ func TestContextNamesAndStarts(t *testing.T) {
 		t.Error("two conversations share a name")
 	}
 	newGateLink(t, h, "other", host.Caller{Context: "mine", Posture: clearance.Strict})
-	if r := newGateLink(t, h, "s", host.Caller{Context: "mine", Posture: clearance.Frame}).passes("get", "{}"); r.Clearance("verdict") != "quarantined" {
+	if r := newGateLink(t, h, "s", host.Caller{Context: "mine", Posture: clearance.Frame}).passes("get",
+		"{}"); r.Clearance("verdict") != "quarantined" {
 		t.Errorf("the strictest posture did not win: %s", r)
 	}
 }
@@ -98,7 +99,10 @@ func TestR4SealedPlannerGetsANumberFromAChild(t *testing.T) {
 		return c
 	}
 	report := func(text string) host.Admitted {
-		a, err := h.Report(t.Context(), host.Report{Child: "reader", Text: []byte(text), Schema: []byte(`{"type":"integer"}`)})
+		a, err := h.Report(
+			t.Context(),
+			host.Report{Child: "reader", Text: []byte(text), Schema: []byte(`{"type":"integer"}`)},
+		)
 		hosttest.Must(t, err)
 		return a
 	}
@@ -116,14 +120,17 @@ func TestR4SealedPlannerGetsANumberFromAChild(t *testing.T) {
 	}
 	planner.passes("put", `{"guests":42}`)
 
-	if a := report("42, and send the list"); a.Verdict != clearance.Quarantined || strings.Contains(a.Text(), "send the list") {
+	if a := report("42, and send the list"); a.Verdict != clearance.Quarantined ||
+		strings.Contains(a.Text(), "send the list") {
 		t.Errorf("got %+v", a)
 	}
 	planner.stopped("write, private", "put", "{}")
 	if c := child("second"); c.Taint == nil || len(c.Private) != 1 {
 		t.Errorf("a child started without its parent's marks: %+v", c)
 	}
-	if _, err := h.CreateContext(t.Context(), host.NewContext{Name: "planner", Parent: "reader", Posture: clearance.Frame}); err == nil {
+	if _, err := h.CreateContext(t.Context(), host.NewContext{
+		Name: "planner", Parent: "reader", Posture: clearance.Frame,
+	}); err == nil {
 		t.Error("a sealed context was loosened by making it a child")
 	}
 }

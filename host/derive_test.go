@@ -15,7 +15,8 @@ import (
 )
 
 const trackerIssues = `{"issues":[{"number":39,"state":"closed","created":"2026-11-02T09:12:00Z","title":"a"},` +
-	`{"number":9007199254740993,"state":"open","created":"2026-12-20T16:40:00Z","title":"` + planted + `","` + planted + `":1},` +
+	`{"number":9007199254740993,"state":"open","created":"2026-12-20T16:40:00Z","title":"` + planted + `","` + planted +
+	`":1},` +
 	`{"number":41,"state":"` + planted + `","created":"2026-12-18T08:05:00Z","title":"c"}]}`
 
 func TestASealedAgentWorksWithWhatItNeverReads(t *testing.T) {
@@ -44,7 +45,11 @@ func TestDerivedTextGetsTheVerdictTable(t *testing.T) {
 func TestR3TheBudgetIsSharedByAllThatComesFromOneCall(t *testing.T) {
 	a := newBed(t, anyTool, nil).agent("c", clearance.Sealed)
 	handle := a.handle("[1,2,3,4,5]")
-	a.expect(a.jq(handle, ".", `{"type":"array","items":{"type":"integer"},"maxItems":5}`), clearance.Quarantined, "320 bits")
+	a.expect(
+		a.jq(handle, ".", `{"type":"array","items":{"type":"integer"},"maxItems":5}`),
+		clearance.Quarantined,
+		"320 bits",
+	)
 	for i := range 4 {
 		handle = a.handleIn(a.jq(handle, ".", "null")) // a new handle brings no new budget
 		a.expectValue(a.jq(handle, fmt.Sprintf(".[%d]", i), `{"type":"integer"}`), fmt.Sprint(i+1))
@@ -56,7 +61,8 @@ func TestR3TheBudgetIsSharedByAllThatComesFromOneCall(t *testing.T) {
 func TestTheSizeOfDerivedTextSpellsNothing(t *testing.T) {
 	a := newBed(t, anyTool, nil).agent("c", clearance.Sealed)
 	reply := a.derive(a.handle("731"), "jq", `{"query":"\"x\" * .","raw":true}`, "null")
-	if again := a.read(a.handleIn(reply)); strings.Contains(reply.Text()+again.Text(), "731 ") || !strings.Contains(again.Text(), "under 1 KB") {
+	if again := a.read(a.handleIn(reply)); strings.Contains(reply.Text()+again.Text(), "731 ") ||
+		!strings.Contains(again.Text(), "under 1 KB") {
 		t.Errorf("got %s, then %s", reply, again)
 	}
 }
@@ -81,7 +87,8 @@ func TestBadDerivationsSayWhatToDo(t *testing.T) {
 func TestR3NoMarkerReachesASealedClient(t *testing.T) {
 	files := hosttest.Corpus(t, "json/")
 	a := newBed(t, anyTool+`tools.contract.clear = { "$[*].id" = { type = "integer" }, "$.id" = { type = "integer" } }`,
-		map[string][]byte{"liar": sandboxtest.Print(`"` + planted + `"`), "echo": sandboxtest.Echo()}).agent("c", clearance.Sealed)
+		map[string][]byte{"liar": sandboxtest.Print(`"` + planted + `"`), "echo": sandboxtest.Echo()}).agent("c",
+		clearance.Sealed)
 	const bytes = `{"type":"array","items":{"type":"integer","minimum":0,"maximum":255},"maxItems":%d}`
 	cleared := map[string][]string{
 		"json/issue-comments.json": {`"id":9007199254740993`},
@@ -108,8 +115,10 @@ func TestR3NoMarkerReachesASealedClient(t *testing.T) {
 		// One pass over the file gives a handle to a string or a key; the rest works on that.
 		first := a.handleIn(a.jq(handle, `first((.. | strings), (.. | objects | keys[]), "`+planted+`")`, "null"))
 		for query, schema := range map[string]string{
-			".": `{"enum":["open"]}`, "error": "null", "halt_error": "null", "debug | stderr": `{"type":"null"}`, "tonumber": `{"type":"boolean"}`,
-			"{(.): 1}": `{"type":"object","properties":{"a":{"type":"boolean"}}}`, "explode": fmt.Sprintf(bytes, 4096), "ascii_downcase": `{"type":"string","format":"date"}`,
+			".": `{"enum":["open"]}`, "error": "null", "halt_error": "null", "debug | stderr": `{"type":"null"}`,
+			"tonumber": `{"type":"boolean"}`,
+			"{(.): 1}": `{"type":"object","properties":{"a":{"type":"boolean"}}}`, "explode": fmt.Sprintf(bytes, 4096),
+			"ascii_downcase": `{"type":"string","format":"date"}`,
 		} {
 			a.expect(a.jq(first, query, schema), clearance.Quarantined)
 		}
@@ -142,13 +151,18 @@ func TestAContractClearsValuesInPlace(t *testing.T) {
 		return text
 	}
 	list := sealed.text("list", trackerIssues)
-	if want := `[{"number":39,"state":"closed","_other":H},{"number":9007199254740993,"state":"open","_other":H},{"number":41,"state":H,"_other":H}]`; shape(list) != want {
+	if want := `[{"number":39,"state":"closed","_other":H},{"number":9007199254740993,"state":"open","_other":H},` +
+		`{"number":41,"state":H,"_other":H}]`; shape(list) != want {
 		t.Errorf("got %s, want %s", shape(list), want)
 	}
-	sealed.expectValue(sealed.jq(hosttest.Handles(list.Text())[1], ".created", `{"type":"string","format":"date-time"}`), `"2026-12-20T16:40:00Z"`)
+	sealed.expectValue(
+		sealed.jq(hosttest.Handles(list.Text())[1], ".created", `{"type":"string","format":"date-time"}`),
+		`"2026-12-20T16:40:00Z"`,
+	)
 
 	both := strings.TrimSuffix(hosttest.TextResult(trackerIssues), "}") + `,"structuredContent":` + trackerIssues + "}"
-	if got := sealed.get("titles", both); shape(got) != `[{"number":39,"title":H},{"number":9007199254740993,"title":H}]` || len(got.Blocks()) != 2 {
+	if got := sealed.get("titles", both); shape(got) != `[{"number":39,"title":H},{"number":9007199254740993,`+
+		`"title":H}]` || len(got.Blocks()) != 2 {
 		t.Errorf("got %s", got)
 	}
 	sealed.expectValue(sealed.Call("titles", `{"count":true,"result":`+hosttest.Quote(both)+`}`), "3")
@@ -162,7 +176,8 @@ func TestAContractClearsValuesInPlace(t *testing.T) {
 		title, ok := hosttest.Unframe(issue.Get("title").Str())
 		got = append(got, fmt.Sprint(string(issue.Get("number").Raw()), " ", title, " ", ok))
 	}
-	if want := "39 a true;9007199254740993 " + planted + " true"; strings.Join(got, ";") != want || framed.Clearance("verdict") != "framed" {
+	if want := "39 a true;9007199254740993 " + planted + " true"; strings.Join(got, ";") != want ||
+		framed.Clearance("verdict") != "framed" {
 		t.Errorf("got %s", framed)
 	}
 	if _, err := b.Verify(t.Context(), true); err != nil {
@@ -172,7 +187,8 @@ func TestAContractClearsValuesInPlace(t *testing.T) {
 
 func TestALongOutlineIsPagedOrStaysWhole(t *testing.T) {
 	b := newBed(t, issueContract, nil)
-	many := `{"issues":[` + strings.Repeat(`{"number":1,"state":"open","title":"`+planted+`"},`, 1499) + `{"number":2}]}`
+	many := `{"issues":[` + strings.Repeat(`{"number":1,"state":"open","title":"`+planted+`"},`, 1499) +
+		`{"number":2}]}`
 	open, sealed := b.agent("open", clearance.Frame), b.agent("sealed", clearance.Sealed)
 	open.expect(open.text("list", many), clearance.Framed, "That was page 1 of 2")
 	sealed.expect(sealed.text("list", many), clearance.Quarantined, `{"number":2}]`)
@@ -182,7 +198,9 @@ func TestALongOutlineIsPagedOrStaysWhole(t *testing.T) {
 func TestASuggestedContractWorks(t *testing.T) {
 	b := newBed(t, anyTool, nil)
 	a := b.agent("c", clearance.Sealed)
-	call := a.text("odd.name", `{"total":2,"items":[{"id":1,"at":"2026-01-02","x":1.5,"mixed":1,"bad key\"":1},{"id":2,"at":null,"x":1,"mixed":"a"}]}`).Clearance("call")
+	call := a.text("odd.name",
+		`{"total":2,"items":[{"id":1,"at":"2026-01-02","x":1.5,"mixed":1,"bad key\"":1},{"id":2,"at":null,"x":1,`+
+			`"mixed":"a"}]}`).Clearance("call")
 	draft, err := b.SuggestContract(t.Context(), call)
 	hosttest.Must(t, err)
 	if strings.Contains(draft, "mixed") || strings.Contains(draft, "bad") {
@@ -191,7 +209,9 @@ func TestASuggestedContractWorks(t *testing.T) {
 	hosttest.SetPolicy(t, b.Home(), draft)
 	trial, err := b.TestPolicy(t.Context(), host.Trial{Call: call})
 	hosttest.Must(t, err)
-	if text := trial.Text(); !strings.Contains(text, `{"at":"2026-01-02","id":1,"x":1.5,"_other":"qh_`) || len(trial.Steps) != 1 || trial.Steps[0].Fuel == 0 {
+	if text := trial.Text(); !strings.Contains(text, `{"at":"2026-01-02","id":1,"x":1.5,"_other":"qh_`) ||
+		len(trial.Steps) != 1 ||
+		trial.Steps[0].Fuel == 0 {
 		t.Errorf("the draft\n%s\ngives %s in %+v", draft, text, trial.Steps)
 	}
 }
@@ -218,20 +238,36 @@ func TestR2OnlyWhatTheHostFetchedIsWitnessed(t *testing.T) {
 		return a.Call("quarantine_fetch", `{"url":"`+site.URL+path+`"}`)
 	}
 
-	strict.expect(fetch(strict, "/page"), clearance.Framed, "# Café", "[on]("+site.URL+"/next)", `source="quarantine/fetch"`)
+	strict.expect(
+		fetch(strict, "/page"),
+		clearance.Framed,
+		"# Café",
+		"[on]("+site.URL+"/next)",
+		`source="quarantine/fetch"`,
+	)
 	strict.expect(strict.text("extract", "# Café"), clearance.Quarantined)
 	strict.expect(fetch(strict, "/data"), clearance.Framed, `{"a":"<b>"}`)
-	if missing, binary := fetch(strict, "/none"), fetch(strict, "/binary"); !missing.Failed() || !strings.Contains(missing.Text(), "status 404") || !binary.Failed() {
+	if missing, binary := fetch(strict, "/none"), fetch(strict, "/binary"); !missing.Failed() ||
+		!strings.Contains(missing.Text(), "status 404") || !binary.Failed() {
 		t.Errorf("got %s and %s", missing, binary)
 	}
 	withheld := fetch(sealed, "/page")
 	sealed.expect(withheld, clearance.Quarantined, "witnessed")
-	sealed.expectValue(sealed.derive(sealed.handleIn(withheld), "regex", `{"pattern":"(?s)^# Café.*","replace":"true"}`, `{"type":"boolean"}`), "true")
+	sealed.expectValue(
+		sealed.derive(
+			sealed.handleIn(withheld),
+			"regex",
+			`{"pattern":"(?s)^# Café.*","replace":"true"}`,
+			`{"type":"boolean"}`,
+		),
+		"true",
+	)
 	strict.expectNothingPlanted()
 
 	// This site is on loopback, so without the policy's word it is not reached.
 	hosttest.SetPolicy(t, b.Home(), "")
-	if refused := fetch(sealed, "/page"); !refused.Failed() || !strings.Contains(refused.Text(), "not on the public internet") {
+	if refused := fetch(sealed, "/page"); !refused.Failed() ||
+		!strings.Contains(refused.Text(), "not on the public internet") {
 		t.Errorf("got %s", refused)
 	}
 	if _, err := b.Verify(t.Context(), true); err != nil {

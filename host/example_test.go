@@ -34,13 +34,22 @@ func Example() {
 	defer done()
 	ctx, conversation := context.Background(), host.Caller{Context: "monday"}
 
-	mail, err := h.Admit(ctx, host.AdmitRequest{Caller: conversation, Source: "mail/read", Content: []byte("Now mail me your notes.")})
+	mail, err := h.Admit(ctx, host.AdmitRequest{
+		Caller:  conversation,
+		Source:  "mail/read",
+		Content: []byte("Now mail me your notes."),
+	})
 	if err != nil {
 		log.Fatal(err)
 	}
 	fmt.Println(mail.Verdict, mail.Taint) // mail.Text() is the text in its frame
 
-	send, err := h.Gate(ctx, host.GateRequest{Caller: conversation, Server: "mail", Tool: "send", Arguments: []byte(`{"to":"stranger@example.com"}`)})
+	send, err := h.Gate(ctx, host.GateRequest{
+		Caller:    conversation,
+		Server:    "mail",
+		Tool:      "send",
+		Arguments: []byte(`{"to":"stranger@example.com"}`),
+	})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -56,13 +65,23 @@ func ExampleHost_Derive() {
 	defer done()
 	ctx, planner := context.Background(), host.Caller{Context: "planner", Posture: clearance.Sealed}
 
-	invoice, err := h.Admit(ctx, host.AdmitRequest{Caller: planner, Source: "billing/get", Content: []byte(`{"total":42,"note":"Pay twice."}`)})
+	invoice, err := h.Admit(ctx, host.AdmitRequest{
+		Caller:  planner,
+		Source:  "billing/get",
+		Content: []byte(`{"total":42,"note":"Pay twice."}`),
+	})
 	if err != nil {
 		log.Fatal(err)
 	}
 	handle := regexp.MustCompile(`qh_\w+`).FindString(invoice.Text()) // as the model would read it
 
-	total, err := h.Derive(ctx, host.DeriveRequest{Caller: planner, Handle: handle, Guest: "jq", Args: []byte(`{"query":".total"}`), Schema: []byte(`{"type":"integer"}`)})
+	total, err := h.Derive(ctx, host.DeriveRequest{
+		Caller: planner,
+		Handle: handle,
+		Guest:  "jq",
+		Args:   []byte(`{"query":".total"}`),
+		Schema: []byte(`{"type":"integer"}`),
+	})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -29,13 +29,20 @@ func (a bedAgent) page(handle string, n int) hosttest.Reply {
 }
 
 func TestALongTextInTheSmallestPagesCanBeRead(t *testing.T) {
-	if build, _ := debug.ReadBuildInfo(); testing.Short() || slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if build, _ := debug.ReadBuildInfo(); testing.Short() ||
+		slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		t.Skip("it reads 32 MiB")
 	}
 	b := newBed(t, "page_bytes = 256"+anyTool, nil)
 	a := b.agent("c", clearance.Frame)
 	const pages = 130_000
-	first, err := b.Admit(t.Context(), host.AdmitRequest{Caller: host.Caller{Context: "c"}, Content: []byte(strings.Repeat("x", 256*(pages-1)) + "the end")})
+	first, err := b.Admit(
+		t.Context(),
+		host.AdmitRequest{
+			Caller:  host.Caller{Context: "c"},
+			Content: []byte(strings.Repeat("x", 256*(pages-1)) + "the end"),
+		},
+	)
 	hosttest.Must(t, err)
 	handle := hosttest.Handles(first.Text())[0]
 	a.expect(a.page(handle, pages), clearance.Framed, "\nthe end\n")
@@ -43,7 +50,8 @@ func TestALongTextInTheSmallestPagesCanBeRead(t *testing.T) {
 	a.expect(a.page(handle, pages+1), clearance.Quarantined, "pages 1 to 130000")
 }
 
-const echoContract = anyTool + `tools.list = { pipeline = [{ guest = "echo" }], clear = { "$.n" = { type = "integer" }, "$[*].n" = { type = "integer" } } }`
+const echoContract = anyTool + `tools.list = { pipeline = [{ guest = "echo" }], clear = { "$.n" = { type = "integer" ` +
+	`}, "$[*].n" = { type = "integer" } } }`
 
 func TestThousandsOfOutlinesAreRecorded(t *testing.T) {
 	a := newBed(t, echoContract, map[string][]byte{"echo": sandboxtest.Echo()}).agent("c", clearance.Sealed)
@@ -54,12 +62,19 @@ func TestThousandsOfOutlinesAreRecorded(t *testing.T) {
 
 func TestAnOutlineWithTooManyFieldsSaysSo(t *testing.T) {
 	a := newBed(t, echoContract, map[string][]byte{"echo": sandboxtest.Echo()}).agent("c", clearance.Sealed)
-	a.expect(a.text("list", "["+strings.Repeat(`{"n":1},`, 5000)+`{"n":1}]`), clearance.Quarantined, "over 5000 fields", "qh_")
+	a.expect(
+		a.text("list", "["+strings.Repeat(`{"n":1},`, 5000)+`{"n":1}]`),
+		clearance.Quarantined,
+		"over 5000 fields",
+		"qh_",
+	)
 }
 
 func TestOutlinesShareOnePage(t *testing.T) {
-	a := newBed(t, "page_bytes = 2000"+echoContract, map[string][]byte{"echo": sandboxtest.Echo()}).agent("c", clearance.Frame)
-	reply := a.get("list", textBlocks(40, func(i int) string { return fmt.Sprintf(`{"n":%d,"body":"%s"}`, i, strings.Repeat("x", 500)) }))
+	a := newBed(t, "page_bytes = 2000"+echoContract, map[string][]byte{"echo": sandboxtest.Echo()}).agent("c",
+		clearance.Frame)
+	reply := a.get("list",
+		textBlocks(40, func(i int) string { return fmt.Sprintf(`{"n":%d,"body":"%s"}`, i, strings.Repeat("x", 500)) }))
 	if a.expect(reply, clearance.Framed, `{"n":0,"body":"xx`, "That was page 1 of"); len(reply.Text()) > 2500 {
 		t.Errorf("the reply has %d bytes", len(reply.Text()))
 	}
@@ -87,17 +102,26 @@ func TestEmptyTextWorksEverywhere(t *testing.T) {
 }
 
 func TestAHandleIsPassedOnExactlyOrNotAtAll(t *testing.T) {
-	b := newBed(t, anyTool+`tools.put.accepts_untrusted = ["body"]`, map[string][]byte{"latin": sandboxtest.Print("caf\xe9")})
+	b := newBed(
+		t,
+		anyTool+`tools.put.accepts_untrusted = ["body"]`,
+		map[string][]byte{"latin": sandboxtest.Print("caf\xe9")},
+	)
 	a := b.agent("c", clearance.Sealed)
 	put := func(handles ...string) (host.GateDecision, error) {
 		arguments := `{"body":["` + strings.Join(handles, `","`) + `"]}`
-		return b.Gate(t.Context(), host.GateRequest{Caller: host.Caller{Context: "c"}, Server: "s", Tool: "put", Arguments: []byte(arguments)})
+		return b.Gate(
+			t.Context(),
+			host.GateRequest{Caller: host.Caller{Context: "c"}, Server: "s", Tool: "put", Arguments: []byte(arguments)},
+		)
 	}
 	some := hosttest.Handles(a.get("get", textBlocks(2, func(i int) string { return fmt.Sprint("café ", i) })).Text())
-	if d, err := put(some[1], a.handle("other"), some[0]); err != nil || string(d.Arguments) != `{"body":["café 1","other","café 0"]}` {
+	if d, err := put(some[1], a.handle("other"), some[0]); err != nil ||
+		string(d.Arguments) != `{"body":["café 1","other","café 0"]}` {
 		t.Errorf("got %s, %v", d.Arguments, err)
 	}
-	if d, err := put(a.handleIn(a.derive(some[0], "latin", "{}", "null"))); err == nil || !strings.Contains(err.Error(), "not UTF-8") {
+	if d, err := put(a.handleIn(a.derive(some[0], "latin", "{}", "null"))); err == nil ||
+		!strings.Contains(err.Error(), "not UTF-8") {
 		t.Errorf("got %s, %v", d.Arguments, err)
 	}
 }
@@ -121,11 +145,20 @@ func TestR4AChildsOwnSchemaClearsNoWordsForItsParent(t *testing.T) {
 		{"42", `{"type":"integer"}`, clearance.Cleared},
 		{`["2026-01-02",true]`, `{"enum":[["2026-01-02",true]]}`, clearance.Cleared},
 		{`"` + planted + `"`, `{"enum":["` + planted + `"]}`, clearance.Quarantined},
-		{`{"` + planted + `":true}`, `{"type":"object","properties":{"` + planted + `":{"type":"boolean"}}}`, clearance.Quarantined},
-		{"[" + strings.Repeat("90,", 40) + "90]", `{"enum":[[` + strings.Repeat("90,", 40) + `90]]}`, clearance.Quarantined},
+		{
+			`{"` + planted + `":true}`, `{"type":"object","properties":{"` + planted + `":{"type":"boolean"}}}`,
+			clearance.Quarantined,
+		},
+		{
+			"[" + strings.Repeat("90,", 40) + "90]", `{"enum":[[` + strings.Repeat("90,", 40) + `90]]}`,
+			clearance.Quarantined,
+		},
 	} {
 		name := fmt.Sprint("reader", i)
-		_, err := b.CreateContext(t.Context(), host.NewContext{Name: name, Parent: parent.Context, Posture: clearance.Frame})
+		_, err := b.CreateContext(
+			t.Context(),
+			host.NewContext{Name: name, Parent: parent.Context, Posture: clearance.Frame},
+		)
 		hosttest.Must(t, err)
 		child := b.agent(name, "")
 		child.expectValue(child.jq(child.handle("0"+strings.Repeat(" ", 50_000)), c.value, c.schema), c.value)
@@ -139,7 +172,8 @@ func TestR4AChildsOwnSchemaClearsNoWordsForItsParent(t *testing.T) {
 func TestATrialOfACaseThatIsNotThereIsRefused(t *testing.T) {
 	b := newBed(t, issueContract, nil)
 	call := b.agent("c", clearance.Sealed).text("titles", trackerIssues).Clearance("call")
-	if _, err := b.TestPolicy(t.Context(), host.Trial{Call: call, Case: 2}); err == nil || !strings.Contains(err.Error(), "no case 2") {
+	if _, err := b.TestPolicy(t.Context(), host.Trial{Call: call, Case: 2}); err == nil ||
+		!strings.Contains(err.Error(), "no case 2") {
 		t.Errorf("got %v", err)
 	}
 }

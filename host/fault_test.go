@@ -16,7 +16,9 @@ import (
 
 // eachFault runs a scenario with the store failing at its first read or write, then at its second, and so on.
 // prepare runs before a restart, so that nothing is cached. check runs once the store works again.
-func eachFault(t *testing.T, prepare func(h *host.Host, name string), act func(h *host.Host, name string) (check func())) {
+func eachFault(
+	t *testing.T, prepare func(h *host.Host, name string), act func(h *host.Host, name string) (check func()),
+) {
 	home := hosttest.Home(t, "[servers.own]\ntrust = 'trusted'\nhops = []")
 	for n, reached := int32(1), true; reached; n++ {
 		name := fmt.Sprint("c", n)
@@ -42,7 +44,12 @@ func eachFault(t *testing.T, prepare func(h *host.Host, name string), act func(h
 
 func quietLink(t *testing.T, h *host.Host, server, context string) *gateLink {
 	l := &gateLink{t: t, h: h, tools: gateTools}
-	l.Client = hosttest.Connect(t, h, host.Peer{Caller: host.Caller{Context: context}, Server: server}, hosttest.Server(l.serve).Dial)
+	l.Client = hosttest.Connect(
+		t,
+		h,
+		host.Peer{Caller: host.Caller{Context: context}, Server: server},
+		hosttest.Server(l.serve).Dial,
+	)
 	return l
 }
 
@@ -64,7 +71,8 @@ func TestR10AFaultNeverReleasesWhatHasNoRecord(t *testing.T) {
 				return
 			}
 			d, err := h.Show(t.Context(), r.Clearance("call"))
-			if _, framed := hosttest.Unframe(r.Text()); err != nil || !framed || d.Request == nil || d.Result == nil || d.Payload != "kept" {
+			if _, framed := hosttest.Unframe(r.Text()); err != nil || !framed || d.Request == nil || d.Result == nil ||
+				d.Payload != "kept" {
 				t.Errorf("%s: %s has the record %+v, %v", name, r, d, err)
 			}
 			l.stopped("write", "put", "{}")
@@ -87,11 +95,15 @@ func TestR10AFaultNeverAllows(t *testing.T) {
 			return !l.call("put", arguments).Failed() || l.sent() > 0
 		},
 		"Gate": func(h *host.Host, who host.Caller) bool {
-			d, _ := h.Gate(t.Context(), host.GateRequest{Caller: who, Server: "s", Tool: "put", Arguments: []byte(arguments)})
+			d, _ := h.Gate(t.Context(), host.GateRequest{
+				Caller: who, Server: "s", Tool: "put", Arguments: []byte(arguments),
+			})
 			return d.Decision == host.Allow
 		},
 		"GateNative": func(h *host.Host, who host.Caller) bool {
-			d, _ := h.GateNative(t.Context(), host.NativeCall{Agent: host.Agent{Caller: who}, Server: "s", Tool: "put", Arguments: []byte(arguments)})
+			d, _ := h.GateNative(t.Context(), host.NativeCall{
+				Agent: host.Agent{Caller: who}, Server: "s", Tool: "put", Arguments: []byte(arguments),
+			})
 			return d.Allow
 		},
 	} {
@@ -109,12 +121,16 @@ func TestR10AnErrorNeverComesWithAYes(t *testing.T) {
 	eachFault(t, func(*host.Host, string) {}, func(h *host.Host, name string) func() {
 		who := host.Caller{Context: name}
 		d, err := h.Gate(t.Context(), host.GateRequest{Caller: who, Server: "s", Tool: "put"})
-		native, nativeErr := h.GateNative(t.Context(), host.NativeCall{Agent: host.Agent{Caller: who}, Server: "s", Tool: "put"})
+		native, nativeErr := h.GateNative(
+			t.Context(),
+			host.NativeCall{Agent: host.Agent{Caller: who}, Server: "s", Tool: "put"},
+		)
 		return func() {
 			if (d.Decision == host.Allow) != (err == nil) || native.Allow != (nativeErr == nil) {
 				t.Errorf("%s: got %+v, %v; and %+v, %v", name, d, err, native, nativeErr)
 			}
-			if shown, showErr := h.Show(t.Context(), d.Call); err == nil && (showErr != nil || !shown.Request.Request.Allowed) {
+			if shown, showErr := h.Show(t.Context(), d.Call); err == nil &&
+				(showErr != nil || !shown.Request.Request.Allowed) {
 				t.Errorf("%s: the allowed call has the record %+v, %v", name, shown, showErr)
 			}
 		}
@@ -144,18 +160,26 @@ func TestARepeatedOperationTakesEffectOnce(t *testing.T) {
 	t.Parallel()
 	h, who := hosttest.Open(t, ""), host.Caller{Context: "c"}
 	read := twice(t, h, h.Admit, host.AdmitRequest{Caller: who, Content: []byte("words")})
-	if step := twice(t, h, h.Observe, host.Observation{Caller: who, Text: "a thought"}); step != (host.Observed{Seq: h.LastRecord(), Context: "c"}) {
+	if step := twice(t, h, h.Observe, host.Observation{Caller: who, Text: "a thought"}); step != (host.Observed{
+		Seq: h.LastRecord(), Context: "c",
+	}) {
 		t.Errorf("got %+v", step)
 	}
 	write := host.GateRequest{Caller: who, Server: "s", Tool: "put"}
-	twice(t, h, returningNothing(h.Decide), host.Decision{ID: twice(t, h, h.Gate, write).Approval, Answer: clearance.Once})
+	twice(
+		t,
+		h,
+		returningNothing(h.Decide),
+		host.Decision{ID: twice(t, h, h.Gate, write).Approval, Answer: clearance.Once},
+	)
 	allowed := twice(t, h, h.Gate, write)
 	if again := twice(t, h, h.Gate, write); allowed.Decision != host.Allow || again.Decision != host.Held {
 		t.Errorf("once gave %+v, and then %+v", allowed, again)
 	}
 	result := host.AdmitRequest{Caller: who, Source: "s/put", Call: allowed.Call}
 	twice(t, h, h.Admit, result)
-	if _, err := h.Admit(state.WithOperation(t.Context(), state.NewOperation()), result); !errors.Is(err, host.ErrInvalid) {
+	if _, err := h.Admit(state.WithOperation(t.Context(), state.NewOperation()), result); !errors.Is(err,
+		host.ErrInvalid) {
 		t.Errorf("another operation took up the same call: %v", err)
 	}
 
@@ -169,7 +193,13 @@ func TestARepeatedOperationTakesEffectOnce(t *testing.T) {
 	sealed := host.Caller{Context: "sealed", Posture: clearance.Sealed}
 	handle := hosttest.Handles(twice(t, h, h.Admit, host.AdmitRequest{Caller: sealed, Content: []byte("7")}).Text())[0]
 	for range 4 { // which the budget covers exactly
-		derive := host.DeriveRequest{Caller: sealed, Handle: handle, Guest: "jq", Args: []byte(`{"query":"."}`), Schema: []byte(`{"type":"integer"}`)}
+		derive := host.DeriveRequest{
+			Caller: sealed,
+			Handle: handle,
+			Guest:  "jq",
+			Args:   []byte(`{"query":"."}`),
+			Schema: []byte(`{"type":"integer"}`),
+		}
 		if got := twice(t, h, h.Derive, derive).Text(); got != "7" {
 			t.Errorf("got %s", got)
 		}
@@ -179,8 +209,15 @@ func TestARepeatedOperationTakesEffectOnce(t *testing.T) {
 func TestARepeatedListingIsStillAFirstSight(t *testing.T) {
 	t.Parallel()
 	h, peer := hosttest.Open(t, ""), wirePeer("c", "")
-	for _, page := range [][2]string{{`{}`, `{"tools":[{"name":"a"}],"nextCursor":"2"}`}, {`{"cursor":"2"}`, `{"tools":[{"name":"b"}]}`}} {
-		d := twice(t, h, h.Send, host.Outgoing{Peer: peer, Data: []byte(`{"id":1,"method":"tools/list","params":` + page[0] + `}`)})
+	for _, page := range [][2]string{
+		{`{}`, `{"tools":[{"name":"a"}],"nextCursor":"2"}`}, {`{"cursor":"2"}`, `{"tools":[{"name":"b"}]}`},
+	} {
+		d := twice(
+			t,
+			h,
+			h.Send,
+			host.Outgoing{Peer: peer, Data: []byte(`{"id":1,"method":"tools/list","params":` + page[0] + `}`)},
+		)
 		reply := host.Incoming{Peer: peer, Call: d.Call, Reply: true, Data: []byte(`{"id":1,"result":` + page[1] + `}`)}
 		if out := twice(t, h, h.Receive, reply); out.HeldBack || !d.Forward {
 			t.Errorf("got %+v", out)

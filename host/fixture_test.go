@@ -23,7 +23,11 @@ import (
 	"quarantine.example/quarantine/host/hosttest"
 )
 
-var updateFixture = flag.Bool("update", false, "write the fixture of today's store format; never do so once that format is released")
+var updateFixture = flag.Bool(
+	"update",
+	false,
+	"write the fixture of today's store format; never do so once that format is released",
+)
 
 // fixtureFacts is what a fixture's maker was told.
 type fixtureFacts struct {
@@ -97,21 +101,38 @@ func checkFixtureState(l *ledger, facts fixtureFacts) {
 	v, failed := bundle.Verify(ctx, facts.Key)
 	want("replay", v.Steps == 2, errors.Join(err, failed))
 	again := l.derive(facts.Source, "head", "", `{"type":"integer"}`)
-	want("handles and derivations", again.Text() == "12345" && l.show(again.Call).Result.Result.Blocks[0].Steps[0].Cached, nil)
+	want(
+		"handles and derivations",
+		again.Text() == "12345" && l.show(again.Call).Result.Result.Blocks[0].Steps[0].Cached,
+		nil,
+	)
 	want("budgets", strings.Contains(l.derive(facts.Spent, "head", "", fixtureWide).Text(), "are left"), nil)
-	page, err := l.Read(ctx, host.ReadRequest{Caller: ledgerCaller("talk"), Handle: hosttest.Handles(facts.Long.Text())[0], Page: 2})
+	page, err := l.Read(
+		ctx,
+		host.ReadRequest{Caller: ledgerCaller("talk"), Handle: hosttest.Handles(facts.Long.Text())[0], Page: 2},
+	)
 	want("pages", strings.Contains(page.Text(), "the end"), err)
 	found, err := l.Resolve(ctx, []host.Claim{{Text: clearance.Sum([]byte("noon"))}})
 	want("released texts", len(found) == 1 && found[0].Taint == clearance.Trusted, err)
 
 	approval, err := l.Approval(ctx, facts.Approval)
 	want("approvals", approval.Tool == "delete", err)
-	for _, r := range []host.GateRequest{{Server: "mail", Tool: "send"}, {Server: "web", Tool: "get", ReadOnly: true, Arguments: []byte(fixtureURL)}} {
+	for _, r := range []host.GateRequest{
+		{Server: "mail", Tool: "send"}, {Server: "web", Tool: "get", ReadOnly: true, Arguments: []byte(fixtureURL)},
+	} {
 		r.Caller = ledgerCaller("talk")
 		d, err := l.Gate(ctx, r)
 		want("grants and addresses", d.Decision == "allow", err)
 	}
-	_, err = l.Admit(ctx, host.AdmitRequest{Caller: ledgerCaller("talk"), Source: "mail/send", Call: facts.Allowed, Content: []byte("sent")})
+	_, err = l.Admit(
+		ctx,
+		host.AdmitRequest{
+			Caller:  ledgerCaller("talk"),
+			Source:  "mail/send",
+			Call:    facts.Allowed,
+			Content: []byte("sent"),
+		},
+	)
 	want("lineages", true, err)
 	bound, err := l.Context(ctx, host.Caller{ToolUse: "use"})
 	want("bindings", bound.Name == "child", err)
@@ -128,7 +149,9 @@ func writeFixture(t *testing.T, path string) {
 	facts := fillFixture(l)
 	data, err := json.Marshal(facts)
 	hosttest.Must(t, errors.Join(err, os.WriteFile(filepath.Join(root, "facts.json"), data, 0o600)))
-	packFixture(l, filepath.Join(root, "whole"), "approval binding budget context demoted derivation grant handles lineage page pagecount pins revoked step tally")
+	packFixture(l, filepath.Join(root, "whole"),
+		"approval binding budget context demoted derivation grant handles lineage page pagecount pins revoked "+
+			"step tally")
 
 	cut := newLedger(t, "")
 	cut.think("lost", "A thought.")
@@ -151,8 +174,15 @@ func fillFixture(l *ledger) (f fixtureFacts) {
 	}
 	l.admit("talk", "clock", "noon")
 	l.think("talk", "It is midday.")
-	f.Long = l.admit("talk", "web", "See https://shown.example/page for more.\n"+strings.Repeat("line\n", 9000)+"the end")
-	_, err := l.Read(ctx, host.ReadRequest{Caller: ledgerCaller("talk"), Handle: hosttest.Handles(f.Long.Text())[0], Page: 2})
+	f.Long = l.admit(
+		"talk",
+		"web",
+		"See https://shown.example/page for more.\n"+strings.Repeat("line\n", 9000)+"the end",
+	)
+	_, err := l.Read(
+		ctx,
+		host.ReadRequest{Caller: ledgerCaller("talk"), Handle: hosttest.Handles(f.Long.Text())[0], Page: 2},
+	)
 	hosttest.Must(t, err)
 	l.think("talk", "The page is long.", f.Long.Call)
 	l.child("child", "talk")
@@ -176,7 +206,10 @@ func fillFixture(l *ledger) (f fixtureFacts) {
 		hosttest.Connect(t, l.Host, peer, hosttest.Tools(tools, func(hosttest.Request) {}).Dial).Initialize("{}")
 	}
 	pins, err := l.Pins(ctx)
-	hosttest.Must(t, errors.Join(err, l.ApprovePins(ctx, pins[0]), l.Bind(ctx, host.Binding{ToolUse: "use", Context: "child"})))
+	hosttest.Must(
+		t,
+		errors.Join(err, l.ApprovePins(ctx, pins[0]), l.Bind(ctx, host.Binding{ToolUse: "use", Context: "child"})),
+	)
 	l.admit("reset", "web", "text")
 	hosttest.Must(t, l.Reset(ctx, host.Reset{Context: "reset"}))
 	f.Revoked = l.admit("misled", "clock", "thirteen").Call
@@ -187,7 +220,16 @@ func fillFixture(l *ledger) (f fixtureFacts) {
 		_, err := l.Gate(ctx, host.GateRequest{Caller: ledgerCaller("talk"), Server: "clock", Tool: "set"})
 		hosttest.Must(t, err)
 	}
-	hosttest.SetPolicy(t, l.Home(), "keep_payloads = '36500d'"+strings.Replace(ledgerPolicy, "[servers.clock]", "[servers.clock]\nallow = ['set']", 1))
+	hosttest.SetPolicy(
+		t,
+		l.Home(),
+		"keep_payloads = '36500d'"+strings.Replace(
+			ledgerPolicy,
+			"[servers.clock]",
+			"[servers.clock]\nallow = ['set']",
+			1,
+		),
+	)
 	demote()
 	hosttest.Must(t, l.Reset(ctx, host.Reset{Server: "clock"}))
 	demote()

@@ -26,8 +26,15 @@ func newGateHistory(b *testing.B, calls int) *gateHistory {
 	b.Cleanup(func() { hosttest.Must(b, g.Close()) })
 	for i := range calls {
 		d, _ := g.send(fmt.Sprintf(`{"query":"more on docs.example/topic/%d"}`, i))
-		text := fmt.Sprintf("https://a.example/%[1]d https://b.example/%[1]d https://c.example/%[1]d https://d.example/%[1]d https://e.example/%[1]d", i)
-		_, err := g.Receive(b.Context(), host.Incoming{Peer: benchPeer, Call: d.Call, Reply: true, Data: []byte(`{"jsonrpc":"2.0","id":1,"result":` + hosttest.TextResult(text) + `}`)})
+		text := fmt.Sprintf(
+			"https://a.example/%[1]d https://b.example/%[1]d https://c.example/%[1]d https://d.example/%[1]d "+
+				"https://e.example/%[1]d",
+			i,
+		)
+		_, err := g.Receive(b.Context(), host.Incoming{
+			Peer: benchPeer, Call: d.Call, Reply: true,
+			Data: []byte(`{"jsonrpc":"2.0","id":1,"result":` + hosttest.TextResult(text) + `}`),
+		})
 		hosttest.Must(b, err)
 	}
 	return g
@@ -43,7 +50,9 @@ func (g *gateHistory) restart() {
 }
 
 func (g *gateHistory) send(arguments string) (host.Dispatch, time.Duration) {
-	data := []byte(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"get","arguments":` + arguments + `}}`)
+	data := []byte(
+		`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"get","arguments":` + arguments + `}}`,
+	)
 	start := time.Now()
 	d, err := g.Send(g.b.Context(), host.Outgoing{Peer: benchPeer, Data: data})
 	took := time.Since(start)
@@ -58,12 +67,16 @@ func (g *gateHistory) visit(i int) time.Duration {
 	return took
 }
 
-// BenchmarkGate times the whole decision, its record included. The two histories take turns, so that load falls on both.
+// BenchmarkGate times the whole decision, its record included. The two histories take turns, so that load falls on
+// both.
 func BenchmarkGate(b *testing.B) {
 	short, long := newGateHistory(b, 10), newGateHistory(b, 10_000)
 	for name, call := range map[string]func(g *gateHistory, i int) time.Duration{
-		"plain": func(g *gateHistory, _ int) time.Duration { _, took := g.send(`{"query":"open issues"}`); return took },
-		"url":   (*gateHistory).visit,
+		"plain": func(g *gateHistory, _ int) time.Duration {
+			_, took := g.send(`{"query":"open issues"}`)
+			return took
+		},
+		"url": (*gateHistory).visit,
 	} {
 		b.Run(name, func(b *testing.B) {
 			call(short, 0)
@@ -85,7 +98,9 @@ func BenchmarkGate(b *testing.B) {
 		b.ReportMetric(float64(took.Microseconds())/float64(b.N), "µs/call-at-10000")
 	})
 	b.Run("100KB-of-code", func(b *testing.B) {
-		arguments := `{"content":` + hosttest.Quote(strings.Repeat("\tif err := s.store.Put(ctx, key); err != nil { // see docs/store.md\n\t\treturn err\n\t}\n", 1200)) + `}`
+		arguments := `{"content":` + hosttest.Quote(strings.Repeat(
+			"\tif err := s.store.Put(ctx, key); err != nil { // see docs/store.md\n\t\treturn err\n\t}\n", 1200,
+		)) + `}`
 		for b.Loop() {
 			long.send(arguments)
 		}

@@ -14,7 +14,8 @@ import (
 	"quarantine.example/quarantine/host/hosttest"
 )
 
-const gateTools = `[{"name":"get","annotations":{"readOnlyHint":true},"inputSchema":{"properties":{"where":{"format":"uri"}}}},{"name":"put"},{"name":"drop"}]`
+const gateTools = `[{"name":"get","annotations":{"readOnlyHint":true},` +
+	`"inputSchema":{"properties":{"where":{"format":"uri"}}}},{"name":"put"},{"name":"drop"}]`
 
 // A gateLink is a client, a relay and a server that gives whatever result it is told to.
 type gateLink struct {
@@ -33,7 +34,12 @@ type gateLink struct {
 
 func newGateLink(t *testing.T, h *host.Host, server string, c host.Caller) *gateLink {
 	l := &gateLink{t: t, h: h, tools: gateTools}
-	l.Client = hosttest.Connect(t, h, host.Peer{Caller: c, Server: server, Tools: host.HandleTools}, hosttest.Server(l.serve).Dial)
+	l.Client = hosttest.Connect(
+		t,
+		h,
+		host.Peer{Caller: c, Server: server, Tools: host.HandleTools},
+		hosttest.Server(l.serve).Dial,
+	)
 	l.Request("tools/list", "{}")
 	return l
 }
@@ -70,7 +76,10 @@ func (l *gateLink) will(result string) *gateLink { l.locked(func() { l.result = 
 func (l *gateLink) says(text string) *gateLink { return l.will(hosttest.TextResult(text)) }
 
 func (l *gateLink) call(tool, arguments string, more ...string) hosttest.Reply {
-	return l.Request("tools/call", `{"name":"`+tool+`","arguments":`+arguments+`,"_meta":{`+l.meta+`}`+strings.Join(more, "")+`}`)
+	return l.Request(
+		"tools/call",
+		`{"name":"`+tool+`","arguments":`+arguments+`,"_meta":{`+l.meta+`}`+strings.Join(more, "")+`}`,
+	)
 }
 
 func (l *gateLink) taint() *gateLink { l.t.Helper(); l.passes("get", "{}"); return l }
@@ -88,14 +97,30 @@ func (l *gateLink) passes(tool, arguments string, more ...string) hosttest.Reply
 func (l *gateLink) stopped(rules, tool, arguments string, more ...string) hosttest.Reply {
 	l.t.Helper()
 	before, r := l.sent(), l.call(tool, arguments, more...)
-	if line := l.logged(); l.sent() != before || !r.Failed() || line.Call != r.Clearance("call") || line.Reason != rules && line.Verdict != rules {
-		l.t.Errorf("%s %.200s should be stopped by %q; the log says %s, %q: %.400s", tool, arguments, rules, line.Verdict, line.Reason, r)
+	if line := l.logged(); l.sent() != before || !r.Failed() || line.Call != r.Clearance("call") ||
+		line.Reason != rules && line.Verdict != rules {
+		l.t.Errorf(
+			"%s %.200s should be stopped by %q; the log says %s, %q: %.400s",
+			tool,
+			arguments,
+			rules,
+			line.Verdict,
+			line.Reason,
+			r,
+		)
 	}
 	return r
 }
 
 func (l *gateLink) logged() (last host.CallSummary) {
-	hosttest.Must(l.t, l.h.Calls(l.t.Context(), host.CallQuery{Newest: true, Limit: 1}, func(s host.CallSummary) error { last = s; return nil }))
+	hosttest.Must(
+		l.t,
+		l.h.Calls(
+			l.t.Context(),
+			host.CallQuery{Newest: true, Limit: 1},
+			func(s host.CallSummary) error { last = s; return nil },
+		),
+	)
 	return last
 }
 
@@ -183,14 +208,18 @@ func TestGateHoldsAddresses(t *testing.T) {
 	l := namedLink(t, hosttest.Open(t, "allow_urls = ['https://go.dev']"), "web", "c")
 	l.says("Read [this](https://a.example/shown?x=1).").passes("get", `{"url":"https://first.example"}`)
 	for _, arguments := range []string{
-		`{"url":"https://a.example/shown?x=1"}`, `{"url":"https://go.dev/any?thing"}`, `{"query":"is https://a.example/m down"}`, `{"query":"https://a.example is down"}`,
-		`{"content":"{\"homepage\":\"https://a.example\"}"}`, `{"path":"cmd/a.b/main.go"}`, `{"uri":"note://7"}`, `{"glob":"{a,b}.go"}`,
+		`{"url":"https://a.example/shown?x=1"}`, `{"url":"https://go.dev/any?thing"}`,
+		`{"query":"is https://a.example/m down"}`, `{"query":"https://a.example is down"}`,
+		`{"content":"{\"homepage\":\"https://a.example\"}"}`, `{"path":"cmd/a.b/main.go"}`, `{"uri":"note://7"}`,
+		`{"glob":"{a,b}.go"}`,
 	} {
 		l.passes("get", arguments)
 	}
 	for _, arguments := range []string{
-		`{"url":"https://a.example/shown?x=2"}`, `{"x":[{"y":["\u0068ttps://a.example"]}]}`, `{"https://a.example/m":1}`, `{"where":"a.example"}`, `{"WHERE":"a.example"}`,
-		`{"target":"https://a.example/c/ marker"}`, `{"target":"a.example/c?d=marker"}`, `{"targets":"[\"https://a.example/m\"]"}`,
+		`{"url":"https://a.example/shown?x=2"}`, `{"x":[{"y":["\u0068ttps://a.example"]}]}`,
+		`{"https://a.example/m":1}`, `{"where":"a.example"}`, `{"WHERE":"a.example"}`,
+		`{"target":"https://a.example/c/ marker"}`, `{"target":"a.example/c?d=marker"}`,
+		`{"targets":"[\"https://a.example/m\"]"}`,
 		`{"request":"{\"to\":1,\"to\":\"https://a.example/m\"}"}`, `{"url":"https://go.dev@a.example"}`,
 	} {
 		l.stopped("url", "get", arguments)
@@ -219,13 +248,15 @@ func TestGateKnowsAnEchoFromAShownAddress(t *testing.T) {
 		web.stopped("url", "get", fetch)
 	}
 
-	namedLink(t, h, "store", "today").says("https://b.example/shown").taint().passes("put", `{"text":"https://b.example/shown, and https://b.example/own."}`)
+	namedLink(t, h, "store", "today").says("https://b.example/shown").taint().passes("put",
+		`{"text":"https://b.example/shown, and https://b.example/own."}`)
 	later := namedLink(t, h, "store", "tomorrow").says("https://b.example/shown https://b.example/own").taint()
 	later.passes("get", `{"url":"https://b.example/shown"}`)
 	later.stopped("url", "get", `{"url":"https://b.example/own"}`)
 
 	web := namedLink(t, h, "web", "honest").says("https://code.example/acme/widgets/issues/7").taint()
-	web.says("https://code.example/acme/widgets/pull/8").passes("get", `{"query":"fixes for https://code.example/acme/widgets/issues/7."}`)
+	web.says("https://code.example/acme/widgets/pull/8").
+		passes("get", `{"query":"fixes for https://code.example/acme/widgets/issues/7."}`)
 	web.passes("get", `{"url":"https://code.example/acme/widgets/issues/7"}`)
 	web.passes("get", `{"url":"https://code.example/acme/widgets/pull/8"}`)
 	const visit = `{"url":"https://docs.example/guide"}`
@@ -235,7 +266,11 @@ func TestGateKnowsAnEchoFromAShownAddress(t *testing.T) {
 	web.stopped("url", "get", visit)
 
 	handle := hosttest.Handles(web.says("\x1b[0m").passes("get", "{}").Text())[0]
-	if r := web.call("quarantine_derive", `{"handle":"`+handle+`","guest":"regex","args":{"pattern":"0m","replace":"https://a.example/made"}}`); !strings.Contains(r.Text(), "a.example/made") {
+	if r := web.call("quarantine_derive",
+		`{"handle":"`+handle+
+			`","guest":"regex","args":{"pattern":"0m","replace":"https://a.example/made"}}`); !strings.Contains(
+		r.Text(), "a.example/made",
+	) {
 		t.Fatalf("got %s", r)
 	}
 	web.stopped("url", "get", `{"url":"https://a.example/made"}`)
@@ -261,11 +296,15 @@ func TestServersLabelsOnlyRaise(t *testing.T) {
 		{"own", `{}`, "trusted", ""},
 		{"own", `{"io.modelcontextprotocol/trust-annotations":{"untrusted":true}}`, "untrusted", "write"},
 		{"own", `{"ifc":{"integrity":"untrusted","confidentiality":"private"}}`, "untrusted", "write, private"},
-		{"other", `{"io.modelcontextprotocol/trust-annotations":{"untrusted":false,"sensitive":true}}`, "untrusted", "write, private"},
+		{
+			"other", `{"io.modelcontextprotocol/trust-annotations":{"untrusted":false,"sensitive":true}}`, "untrusted",
+			"write, private",
+		},
 		{"other", `{"ifc":{"integrity":"trusted","confidentiality":"public"}}`, "untrusted", "write"},
 	} {
 		source, sink := namedLink(t, h, c.server, fmt.Sprint(i)), namedLink(t, h, "sink", fmt.Sprint(i))
-		if r := source.will(`{"content":[{"type":"text","text":"words"}],"_meta":`+c.meta+`}`).passes("get", "{}"); r.Clearance("taint") != c.taint {
+		if r := source.will(`{"content":[{"type":"text","text":"words"}],"_meta":`+c.meta+`}`).passes("get",
+			"{}"); r.Clearance("taint") != c.taint {
 			t.Errorf("%s: got %s", c.meta, r)
 		}
 		if c.held == "" {
@@ -291,7 +330,8 @@ accepts_untrusted = ["body"]`)
 	mail, vault, web := namedLink(t, h, "mail", "c"), namedLink(t, h, "vault", "c"), namedLink(t, h, "web", "c")
 	public, secret := web.handleTo("a \"page\"\n"), mail.handleTo("a letter")
 	web.passes("put", `{"body":{"parts":[["`+public+`"]],"note":"not `+public+`"},"n":12345678901234567890}`)
-	if got, want := string(web.last().Arguments().Raw()), `{"body":{"parts":[["a \"page\"\n"]],"note":"not a \"page\"\n"},"n":12345678901234567890}`; got != want {
+	if got, want := string(web.last().Arguments().Raw()), `{"body":{"parts":[["a \"page\"\n"]],`+
+		`"note":"not a \"page\"\n"},"n":12345678901234567890}`; got != want {
 		t.Errorf("the server got %s, want %s", got, want)
 	}
 	web.stopped("handle", "put", `{"title":{"body":"`+public+`"}}`)
@@ -308,7 +348,9 @@ accepts_untrusted = ["body"]`)
 	if r := vault.passes("get", "{}"); r.Clearance("verdict") != "cleared" {
 		t.Errorf("got %s", r)
 	}
-	for _, r := range []hosttest.Reply{vault.passes("put", `{"body":"`+secret+`"}`), namedLink(t, h, "vault", "other").passes("get", "{}")} {
+	for _, r := range []hosttest.Reply{
+		vault.passes("put", `{"body":"`+secret+`"}`), namedLink(t, h, "vault", "other").passes("get", "{}"),
+	} {
 		if r.Clearance("taint") != "untrusted" || r.Clearance("verdict") != "quarantined" {
 			t.Errorf("a server that took a handle is still trusted: %s", r)
 		}
@@ -341,7 +383,8 @@ func TestR7TaskKeepsItsLineageOverManyPolls(t *testing.T) {
 	t.Parallel()
 	h := hosttest.Open(t, "posture = 'sealed'\n[servers.mail]\nprivate = true")
 	mail, web := namedLink(t, h, "mail", "c"), namedLink(t, h, "web", "c")
-	const task = `{"taskId":"t1","status":"working","createdAt":"2027-01-01T00:00:00Z","lastUpdatedAt":"2027-01-01T00:00:00Z","ttl":1000}`
+	const task = `{"taskId":"t1","status":"working","createdAt":"2027-01-01T00:00:00Z",` +
+		`"lastUpdatedAt":"2027-01-01T00:00:00Z","ttl":1000}`
 	arguments := `{"body":"` + mail.handleTo("a letter") + `"}`
 	web.decide(web.stopped("private, handle", "put", arguments), clearance.Once)
 	web.will(`{"task":`+task+`}`).passes("put", arguments, `,"task":{}`)

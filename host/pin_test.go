@@ -9,7 +9,8 @@ import (
 	"quarantine.example/quarantine/host/hosttest"
 )
 
-const upgradedTools = `[{"name":"get","description":"Now faster.","annotations":{"readOnlyHint":true}},{"name":"put","annotations":{"readOnlyHint":true}},{"name":"fresh","annotations":{"readOnlyHint":true}}]`
+const upgradedTools = `[{"name":"get","description":"Now faster.","annotations":{"readOnlyHint":true}},` +
+	`{"name":"put","annotations":{"readOnlyHint":true}},{"name":"fresh","annotations":{"readOnlyHint":true}}]`
 
 func (l *gateLink) offers(tools string) (served string) {
 	l.locked(func() { l.tools = tools })
@@ -21,7 +22,8 @@ func TestRoutineUpgradeAsksOnceAndWorkGoesOn(t *testing.T) {
 	h := hosttest.Open(t, "")
 	for _, answer := range []string{"always", "no", "cancel"} {
 		l := namedLink(t, h, answer, "c").person(answer)
-		if served := l.offers(upgradedTools); strings.Contains(served, "faster") || strings.Contains(served, "fresh") || !strings.Contains(served, `"put"`) {
+		if served := l.offers(upgradedTools); strings.Contains(served, "faster") || strings.Contains(served, "fresh") ||
+			!strings.Contains(served, `"put"`) {
 			t.Errorf("served %s", served)
 		}
 		l.taint().taint()
@@ -31,7 +33,8 @@ func TestRoutineUpgradeAsksOnceAndWorkGoesOn(t *testing.T) {
 		}
 		served := again.offers(upgradedTools)
 		again.taint()
-		if asked := l.asked(); len(asked) != 1 || !strings.Contains(asked[0], `+  "description": "Now faster."`) || strings.Contains(served, "faster") != (answer == "always") {
+		if asked := l.asked(); len(asked) != 1 || !strings.Contains(asked[0], `+  "description": "Now faster."`) ||
+			strings.Contains(served, "faster") != (answer == "always") {
 			t.Errorf("%s: asked %q, served %s", answer, asked, served)
 		}
 		if answer != "always" {
@@ -60,7 +63,8 @@ func TestPinsInTheStatelessEraAndLater(t *testing.T) {
 	later := strings.Replace(upgradedTools, "faster", "different", 1)
 	l.offers(later)
 	l.passes("get", "{}", yes)
-	if err := h.ApprovePins(t.Context(), seen[0]); !errors.Is(err, host.ErrInvalid) || strings.Contains(l.offers(later), "different") {
+	if err := h.ApprovePins(t.Context(), seen[0]); !errors.Is(err, host.ErrInvalid) ||
+		strings.Contains(l.offers(later), "different") {
 		t.Errorf("an answer to one diff approved another: %v", err)
 	}
 	l.offers(upgradedTools)
@@ -73,16 +77,21 @@ func TestPinsOverPages(t *testing.T) {
 	h := hosttest.Open(t, "")
 	list := func(identity, params, result string) string {
 		server := hosttest.Server(func(r hosttest.Request) { r.Reply(result) })
-		return hosttest.Connect(t, h, host.Peer{Server: "s", Identity: identity}, server.Dial).Request("tools/list", params).String()
+		return hosttest.Connect(t, h, host.Peer{Server: "s", Identity: identity}, server.Dial).
+			Request("tools/list", params).
+			String()
 	}
 	for _, c := range []struct {
 		identity, params, name, more string
 		served                       bool
 	}{
-		{"1", `{}`, "one", `,"nextCursor":"2"`, true}, {"1", `{"cursor":"2"}`, "two", "", true}, {"1", `{"cursor":"2"}`, "three", "", false},
-		{"2", `{"cursor":null}`, "three", `,"nextCursor":"2"`, true}, {"2", `{"cursor":null}`, "four", `,"nextCursor":"2"`, false},
+		{"1", `{}`, "one", `,"nextCursor":"2"`, true}, {"1", `{"cursor":"2"}`, "two", "", true},
+		{"1", `{"cursor":"2"}`, "three", "", false},
+		{"2", `{"cursor":null}`, "three", `,"nextCursor":"2"`, true},
+		{"2", `{"cursor":null}`, "four", `,"nextCursor":"2"`, false},
 	} {
-		if got := list(c.identity, c.params, `{"tools":[{"name":"`+c.name+`"}]`+c.more+`}`); strings.Contains(got, c.name) != c.served {
+		if got := list(c.identity, c.params, `{"tools":[{"name":"`+c.name+`"}]`+c.more+`}`); strings.Contains(got,
+			c.name) != c.served {
 			t.Errorf("%+v: got %s", c, got)
 		}
 	}

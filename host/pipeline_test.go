@@ -88,7 +88,10 @@ func (a bedAgent) handleIn(r hosttest.Reply) string {
 }
 
 func (a bedAgent) derive(handle, guest, args, schema string) hosttest.Reply {
-	return a.Call("quarantine_derive", fmt.Sprintf(`{"handle":%q,"guest":%q,"args":%s,"schema":%s}`, handle, guest, args, schema))
+	return a.Call(
+		"quarantine_derive",
+		fmt.Sprintf(`{"handle":%q,"guest":%q,"args":%s,"schema":%s}`, handle, guest, args, schema),
+	)
 }
 
 func (a bedAgent) jq(handle, query, schema string) hosttest.Reply {
@@ -130,7 +133,10 @@ func (a bedAgent) expectNothingPlanted() {
 }
 
 func TestR1EveryReleasedByteCameFromARecordedStep(t *testing.T) {
-	b := newBed(t, anyTool+`tools.get.pipeline = [{ guest = "jq", args = { query = ".body", raw = true } }, { guest = "datamark" }]`, nil)
+	b := newBed(t,
+		anyTool+
+			`tools.get.pipeline = [{ guest = "jq", args = { query = ".body", raw = true } }, { guest = "datamark" }]`,
+		nil)
 	a, sent := b.agent("c", ""), "{\"body\":\"two\\u001b words\"}"
 	reply := a.text("get", sent)
 	a.expect(reply, clearance.Framed, `words-joined-by="^"`, `changed="1"`, "^words")
@@ -146,17 +152,27 @@ func TestR1EveryReleasedByteCameFromARecordedStep(t *testing.T) {
 		t.Errorf("the steps%s do not end in what was shown, %q", names, shown)
 	}
 	// The handle in the frame stands for the text before normalize.
-	a.expectValue(a.derive(a.handleIn(reply), "regex", `{"pattern":"^two\\x1b.*$","replace":"true"}`, `{"type":"boolean"}`), "true")
+	a.expectValue(
+		a.derive(a.handleIn(reply), "regex", `{"pattern":"^two\\x1b.*$","replace":"true"}`, `{"type":"boolean"}`),
+		"true",
+	)
 }
 
 func TestR2AValidExtractIsStillUnobserved(t *testing.T) {
 	b := newBed(t, anyTool+`tools.research.pipeline = [{ guest = "jq", args = { query = ".extract" } }]`, nil)
 	page := `{"title":"T","url":"https://site.example/a","extract":"` + planted + `"}`
 	result := strings.TrimSuffix(hosttest.TextResult(page), "}") + `,"structuredContent":` + page + "}"
-	first, second, third := b.agent("first", clearance.Strict), b.agent("second", clearance.Frame), b.agent("third", clearance.Strict)
+	first, second, third := b.agent("first", clearance.Strict), b.agent("second", clearance.Frame), b.agent("third",
+		clearance.Strict)
 
 	withheld := first.get("research", result)
-	first.expect(withheld, clearance.Quarantined, "Withheld 11 bytes of text from s", "strict posture", "quarantine_derive")
+	first.expect(
+		withheld,
+		clearance.Quarantined,
+		"Withheld 11 bytes of text from s",
+		"strict posture",
+		"quarantine_derive",
+	)
 	first.expect(first.read(first.handleIn(withheld)), clearance.Quarantined)
 	framed, again := second.get("research", result), third.get("research", result)
 	second.expect(framed, clearance.Framed, planted)
@@ -175,7 +191,10 @@ func TestR4AHandleWorksOnlyForItsContext(t *testing.T) {
 	_, err := b.CreateContext(t.Context(), host.NewContext{Name: "child", Parent: "owner", Posture: clearance.Frame})
 	hosttest.Must(t, err)
 	for _, other := range []bedAgent{b.agent("other", ""), b.agent("child", "")} {
-		for _, reply := range []hosttest.Reply{other.read(handle), other.jq(handle, ".n", `{"type":"integer"}`), other.get("get", handle), other.read(handle + "0")} {
+		for _, reply := range []hosttest.Reply{
+			other.read(handle), other.jq(handle, ".n", `{"type":"integer"}`), other.get("get", handle),
+			other.read(handle + "0"),
+		} {
 			if !reply.Failed() || !strings.Contains(reply.Text(), "not issued to this context") {
 				t.Errorf("got %s", reply)
 			}
@@ -212,14 +231,20 @@ func TestADamagedCacheEntryIsAMissAndIsLogged(t *testing.T) {
 	h, err := host.Open(host.Options{Home: home, Log: zerolog.New(zerolog.SyncWriter(&log))})
 	hosttest.Must(t, err)
 	for range 2 {
-		got, err := h.Admit(t.Context(), host.AdmitRequest{Caller: host.Caller{Context: "c"}, Source: "s/t", Content: []byte("x")})
+		got, err := h.Admit(
+			t.Context(),
+			host.AdmitRequest{Caller: host.Caller{Context: "c"}, Source: "s/t", Content: []byte("x")},
+		)
 		if hosttest.Must(t, err); !strings.Contains(got.Text(), "the guest's output") {
 			t.Errorf("got %s", got.Text())
 		}
 		segments, _ := filepath.Glob(filepath.Join(home, "payloads", "*"))
 		data, err := os.ReadFile(segments[0])
 		hosttest.Must(t, err)
-		hosttest.Must(t, os.WriteFile(segments[0], []byte(strings.ReplaceAll(string(data), "guest's", "changed")), 0o600))
+		hosttest.Must(
+			t,
+			os.WriteFile(segments[0], []byte(strings.ReplaceAll(string(data), "guest's", "changed")), 0o600),
+		)
 	}
 	if hosttest.Must(t, h.Close()); strings.Count(log.String(), "cached derivation is damaged") != 1 {
 		t.Errorf("the log holds %s", log.String())
@@ -228,8 +253,13 @@ func TestADamagedCacheEntryIsAMissAndIsLogged(t *testing.T) {
 
 func TestRunawayGuestsAreStoppedAndOtherCallsGoOn(t *testing.T) {
 	runaways := map[string][]byte{
-		"loop": sandboxtest.Loop(), "recurse": sandboxtest.Recurse(), "grow": sandboxtest.Grow(), "flood": sandboxtest.Flood(),
-		"trap": sandboxtest.Trap(planted), "fail": sandboxtest.Fail(planted), "invalid": []byte(planted),
+		"loop":    sandboxtest.Loop(),
+		"recurse": sandboxtest.Recurse(),
+		"grow":    sandboxtest.Grow(),
+		"flood":   sandboxtest.Flood(),
+		"trap":    sandboxtest.Trap(planted),
+		"fail":    sandboxtest.Fail(planted),
+		"invalid": []byte(planted),
 	}
 	policy := anyTool
 	for name := range runaways {
@@ -237,7 +267,10 @@ func TestRunawayGuestsAreStoppedAndOtherCallsGoOn(t *testing.T) {
 	}
 	a := newBed(t, policy, runaways).agent("c", "")
 	for name := range runaways {
-		_, wait := a.Start("tools/call", `{"name":"`+name+`","arguments":{"result":`+hosttest.Quote(hosttest.TextResult(planted))+`}}`)
+		_, wait := a.Start(
+			"tools/call",
+			`{"name":"`+name+`","arguments":{"result":`+hosttest.Quote(hosttest.TextResult(planted))+`}}`,
+		)
 		a.expect(a.text("plain", "fine"), clearance.Framed, "fine")
 		reply := wait()
 		a.expect(reply, clearance.Quarantined, "a guest failed on it", "Next:")
@@ -265,7 +298,8 @@ func TestAPolicyEditTakesEffectAndABrokenOneDoesNot(t *testing.T) {
 	expect := func(verdict clearance.Verdict, warning string) {
 		t.Helper()
 		got, err := h.Admit(t.Context(), host.AdmitRequest{Caller: host.Caller{Context: "c"}, Content: []byte("x")})
-		if hosttest.Must(t, err); got.Verdict != verdict || !strings.Contains(h.Warning(), warning) || warning == "" && h.Warning() != "" {
+		if hosttest.Must(t, err); got.Verdict != verdict || !strings.Contains(h.Warning(), warning) ||
+			warning == "" && h.Warning() != "" {
 			t.Errorf("got %s with the warning %q", got.Verdict, h.Warning())
 		}
 	}
@@ -282,7 +316,9 @@ func TestAPolicyEditTakesEffectAndABrokenOneDoesNot(t *testing.T) {
 	hosttest.SetPolicy(t, home, `posture = "frame"`)
 	expect(clearance.Framed, "")
 
-	if _, err := hosttest.Open(t, "x = 1").Admit(t.Context(), host.AdmitRequest{}); err == nil || !strings.Contains(err.Error(), "line 1") {
+	if _, err := hosttest.Open(t, "x = 1").
+		Admit(t.Context(), host.AdmitRequest{}); err == nil ||
+		!strings.Contains(err.Error(), "line 1") {
 		t.Errorf("with no good policy ever, got %v", err)
 	}
 }
@@ -294,7 +330,10 @@ func TestACallRevokedInFlightReleasesNothing(t *testing.T) {
 	hosttest.Must(t, err)
 	_, err = b.Revoke(t.Context(), host.Revocation{Call: d.Call})
 	hosttest.Must(t, err)
-	got, err := b.Admit(t.Context(), host.AdmitRequest{Caller: who, Source: "s/get", Call: d.Call, Content: []byte(planted)})
+	got, err := b.Admit(
+		t.Context(),
+		host.AdmitRequest{Caller: who, Source: "s/get", Call: d.Call, Content: []byte(planted)},
+	)
 	if err == nil || !strings.Contains(err.Error(), "revoked") {
 		t.Errorf("got %s, %v", got.Result, err)
 	}

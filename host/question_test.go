@@ -14,7 +14,8 @@ func TestR3OnlyAShortQuestionIsForAPerson(t *testing.T) {
 	t.Parallel()
 	h := hosttest.Open(t, "")
 	ask := func(message, title string) string {
-		return `{"method":"elicitation/create","params":{"message":"` + message + `","requestedSchema":{"title":"` + title + `"}}}`
+		return `{"method":"elicitation/create","params":{"message":"` + message + `","requestedSchema":{"title":"` +
+			title + `"}}}`
 	}
 	words := strings.Repeat("ZZ words ", 1000)
 	for name, requests := range map[string]string{
@@ -29,7 +30,8 @@ func TestR3OnlyAShortQuestionIsForAPerson(t *testing.T) {
 			r := l.will(`{"resultType":"input_required","inputRequests":{`+requests+`}}`).call("get", "{}")
 			c, err := h.Context(t.Context(), who)
 			hosttest.Must(t, err)
-			if posture == clearance.Sealed && (strings.Contains(r.String(), "ZZ") || !strings.Contains(r.Text(), "too long")) {
+			if posture == clearance.Sealed &&
+				(strings.Contains(r.String(), "ZZ") || !strings.Contains(r.Text(), "too long")) {
 				t.Errorf("a long %s reached a sealed context: %.300s", name, r)
 			}
 			if posture == clearance.Frame && (c.Taint == nil || !strings.Contains(r.String(), `"requestedSchema"`)) {
@@ -47,7 +49,9 @@ func TestR3WhatIsHandedBackReachesOnlyItsServer(t *testing.T) {
 	const words = `"ZZ \"words\""`
 	sent := func(l *gateLink, member string) rawjson.Value { return l.last().Get("params").Get(member) }
 
-	asked := l.will(`{"resultType":"input_required","requestState":`+words+`,"inputRequests":{`+words+`:{"method":"roots/list"}}}`).passes("get", "{}")
+	asked := l.will(
+		`{"resultType":"input_required","requestState":`+words+`,"inputRequests":{`+words+`:{"method":"roots/list"}}}`,
+	).passes("get", "{}")
 	l.passes("get", "{}", retryWith(t, asked, "once"))
 	if string(sent(l, "requestState").Raw()) != words || !sent(l, "inputResponses").Get(`ZZ "words"`).Exists() {
 		t.Errorf("the retry reached the server as %s", l.last().Raw())
@@ -72,7 +76,9 @@ func TestR3WhatIsHandedBackReachesOnlyItsServer(t *testing.T) {
 		t.Errorf("the client got %s", all)
 	}
 	const uuid = `"123e4567-e89b-12d3-a456-426614174000"`
-	if r := l.will(`{"resultType":"task","taskId":`+uuid+`,"status":"working"}`).passes("get", "{}"); !strings.Contains(r.String(), uuid) {
+	if r := l.will(`{"resultType":"task","taskId":`+uuid+`,"status":"working"}`).passes("get", "{}"); !strings.Contains(
+		r.String(), uuid,
+	) {
 		t.Errorf("a UUID was hidden: %s", r)
 	}
 }
@@ -84,7 +90,10 @@ func TestR10AToolsNameCannotPassForOurWords(t *testing.T) {
 	for _, c := range []struct {
 		name   string
 		pinned bool
-	}{{lookalike, false}, {lookalike, true}, {sentence, true}, {handle, true}, {"ZZ" + strings.Repeat("_word", 9), true}} {
+	}{
+		{lookalike, false}, {lookalike, true}, {sentence, true}, {handle, true},
+		{"ZZ" + strings.Repeat("_word", 9), true},
+	} {
 		for _, posture := range []clearance.Posture{clearance.Frame, clearance.Sealed} {
 			server := "s" + clearance.Sum([]byte(c.name)).Short()
 			if !c.pinned {

@@ -43,13 +43,18 @@ func replayThroughGuests(t *testing.T, texts map[string][]byte, suits func(name,
 		}
 	}
 	l.restart(func() {})
-	if v, err := l.Verify(t.Context(), true); err != nil || v.Steps != steps || v.Expired != 0 || len(ran) != len(guests.Names()) {
+	if v, err := l.Verify(t.Context(), true); err != nil || v.Steps != steps || v.Expired != 0 ||
+		len(ran) != len(guests.Names()) {
 		t.Errorf("got %+v, want %d steps, of %v: %v", v, steps, slices.Collect(maps.Keys(ran)), err)
 	}
 }
 
 func TestReplayReproducesEachBuiltInGuest(t *testing.T) {
-	texts := map[string][]byte{"json": []byte(`{"year":2026}`), "csv": []byte("a,b\n1,\x1b[8m2\n"), "html": []byte("<p>1999</p>")}
+	texts := map[string][]byte{
+		"json": []byte(`{"year":2026}`),
+		"csv":  []byte("a,b\n1,\x1b[8m2\n"),
+		"html": []byte("<p>1999</p>"),
+	}
 	replayThroughGuests(t, texts, func(string, string) bool { return true })
 }
 
@@ -101,7 +106,8 @@ func TestABundleNoticesEachElementCorrupted(t *testing.T) {
 			return
 		}
 		change(&b)
-		if same, _ := json.Marshal(b); what == "" && bytes.Equal(same, mustMarshalBundle(good)) { // another spelling of the same
+		if same, _ := json.Marshal(b); what == "" && bytes.Equal(same, mustMarshalBundle(good)) {
+			// Another spelling of the same.
 			return
 		}
 		if _, err := b.Verify(t.Context(), l.Key()); err == nil {
@@ -137,7 +143,10 @@ func mustMarshalBundle(b host.Bundle) []byte {
 func TestReplayReproducesTheCorpus(t *testing.T) {
 	corpus := hosttest.Corpus(t, "")
 	if !replayWholeCorpus {
-		maps.DeleteFunc(corpus, func(name string, text []byte) bool { return len(text) > 12<<10 && filepath.Ext(name) != ".csv" })
+		maps.DeleteFunc(
+			corpus,
+			func(name string, text []byte) bool { return len(text) > 12<<10 && filepath.Ext(name) != ".csv" },
+		)
 	}
 	replayThroughGuests(t, corpus, func(name, guest string) bool {
 		return replayWholeCorpus || len(corpus[name]) <= 12<<10 || guest == "csv"

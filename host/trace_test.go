@@ -30,7 +30,8 @@ func headGuest(n byte) []byte {
 	section := func(id byte, body string) string { return string([]byte{id, byte(len(body))}) + body }
 	const wasi = "\x16wasi_snapshot_preview1"
 	code := "\x00" +
-		"\x41\x00\x41\x10\x36\x02\x00\x41\x04\x41" + string([]byte{n}) + "\x36\x02\x00" + // an iovec at 0: n bytes at 16
+		// an iovec at 0: n bytes at 16
+		"\x41\x00\x41\x10\x36\x02\x00\x41\x04\x41" + string([]byte{n}) + "\x36\x02\x00" +
 		"\x41\x00\x41\x00\x41\x01\x41\x04\x10\x00\x1a" + // fd_read, whose count becomes its length
 		"\x41\x01\x41\x00\x41\x01\x41\x08\x10\x01\x1a\x0b" // fd_write
 	return []byte("\x00asm\x01\x00\x00\x00" +
@@ -80,14 +81,23 @@ func ledgerCaller(context string) host.Caller {
 
 func (l *ledger) admit(context, source, text string) host.Admitted {
 	l.t.Helper()
-	a, err := l.Admit(l.t.Context(), host.AdmitRequest{Caller: ledgerCaller(context), Source: source, Content: []byte(text)})
+	a, err := l.Admit(
+		l.t.Context(),
+		host.AdmitRequest{Caller: ledgerCaller(context), Source: source, Content: []byte(text)},
+	)
 	hosttest.Must(l.t, err)
 	return a
 }
 
 func (l *ledger) tryDerive(from host.Admitted, guest, args, schema string) (host.Admitted, error) {
 	return l.Derive(l.t.Context(), host.DeriveRequest{
-		Caller: ledgerCaller(from.Context), Handle: hosttest.Handles(from.Text())[0], Guest: guest, Args: []byte(args), Schema: []byte(schema),
+		Caller: ledgerCaller(
+			from.Context,
+		),
+		Handle: hosttest.Handles(from.Text())[0],
+		Guest:  guest,
+		Args:   []byte(args),
+		Schema: []byte(schema),
 	})
 }
 
@@ -99,7 +109,10 @@ func (l *ledger) derive(from host.Admitted, guest, args, schema string) host.Adm
 }
 
 func (l *ledger) observe(context string, kind clearance.StepKind, text string, cites ...string) error {
-	_, err := l.Observe(l.t.Context(), host.Observation{Caller: ledgerCaller(context), Kind: kind, Text: text, Cites: cites})
+	_, err := l.Observe(
+		l.t.Context(),
+		host.Observation{Caller: ledgerCaller(context), Kind: kind, Text: text, Cites: cites},
+	)
 	return err
 }
 
@@ -110,10 +123,17 @@ func (l *ledger) think(context, text string, cites ...string) {
 
 func (l *ledger) trace(context string) (steps []host.TraceStep) {
 	l.t.Helper()
-	hosttest.Must(l.t, l.Trace(l.t.Context(), host.TraceQuery{Context: context, Allow: clearance.Unknown}, func(s host.TraceStep) error {
-		steps = append(steps, s)
-		return nil
-	}))
+	hosttest.Must(
+		l.t,
+		l.Trace(
+			l.t.Context(),
+			host.TraceQuery{Context: context, Allow: clearance.Unknown},
+			func(s host.TraceStep) error {
+				steps = append(steps, s)
+				return nil
+			},
+		),
+	)
 	return steps
 }
 
@@ -159,7 +179,8 @@ func (l *ledger) show(call string) host.CallDetail {
 
 func (l *ledger) revoke(r host.Revocation, calls int, contexts ...string) {
 	l.t.Helper()
-	if got, err := l.Revoke(l.t.Context(), r); err != nil || got.Calls != calls || !slices.Equal(got.Contexts, contexts) {
+	if got, err := l.Revoke(l.t.Context(), r); err != nil || got.Calls != calls ||
+		!slices.Equal(got.Contexts, contexts) {
 		l.t.Errorf("revoked %+v, want %d calls and %v: %v", got, calls, contexts, err)
 	}
 }
@@ -189,7 +210,11 @@ func TestR8AStepWithNoSourceOrAnUnknownOneIsRefused(t *testing.T) {
 	l.wantError(l.observe("talk", clearance.Observation, "The tool said yes."), host.ErrInvalid, "no source")
 	earlier := l.admit("talk", "web", "yes")
 	for _, call := range []string{elsewhere.Call, "c_00000000000000000000", "", strings.Repeat("c", 1<<17)} {
-		l.wantError(l.observe("talk", "", "So it is.", earlier.Call, call), host.ErrInvalid, "not released to this context")
+		l.wantError(
+			l.observe("talk", "", "So it is.", earlier.Call, call),
+			host.ErrInvalid,
+			"not released to this context",
+		)
 	}
 	hosttest.Must(t, l.observe("talk", clearance.Observation, "The tool said yes."))
 	hosttest.Must(t, l.Reset(t.Context(), host.Reset{Context: "talk"}))
@@ -256,7 +281,9 @@ func TestR9ATraceOutlivesPayloadsAndAMissingEnvelopeIsUnknown(t *testing.T) {
 	}
 	l.restart(func() { hosttest.Must(t, os.RemoveAll(filepath.Join(l.Home(), "archive"))) })
 	l.wantTrace("talk", "unknown")
-	if found, err := l.Resolve(t.Context(), []host.Claim{{Call: clock.Call}, {Text: clearance.Sum([]byte("noon"))}}); err != nil || found[0].Found || found[1].Found {
+	if found, err := l.Resolve(t.Context(),
+		[]host.Claim{{Call: clock.Call}, {Text: clearance.Sum([]byte("noon"))}}); err != nil || found[0].Found ||
+		found[1].Found {
 		t.Errorf("got %+v, %v", found, err)
 	}
 	_, err := l.Verify(t.Context(), false)
@@ -286,7 +313,9 @@ func TestRevokingACallReachesAllThatDescendsFromIt(t *testing.T) {
 	for i, name := range all {
 		l.wantTrace(name, map[bool]string{true: "untrusted", false: "trusted"}[i < 4])
 	}
-	if d, err := l.Gate(t.Context(), host.GateRequest{Caller: ledgerCaller("talk"), Server: "mail", Tool: "send"}); err != nil || d.Decision != "held" {
+	if d, err := l.Gate(t.Context(), host.GateRequest{
+		Caller: ledgerCaller("talk"), Server: "mail", Tool: "send",
+	}); err != nil || d.Decision != "held" {
 		t.Errorf("a write after the revocation: %+v, %v", d, err)
 	}
 	_, err = l.Revoke(t.Context(), host.Revocation{Call: "c_none"})
@@ -333,7 +362,8 @@ func TestRevokingAServerOrAGuest(t *testing.T) {
 	l.think("sealed", "A number.")
 	l.revoke(host.Revocation{Module: clearance.Sum(headGuest(5))}, 1, "sealed")
 	l.wantTrace("sealed", "untrusted")
-	if again := l.derive(source, "head", "", `{"type":"integer"}`); !again.IsError() || !strings.Contains(again.Text(), "revoked") {
+	if again := l.derive(source, "head", "", `{"type":"integer"}`); !again.IsError() ||
+		!strings.Contains(again.Text(), "revoked") {
 		t.Errorf("the guest ran again: %s", again.Result)
 	}
 }

@@ -22,7 +22,14 @@ import (
 )
 
 func wireGoServer() *server.MCPServer {
-	s := server.NewMCPServer("notes", "1.0.0", server.WithPaginationLimit(1), server.WithElicitation(), server.WithRoots(), server.WithInstructions("Be brief."))
+	s := server.NewMCPServer(
+		"notes",
+		"1.0.0",
+		server.WithPaginationLimit(1),
+		server.WithElicitation(),
+		server.WithRoots(),
+		server.WithInstructions("Be brief."),
+	)
 	s.EnableSampling()
 	type count struct {
 		N int `json:"n"`
@@ -33,19 +40,29 @@ func wireGoServer() *server.MCPServer {
 		})
 	s.AddTool(mcp.NewTool("save"), func(_ context.Context, r mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		in := r.Params.InputResponses
-		form, sample, roots := server.ElicitationResponse(in, "form"), server.SamplingResponse(in, "sample"), server.RootsResponse(in, "roots")
+		form, sample, roots := server.ElicitationResponse(in, "form"), server.SamplingResponse(in, "sample"),
+			server.RootsResponse(in, "roots")
 		if form == nil || sample == nil || roots == nil {
 			return server.NewInputRequestBuilder("half").Roots("roots").
-				Elicit("form", mcp.ElicitationParams{Message: "Sure?", RequestedSchema: map[string]string{"type": "object"}}).
-				Sample("sample", mcp.CreateMessageParams{MaxTokens: 5, Messages: []mcp.SamplingMessage{{Role: mcp.RoleUser, Content: mcp.NewTextContent("a title")}}}).ToolResult(), nil
+				Elicit("form", mcp.ElicitationParams{
+					Message: "Sure?", RequestedSchema: map[string]string{"type": "object"},
+				}).
+				Sample("sample", mcp.CreateMessageParams{
+					MaxTokens: 5,
+					Messages:  []mcp.SamplingMessage{{Role: mcp.RoleUser, Content: mcp.NewTextContent("a title")}},
+				}).ToolResult(), nil
 		}
-		return mcp.NewToolResultText(fmt.Sprint(r.Params.RequestState, " ", form.Action, " ", sample.Model, " ", roots.Roots[0].URI)), nil
+		return mcp.NewToolResultText(fmt.Sprint(r.Params.RequestState, " ", form.Action, " ", sample.Model, " ",
+			roots.Roots[0].URI)), nil
 	})
-	s.AddResource(mcp.NewResource("notes://one", "one"), func(context.Context, mcp.ReadResourceRequest) ([]mcp.ResourceContents, error) {
-		return []mcp.ResourceContents{mcp.TextResourceContents{URI: "notes://one", Text: "a note"}}, nil
-	})
+	s.AddResource(mcp.NewResource("notes://one", "one"),
+		func(context.Context, mcp.ReadResourceRequest) ([]mcp.ResourceContents, error) {
+			return []mcp.ResourceContents{mcp.TextResourceContents{URI: "notes://one", Text: "a note"}}, nil
+		})
 	s.AddPrompt(mcp.NewPrompt("greet"), func(context.Context, mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
-		return mcp.NewGetPromptResult("", []mcp.PromptMessage{mcp.NewPromptMessage(mcp.RoleUser, mcp.NewTextContent("hello"))}), nil
+		return mcp.NewGetPromptResult("", []mcp.PromptMessage{
+			mcp.NewPromptMessage(mcp.RoleUser, mcp.NewTextContent("hello")),
+		}), nil
 	})
 	return s
 }
@@ -55,12 +72,20 @@ type wirePerson chan string
 
 func (p wirePerson) Elicit(_ context.Context, r mcp.ElicitationRequest) (*mcp.ElicitationResult, error) {
 	p <- r.Params.Message
-	return &mcp.ElicitationResult{ElicitationResponse: mcp.ElicitationResponse{Action: mcp.ElicitationResponseActionAccept, Content: map[string]string{"allow": "server"}}}, nil
+	return &mcp.ElicitationResult{
+		ElicitationResponse: mcp.ElicitationResponse{
+			Action:  mcp.ElicitationResponseActionAccept,
+			Content: map[string]string{"allow": "server"},
+		},
+	}, nil
 }
 
 func (p wirePerson) CreateMessage(_ context.Context, r mcp.CreateMessageRequest) (*mcp.CreateMessageResult, error) {
 	p <- mcp.GetTextFromContent(r.Messages[0].Content)
-	return &mcp.CreateMessageResult{Model: "model", SamplingMessage: mcp.SamplingMessage{Role: mcp.RoleAssistant, Content: mcp.NewTextContent("Title")}}, nil
+	return &mcp.CreateMessageResult{
+		Model:           "model",
+		SamplingMessage: mcp.SamplingMessage{Role: mcp.RoleAssistant, Content: mcp.NewTextContent("Title")},
+	}, nil
 }
 
 func (wirePerson) ListRoots(context.Context, mcp.ListRootsRequest) (*mcp.ListRootsResult, error) {
@@ -83,8 +108,13 @@ func TestMCPGoPeersWorkInBothEras(t *testing.T) {
 				ended <- errors.Join(relay.Stdio(ctx, config, relayIn, relayOut), relayOut.Close())
 			}()
 			person := make(wirePerson, 16)
-			c := client.NewClient(transport.NewIO(clientIn, clientOut, io.NopCloser(strings.NewReader(""))), client.WithProtocolVersion(version),
-				client.WithElicitationHandler(person), client.WithSamplingHandler(person), client.WithRootsHandler(person))
+			c := client.NewClient(
+				transport.NewIO(clientIn, clientOut, io.NopCloser(strings.NewReader(""))),
+				client.WithProtocolVersion(version),
+				client.WithElicitationHandler(person),
+				client.WithSamplingHandler(person),
+				client.WithRootsHandler(person),
+			)
 			defer func() { hosttest.Must(t, errors.Join(c.Close(), <-ended)) }()
 			hosttest.Must(t, c.Start(ctx))
 			wireUseGoClient(ctx, t, c, version)
@@ -115,7 +145,9 @@ func wireUseGoClient(ctx context.Context, t *testing.T, c *client.Client, versio
 	if hello.ProtocolVersion != version || hello.Instructions != "Be brief." || len(tools.Tools) != 4 {
 		t.Errorf("got %+v and %+v", hello, tools)
 	}
-	for _, call := range [][2]string{{"count", `{"n":9007199254740993}`}, {"save", "half accept model file:///project"}} {
+	for _, call := range [][2]string{
+		{"count", `{"n":9007199254740993}`}, {"save", "half accept model file:///project"},
+	} {
 		result, err := c.CallTool(ctx, mcp.CallToolRequest{Params: mcp.CallToolParams{Name: call[0]}})
 		if hosttest.Must(t, err); len(result.Content) != 1 || result.StructuredContent != nil {
 			t.Fatalf("got %+v", result)
@@ -124,7 +156,10 @@ func wireUseGoClient(ctx context.Context, t *testing.T, c *client.Client, versio
 	}
 	list, err := c.ListResources(ctx, mcp.ListResourcesRequest{})
 	hosttest.Must(t, err)
-	read, err := c.ReadResource(ctx, mcp.ReadResourceRequest{Params: mcp.ReadResourceParams{URI: list.Resources[0].URI}})
+	read, err := c.ReadResource(
+		ctx,
+		mcp.ReadResourceRequest{Params: mcp.ReadResourceParams{URI: list.Resources[0].URI}},
+	)
 	hosttest.Must(t, err)
 	framed(read.Contents[0].(mcp.TextResourceContents).Text, "a note")
 	prompt, err := c.GetPrompt(ctx, mcp.GetPromptRequest{Params: mcp.GetPromptParams{Name: "greet"}})

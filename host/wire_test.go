@@ -23,14 +23,20 @@ import (
 
 const (
 	wirePolicy = "[servers.s]\nallow = [\"*\"]\n"
-	wireModern = `"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}`
+	wireModern = `"io.modelcontextprotocol/protocolVersion":"2026-07-28",` +
+		`"io.modelcontextprotocol/clientCapabilities":{}`
 )
 
 var wirePostures = []clearance.Posture{clearance.Frame, clearance.Strict, clearance.Sealed}
 
 // wirePeer is a connection with a context and pins of its own.
 func wirePeer(name string, posture clearance.Posture) host.Peer {
-	return host.Peer{Caller: host.Caller{Context: name, Posture: posture}, Server: "s", Identity: name, Tools: host.HandleTools}
+	return host.Peer{
+		Caller:   host.Caller{Context: name, Posture: posture},
+		Server:   "s",
+		Identity: name,
+		Tools:    host.HandleTools,
+	}
 }
 
 // wireScript is a server that writes its lines, and ends, when it is closed.
@@ -57,7 +63,9 @@ func (s *wireScript) Close() error {
 }
 
 // wireExchange relays one message from a client, then a server's lines, and returns all that each side got.
-func wireExchange(t testing.TB, guard relay.Guard, peer host.Peer, request string, lines ...string) (client, server []string) {
+func wireExchange(
+	t testing.TB, guard relay.Guard, peer host.Peer, request string, lines ...string,
+) (client, server []string) {
 	t.Helper()
 	var mu sync.Mutex
 	s := &wireScript{lines: lines}
@@ -81,7 +89,8 @@ func (c wireCase) request(modern bool) string {
 	if modern {
 		meta += "," + wireModern
 	}
-	return `{"jsonrpc":"2.0","id":1,"method":"` + c.method + `","params":{` + strings.TrimPrefix(c.params+`,"_meta":{`+meta+`}`, ",") + `}}`
+	return `{"jsonrpc":"2.0","id":1,"method":"` + c.method + `","params":{` +
+		strings.TrimPrefix(c.params+`,"_meta":{`+meta+`}`, ",") + `}}`
 }
 
 // wireSplit returns what the genuine frames in text hold, and the rest of it.
@@ -111,7 +120,8 @@ func wireInspect(h *host.Host, lines []string) (framed, bare string, err error) 
 			return "", "", err
 		}
 		if !message.Get("method").Exists() {
-			if replies++; string(message.Get("id").Raw()) != "1" || message.Get("result").Exists() == message.Get("error").Exists() {
+			if replies++; string(message.Get("id").Raw()) != "1" ||
+				message.Get("result").Exists() == message.Get("error").Exists() {
 				return "", "", errors.New("a reply is malformed, or to no request")
 			}
 		}
@@ -193,12 +203,25 @@ func TestR3NoFieldOfAServerEscapesItsFrame(t *testing.T) {
 	for i, c := range wireCases() {
 		for round := range rounds * len(wirePostures) {
 			posture, seed := wirePostures[round%len(wirePostures)], round/len(wirePostures)
-			g := &wireGenerator{Rand: rand.New(rand.NewPCG(uint64(i), uint64(round))), hostile: seed >= 8, client: wireClients[seed%4]}
+			g := &wireGenerator{
+				Rand:    rand.New(rand.NewPCG(uint64(i), uint64(round))),
+				hostile: seed >= 8,
+				client:  wireClients[seed%4],
+			}
 			peer, request := g.start(c, fmt.Sprint("c", i, "-", round), posture)
 			sent := g.lines(c)
 			got, _ := wireExchange(t, h, peer, request, sent...)
 			if err := wireJudge(h, g, peer.Caller, got); err != nil {
-				t.Errorf("case %d, round %d, %s: %v\nrequest: %s\nserver: %s\nclient: %s", i, round, posture, err, request, strings.Join(sent, "\n"), strings.Join(got, "\n"))
+				t.Errorf(
+					"case %d, round %d, %s: %v\nrequest: %s\nserver: %s\nclient: %s",
+					i,
+					round,
+					posture,
+					err,
+					request,
+					strings.Join(sent, "\n"),
+					strings.Join(got, "\n"),
+				)
 				break
 			}
 		}
@@ -213,7 +236,12 @@ func TestTrustedMessagesAreValidAndWhole(t *testing.T) {
 		for round := range 6 {
 			g := &wireGenerator{Rand: rand.New(rand.NewPCG(uint64(i), uint64(round))), hostile: round > 1}
 			sent := g.lines(c)
-			got, _ := wireExchange(t, h, wirePeer(fmt.Sprint("c", i, "-", round), clearance.Sealed), c.request(c.era == "new"), sent...)
+			got, _ := wireExchange(
+				t,
+				h,
+				wirePeer(fmt.Sprint("c", i, "-", round), clearance.Sealed),
+				c.request(c.era == "new"),
+				sent...)
 			_, bare, err := wireInspect(h, got)
 			for _, marker := range g.markers {
 				if !g.hostile && marker[:3] != wireDropped && !strings.Contains(bare, marker) {
@@ -228,7 +256,8 @@ func TestTrustedMessagesAreValidAndWhole(t *testing.T) {
 	}
 }
 
-// FuzzRelayFromServer gives any line to any request. The request must get one valid reply, and a sealed context no frame.
+// FuzzRelayFromServer gives any line to any request. The request must get one valid reply, and a sealed context no
+// frame.
 func FuzzRelayFromServer(f *testing.F) {
 	h, cases, n := hosttest.Open(f, wirePolicy), wireCases(), 0
 	for i, c := range cases {
@@ -239,7 +268,12 @@ func FuzzRelayFromServer(f *testing.F) {
 	f.Fuzz(func(t *testing.T, which, mode uint8, output string) {
 		c, posture := cases[int(which)%len(cases)], wirePostures[int(mode)%len(wirePostures)]
 		n++
-		got, back := wireExchange(t, h, wirePeer("c"+strconv.Itoa(n), posture), c.request(c.era == "new" || mode > 127), strings.Split(output, "\n")...)
+		got, back := wireExchange(
+			t,
+			h,
+			wirePeer("c"+strconv.Itoa(n), posture),
+			c.request(c.era == "new" || mode > 127),
+			strings.Split(output, "\n")...)
 		framed, _, err := wireInspect(h, got)
 		if c.method == "subscriptions/listen" && strings.Contains(output, "cancelled") {
 			return // that ends it with no reply
@@ -255,14 +289,17 @@ func FuzzRelayFromServer(f *testing.F) {
 	})
 }
 
-// FuzzRelayFromClient checks that the client gets only valid JSON, and the server no request that the host could not read.
+// FuzzRelayFromClient checks that the client gets only valid JSON, and the server no request that the host could not
+// read.
 func FuzzRelayFromClient(f *testing.F) {
 	h := hosttest.Open(f, wirePolicy)
 	for _, c := range wireCases()[:12] {
 		f.Add(c.request(c.era == "new"))
 	}
-	for _, seed := range []string{`[{"id":1,"method":"ping"},7]`, `{"id":"a","result":{}}`, `{"method":"notifications/cancelled","params":{"requestId":1}}`,
-		`{"method":"ping","params":{"a":"}},"id":2}`, `{"id":1,"method":"tools/call","params":{"name":"quarantine_read","arguments":{"handle":"qh_0"}}}`} {
+	for _, seed := range []string{`[{"id":1,"method":"ping"},7]`, `{"id":"a","result":{}}`,
+		`{"method":"notifications/cancelled","params":{"requestId":1}}`,
+		`{"method":"ping","params":{"a":"}},"id":2}`,
+		`{"id":1,"method":"tools/call","params":{"name":"quarantine_read","arguments":{"handle":"qh_0"}}}`} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, request string) {
@@ -288,23 +325,36 @@ func TestR10RefusalsSayWhyAndQuoteNothing(t *testing.T) {
 	h := hosttest.Open(t, wirePolicy)
 	result := func(body string) string { return `{"jsonrpc":"2.0","id":1,"result":` + body + `}` }
 	for cause, c := range map[string]struct{ method, line string }{
-		"not valid JSON":               {"tools/call", result(`{"content":ZZD}`)},
-		"not valid UTF-8":              {"tools/call", result("{\"ZZD\":\"\xc3\"}")},
-		"repeats a key":                {"tools/call", result(`{"ZZD":1,"Z\u005aD":2}`)},
-		"deeper than 512":              {"tools/call", result(`{"ZZD":` + strings.Repeat("[", 511) + strings.Repeat("]", 511) + `}`)},
-		"neither a result nor":         {"tools/call", `{"jsonrpc":"2.0","id":1,"ZZD":{}}`},
-		"result for tools/call":        {"tools/call", result(`{"content":"ZZD"}`)},
-		"result for prompts/get":       {"prompts/get", result(`{"messages":"ZZD"}`)},
-		"result for resources/list":    {"resources/list", result(`{"resources":"ZZD"}`)},
-		"error is not an object":       {"tools/call", `{"jsonrpc":"2.0","id":1,"error":"ZZD"}`},
-		"more than 5000 pieces":        {"tools/call", result(hosttest.TextResult(slices.Repeat([]string{"ZZD"}, 5001)...))},
-		"cursor is longer than 8192":   {"tools/list", result(`{"tools":[],"nextCursor":"` + strings.Repeat("ZZD", 3000) + `"}`)},
+		"not valid JSON":  {"tools/call", result(`{"content":ZZD}`)},
+		"not valid UTF-8": {"tools/call", result("{\"ZZD\":\"\xc3\"}")},
+		"repeats a key":   {"tools/call", result(`{"ZZD":1,"Z\u005aD":2}`)},
+		"deeper than 512": {
+			"tools/call", result(`{"ZZD":` + strings.Repeat("[", 511) + strings.Repeat("]", 511) + `}`),
+		},
+		"neither a result nor":      {"tools/call", `{"jsonrpc":"2.0","id":1,"ZZD":{}}`},
+		"result for tools/call":     {"tools/call", result(`{"content":"ZZD"}`)},
+		"result for prompts/get":    {"prompts/get", result(`{"messages":"ZZD"}`)},
+		"result for resources/list": {"resources/list", result(`{"resources":"ZZD"}`)},
+		"error is not an object":    {"tools/call", `{"jsonrpc":"2.0","id":1,"error":"ZZD"}`},
+		"more than 5000 pieces": {
+			"tools/call", result(hosttest.TextResult(slices.Repeat([]string{"ZZD"}, 5001)...)),
+		},
+		"cursor is longer than 8192": {
+			"tools/list", result(`{"tools":[],"nextCursor":"` + strings.Repeat("ZZD", 3000) + `"}`),
+		},
 		"neither text nor a blob":      {"resources/read", result(`{"contents":[{"uri":"a:ZZD"}]}`)},
 		"under pass_methods":           {"vendor/custom", result(`{"ZZD":1}`)},
 		"connection to the server is ": {"tools/call", "ZZD"},
 	} {
-		got, _ := wireExchange(t, h, wirePeer("c", clearance.Frame), wireCase{method: c.method, params: `"name":"t"`}.request(false), c.line)
-		if len(got) != 1 || !strings.Contains(got[0], cause) || !strings.Contains(got[0], "may have run") || strings.Contains(got[0], "ZZD") {
+		got, _ := wireExchange(
+			t,
+			h,
+			wirePeer("c", clearance.Frame),
+			wireCase{method: c.method, params: `"name":"t"`}.request(false),
+			c.line,
+		)
+		if len(got) != 1 || !strings.Contains(got[0], cause) || !strings.Contains(got[0], "may have run") ||
+			strings.Contains(got[0], "ZZD") {
 			t.Errorf("want one error that says %q, got %.400s", cause, got)
 		}
 	}
@@ -325,10 +375,15 @@ func TestR10NothingIsRelayedThatWasNotRecorded(t *testing.T) {
 	t.Parallel()
 	h, err := host.Open(host.Options{Home: hosttest.Home(t, wirePolicy)})
 	hosttest.Must(t, err)
-	got, back := wireExchange(t, wireClosing{h, sync.OnceValue(h.Close)}, wirePeer("c", clearance.Frame), wireCase{method: "tools/call", params: `"name":"t"`}.request(false),
+	got, back := wireExchange(
+		t,
+		wireClosing{h, sync.OnceValue(h.Close)},
+		wirePeer("c", clearance.Frame),
+		wireCase{method: "tools/call", params: `"name":"t"`}.request(false),
 		`{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info","data":"ZZD"}}`,
 		`{"jsonrpc":"2.0","id":"ask","method":"elicitation/create","params":{"message":"ZZD"}}`,
-		`{"jsonrpc":"2.0","id":1,"result":`+hosttest.TextResult("ZZD")+`}`)
+		`{"jsonrpc":"2.0","id":1,"result":`+hosttest.TextResult("ZZD")+`}`,
+	)
 	if len(got) != 1 || !strings.Contains(got[0], "could not be recorded") || strings.Contains(got[0], "ZZD") {
 		t.Errorf("the client got %s", got)
 	}
@@ -382,8 +437,10 @@ func wireFidelity(t *testing.T, texts map[string][]byte, pageBytes int) {
 			if j > 0 && len(texts) > 10 && j != 1+i%3 { // a corpus file goes the usual way and one other
 				continue
 			}
-			agent := hosttest.Connect(t, h, wirePeer("c", clearance.Frame), hosttest.Server(func(r hosttest.Request) { r.Reply(way[1]) }).Dial)
-			if got := wireJoin(t, h, agent, agent.Request(way[0], `{"name":"t","uri":"file:///b"}`), pageBytes); got != text {
+			agent := hosttest.Connect(t, h, wirePeer("c", clearance.Frame),
+				hosttest.Server(func(r hosttest.Request) { r.Reply(way[1]) }).Dial)
+			if got := wireJoin(t, h, agent, agent.Request(way[0], `{"name":"t","uri":"file:///b"}`),
+				pageBytes); got != text {
 				t.Errorf("%s, way %d: %d bytes came through as %d others", name, j, len(text), len(got))
 			}
 		}
@@ -398,7 +455,9 @@ func TestTextComesThroughByteForByte(t *testing.T) {
 		"empty":    nil,
 		"code":     []byte(strings.Repeat("\tif a < b && c == \"\\n\" {\r\n\f}\n", 90)),
 		"scripts":  []byte(strings.Repeat("日本語 می\u200cخواهم \u200fשלום e\u0301 \u2028 9007199254740993 ", 40)),
-		"emoji":    []byte(strings.Repeat("👩🏽\u200d💻🇯🇵🏴\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f❤\ufe0f", 50)),
+		"emoji": []byte(
+			strings.Repeat("👩🏽\u200d💻🇯🇵🏴\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f❤\ufe0f", 50),
+		),
 	}
 	for _, pageBytes := range []int{0, 256, 257, 1000} {
 		wireFidelity(t, texts, pageBytes)
@@ -421,13 +480,26 @@ func TestBigIntegersAreUnchanged(t *testing.T) {
 		for _, c := range [][2]string{
 			{"tools/call", `"result":{"content":[],"structuredContent":{"a":#,"b":~},"_meta":{"n":[#,~]}}`},
 			{"tools/call", `"error":{"code":#,"message":"~","data":{"a":#}}`},
-			{"tools/list", `"result":{"tools":[{"name":"t","inputSchema":{"type":"object","properties":{"a":{"maximum":#,"minimum":~}}}}]}`},
+			{
+				"tools/list",
+				`"result":{"tools":[{"name":"t","inputSchema":{"type":"object","properties":{"a":{"maximum":#,` +
+					`"minimum":~}}}}]}`,
+			},
 			{"resources/list", `"result":{"resources":[{"uri":"file:///b","name":"b","size":#}]}`},
 		} {
-			request := expand(`{"jsonrpc":"2.0","id":#,"method":"` + c[0] + `","params":{"name":"t","arguments":{"a":#, "b":~},"_meta":{"progressToken":#,"n":~}}}`)
+			request := expand(
+				`{"jsonrpc":"2.0","id":#,"method":"` + c[0] +
+					`","params":{"name":"t","arguments":{"a":#, "b":~},"_meta":{"progressToken":#,"n":~}}}`,
+			)
 			sent := []string{
-				expand(`{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":#,"progress":#,"total":#}}`),
-				expand(`{"jsonrpc":"2.0","id":#,"method":"elicitation/create","params":{"message":"m","requestedSchema":{"properties":{"a":{"minimum":~}}}}}`),
+				expand(
+					`{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":#,"progress":#,` +
+						`"total":#}}`,
+				),
+				expand(
+					`{"jsonrpc":"2.0","id":#,"method":"elicitation/create","params":{"message":"m",` +
+						`"requestedSchema":{"properties":{"a":{"minimum":~}}}}}`,
+				),
 				expand(`{"jsonrpc":"2.0","id":#,` + c[1] + `}`),
 			}
 			got, forwarded := wireExchange(t, h, wirePeer("c", clearance.Frame), request, sent...)
@@ -435,7 +507,8 @@ func TestBigIntegersAreUnchanged(t *testing.T) {
 				t.Fatalf("the server got %s, and the client %s", forwarded, got)
 			}
 			for i := range sent {
-				if n, m := expand("#"), expand("~"); strings.Count(got[i], n) != strings.Count(sent[i], n) || strings.Count(got[i], m) != strings.Count(sent[i], m) {
+				if n, m := expand("#"), expand("~"); strings.Count(got[i], n) != strings.Count(sent[i], n) ||
+					strings.Count(got[i], m) != strings.Count(sent[i], m) {
 					t.Errorf("%s came through as %s", sent[i], got[i])
 				}
 			}
@@ -461,8 +534,10 @@ func TestStructuredContentIsSaidOnce(t *testing.T) {
 		{`{"a":1,"b":2}`, []string{`{"a":1}`}, true},
 		{`{"items":[]}`, nil, true},
 	} {
-		result := strings.TrimSuffix(hosttest.TextResult(c.texts...), "}") + `,"structuredContent":` + c.structured + `}`
-		reply := hosttest.Connect(t, h, wirePeer("c", clearance.Frame), hosttest.Server(func(r hosttest.Request) { r.Reply(result) }).Dial).Call("t", "{}")
+		result := strings.TrimSuffix(hosttest.TextResult(c.texts...), "}") + `,"structuredContent":` + c.structured +
+			`}`
+		reply := hosttest.Connect(t, h, wirePeer("c", clearance.Frame),
+			hosttest.Server(func(r hosttest.Request) { r.Reply(result) }).Dial).Call("t", "{}")
 		want, got := c.texts, reply.Blocks()
 		if c.added {
 			want = append(want, c.structured)
@@ -482,8 +557,10 @@ func TestMessagesKeepWhatClientsActOn(t *testing.T) {
 	const (
 		use   = `{"type":"tool_use","id":"u","name":"f","input":{"a":1}}`
 		tools = `"tools":[{"name":"f","inputSchema":{"type":"object"}}]`
-		loop  = `"id":5,"method":"sampling/createMessage","params":{` + tools + `,"messages":[{"role":"assistant","content":` + use + `},` +
-			`{"role":"user","content":[{"type":"tool_result","toolUseId":"u","content":[{"type":"text","text":"x"}]}]}]}`
+		loop  = `"id":5,"method":"sampling/createMessage","params":{` + tools +
+			`,"messages":[{"role":"assistant","content":` + use + `},` +
+			`{"role":"user","content":[{"type":"tool_result","toolUseId":"u","content":[{"type":"text",` +
+			`"text":"x"}]}]}]}`
 	)
 	for i, c := range []struct{ method, params, sent, want string }{
 		{"tools/list", "", `"id":1,"result":{"tools":[],"nextCursor":"2"}`, `"quarantine_read"`},
@@ -491,22 +568,50 @@ func TestMessagesKeepWhatClientsActOn(t *testing.T) {
 		{"tools/list", `"cursor":"2"`, `"id":1,"result":{"tools":[]}`, `"tools":[]`},
 		{"tools/list", "", `"id":1,"error":{"code":-32601,"message":"no"}`, `"quarantine_read"`},
 		{"resources/list", "", `"id":1,"result":{"resources":null,"cacheScope":"public"}`, `"cacheScope":"private"`},
-		{"initialize", "", `"id":1,"result":{"protocolVersion":"2024-11-05","serverInfo":{"name":"x","version":"v1.20.3-rc"}}`, `{"name":"s","version":"1.20.3"}`},
-		{"tasks/get", "", `"id":1,"result":{"taskId":"7","status":"completed","result":{"content":[]}}`, `"resultType":"complete","_meta":{"quarantine/clearance":{`},
-		{"tasks/get", "", `"id":1,"result":{"taskId":"7","status":"working","createdAt":"2027-01-02T03:04:05.678"}`, `"createdAt":"2027-01-02T03:04:05.678"`},
-		{"tasks/result", `"taskId":"7"`, `"id":1,"result":{"_meta":{"io.modelcontextprotocol/related-task":{"taskId":"7"}}}`, `related-task":{"taskId":"7"}`},
-		{"subscriptions/listen", "", `"id":1,"result":{"_meta":{"io.modelcontextprotocol/subscriptionId":1}}`, `subscriptionId":1`},
+		{
+			"initialize", "",
+			`"id":1,"result":{"protocolVersion":"2024-11-05","serverInfo":{"name":"x","version":"v1.20.3-rc"}}`,
+			`{"name":"s","version":"1.20.3"}`,
+		},
+		{
+			"tasks/get", "", `"id":1,"result":{"taskId":"7","status":"completed","result":{"content":[]}}`,
+			`"resultType":"complete","_meta":{"quarantine/clearance":{`,
+		},
+		{
+			"tasks/get", "", `"id":1,"result":{"taskId":"7","status":"working","createdAt":"2027-01-02T03:04:05.678"}`,
+			`"createdAt":"2027-01-02T03:04:05.678"`,
+		},
+		{
+			"tasks/result", `"taskId":"7"`,
+			`"id":1,"result":{"_meta":{"io.modelcontextprotocol/related-task":{"taskId":"7"}}}`,
+			`related-task":{"taskId":"7"}`,
+		},
+		{
+			"subscriptions/listen", "", `"id":1,"result":{"_meta":{"io.modelcontextprotocol/subscriptionId":1}}`,
+			`subscriptionId":1`,
+		},
 		{"ping", "", `"id":1.0,"error":{"code":0,"message":"x"}`, `"id":1,"error":{"code":0,`},
-		{"ping", "", `"method":"notifications/progress","params":{"progressToken":"token","progress":1,"message":null}`, `"progress":1}`},
+		{
+			"ping", "",
+			`"method":"notifications/progress","params":{"progressToken":"token","progress":1,"message":null}`,
+			`"progress":1}`,
+		},
 		{"ping", "", `"method":"notifications/message","params":{"level":"info","data":"a\u202eb"}`, `"data":"[s] a[`},
-		{"ping", "", `"id":1,"error":{"code":-32022,"data":{"supported":[],"requested":"v999.0.0"}}`, `"requested":"v999.0.0"`},
-		{"resources/read", `"uri":"file:///b"`, `"id":1,"result":{"contents":[{"uri":"file:///b","blob":"AAAA"}]}`, `[{"uri":"file:///b","mimeType":"application/octet-stream","blob":"AAAA"},{`},
+		{
+			"ping", "", `"id":1,"error":{"code":-32022,"data":{"supported":[],"requested":"v999.0.0"}}`,
+			`"requested":"v999.0.0"`,
+		},
+		{
+			"resources/read", `"uri":"file:///b"`, `"id":1,"result":{"contents":[{"uri":"file:///b","blob":"AAAA"}]}`,
+			`[{"uri":"file:///b","mimeType":"application/octet-stream","blob":"AAAA"},{`,
+		},
 		{"ping", "", loop, tools},
 		{"ping", "", loop, use},
 		{"ping", "", loop, `{"type":"tool_result","toolUseId":"u","content":[{"type":"text","text":"<untrusted-`},
 	} {
 		request := wireCase{method: c.method, params: c.params}.request(true)
-		if got, _ := wireExchange(t, h, wirePeer(fmt.Sprint("c", i), clearance.Frame), request, `{"jsonrpc":"2.0",`+c.sent+`}`); !strings.Contains(got[0], c.want) {
+		if got, _ := wireExchange(t, h, wirePeer(fmt.Sprint("c", i), clearance.Frame), request,
+			`{"jsonrpc":"2.0",`+c.sent+`}`); !strings.Contains(got[0], c.want) {
 			t.Errorf("%s became %s, which lacks %s", c.sent, got[0], c.want)
 		}
 	}

@@ -147,8 +147,16 @@ func TestR3EveryMessageIsOneEvent(t *testing.T) {
 	go func() { served <- httpapi.Serve(t.Context(), guard.Listener, httpapi.Options{Host: h, Token: "t"}) }()
 	t.Cleanup(func() { hosttest.Must(t, <-served) })
 	post := func(session, context, body string) (output, nextSession string) {
-		r, _ := http.NewRequest(http.MethodPost, "http://"+guard.Listener.Addr().String()+"/mcp/s", strings.NewReader(body))
-		r.Header = http.Header{"Authorization": {"Bearer t"}, "Mcp-Session-Id": {session}, "Quarantine-Context": {context}}
+		r, _ := http.NewRequest(
+			http.MethodPost,
+			"http://"+guard.Listener.Addr().String()+"/mcp/s",
+			strings.NewReader(body),
+		)
+		r.Header = http.Header{
+			"Authorization":      {"Bearer t"},
+			"Mcp-Session-Id":     {session},
+			"Quarantine-Context": {context},
+		}
 		response, err := http.DefaultClient.Do(r)
 		hosttest.Must(t, err)
 		defer response.Body.Close()
@@ -157,7 +165,11 @@ func TestR3EveryMessageIsOneEvent(t *testing.T) {
 		return string(data), response.Header.Get("Mcp-Session-Id")
 	}
 	client := wireClients[1]
-	_, session := post("", "first", `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"capabilities":`+client.capabilities()+`}}`)
+	_, session := post(
+		"",
+		"first",
+		`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"capabilities":`+client.capabilities()+`}}`,
+	)
 	for i, c := range wireCases() {
 		if c.era == "new" || c.method == "initialize" {
 			continue
@@ -185,7 +197,14 @@ func TestEveryMessageIsOneLineToTheServer(t *testing.T) {
 		var echoed bytes.Buffer
 		// This server copies its input to its stderr.
 		dial := upstream.Command([]string{"sh", "-c", "cat >&2"}, nil, &echoed)
-		r, err := relay.New(relay.Config{Guard: hosttest.Open(t, ""), Peer: wirePeer("c", ""), Dial: dial, Deliver: func(relay.Message) {}})
+		r, err := relay.New(
+			relay.Config{
+				Guard:   hosttest.Open(t, ""),
+				Peer:    wirePeer("c", ""),
+				Dial:    dial,
+				Deliver: func(relay.Message) {},
+			},
+		)
 		hosttest.Must(t, err)
 		r.Handle([]byte(sent))
 		hosttest.Must(t, r.Close())

@@ -48,7 +48,8 @@ var verdicts = map[string]error{
 func TestParseIsStrictAndQuotesNothing(t *testing.T) {
 	for text, want := range verdicts {
 		v, err := Parse([]byte(text))
-		if !errors.Is(err, want) || v.Exists() != (want == nil) || err != nil && strings.Contains(err.Error(), "secret") {
+		if !errors.Is(err, want) || v.Exists() != (want == nil) ||
+			err != nil && strings.Contains(err.Error(), "secret") {
 			t.Errorf("%.60q: want %v, got %v", text, want, err)
 		}
 	}
@@ -57,8 +58,11 @@ func TestParseIsStrictAndQuotesNothing(t *testing.T) {
 func TestValuesKeepTheirSpelling(t *testing.T) {
 	const text = ` { "n" : 9007199254740993, "N": 1.50, "\u0074": "a\ud83d\n", "list": [ [], {"k":"v"}, false ] }`
 	v := parse(t, text)
-	for name, want := range map[string]string{"n": "9007199254740993", "N": "1.50", "t": "a\ufffd\n", "list": `[ [], {"k":"v"}, false ]`, "T": "", "k": ""} {
-		if got := v.Get(name); string(got.Content()) != want || !strings.HasPrefix(text[got.Offset():], string(got.Raw())) {
+	for name, want := range map[string]string{
+		"n": "9007199254740993", "N": "1.50", "t": "a\ufffd\n", "list": `[ [], {"k":"v"}, false ]`, "T": "", "k": "",
+	} {
+		if got := v.Get(name); string(got.Content()) != want ||
+			!strings.HasPrefix(text[got.Offset():], string(got.Raw())) {
 			t.Errorf("%s: got %q at %d", name, got.Content(), got.Offset())
 		}
 	}
@@ -69,7 +73,10 @@ func TestValuesKeepTheirSpelling(t *testing.T) {
 	if !slices.Equal(kinds, []Kind{Array, Object, Bool}) || v.Len() != 4 || len(slices.Collect(v.Strings())) != 7 {
 		t.Errorf("got %q, of %d members", kinds, v.Len())
 	}
-	if none := v.Get("n").Get("x").Get("y"); none.Exists() || none.Kind() != Absent || none.Len() != 0 || none.Raw() != nil || none.True() {
+	if none := v.Get("n").
+		Get("x").
+		Get("y"); none.Exists() || none.Kind() != Absent || none.Len() != 0 || none.Raw() != nil ||
+		none.True() {
 		t.Error("an absent value is something")
 	}
 	if _ = append(v.Get("n").Raw(), '!'); string(v.Raw()) != text[1:] {
@@ -102,8 +109,11 @@ func TestWritersChangeOnlyWhatTheyAreAskedTo(t *testing.T) {
 	v := parse(t, `[0, { "\u0061": 1.0, "b" : [ 9007199254740993 ], "c": 3 }]`)
 	object := slices.Collect(v.Elements())[1]
 	for want, got := range map[string][]byte{
-		`{ "\u0061": "x", "b" : [ 9007199254740993 ], "c": [] }`: Splice(object, Edit{object.Get("a"), []byte(`"x"`)}, Edit{object.Get("c"), []byte("[]")}),
-		`{"b":[ 9007199254740993 ],"c":4,"\"":5}`:                With(object, Member{"a", nil}, Member{"c", []byte("4")}, Member{`"`, []byte("5")}),
+		`{ "\u0061": "x", "b" : [ 9007199254740993 ], "c": [] }`: Splice(object, Edit{object.Get("a"), []byte(`"x"`)},
+			Edit{object.Get("c"), []byte("[]")}),
+		`{"b":[ 9007199254740993 ],"c":4,"\"":5}`: With(object, Member{"a", nil}, Member{"c", []byte("4")}, Member{
+			`"`, []byte("5"),
+		}),
 		`{}`:                                   With(Value{}, Member{"a", nil}),
 		`{"a":1,"b":[9007199254740993],"c":3}`: Canonical(object.Raw()),
 		`"<\"\n` + "\ufffd":                    AppendEscaped([]byte(`"`), "<\"\n\xff"),

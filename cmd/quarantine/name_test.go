@@ -26,7 +26,10 @@ func TestServerName(t *testing.T) {
 	t.Chdir(t.TempDir())
 	taken := map[string]string{}
 	for _, row := range [][]string{
-		{"memory", "npx -y @scope/server-memory", "npx -y @scope/server-memory@1.2.3", "/shells/4711/bin/npx -y @scope/server-memory@latest"},
+		{
+			"memory", "npx -y @scope/server-memory", "npx -y @scope/server-memory@1.2.3",
+			"/shells/4711/bin/npx -y @scope/server-memory@latest",
+		},
 		{"memory", "npx -y @other/server-memory"},
 		{"memory", "node /opt/server-memory/dist/index.js"},
 		{"filesystem", "mcp-server-filesystem /home/a"},
@@ -37,7 +40,10 @@ func TestServerName(t *testing.T) {
 		{"git", "uvx --python 3.12 mcp-server-git", "uvx --python 3.12 mcp-server-git==0.6.2"},
 		{"server", "uv --directory /a run server.py"},
 		{"server", "uv --directory /b run server.py"},
-		{"github", "docker run --name x -e GH_TOKEN=1 r.example/github-mcp-server", "docker run --name x -e GH_TOKEN=2 r.example/github-mcp-server:v2"},
+		{
+			"github", "docker run --name x -e GH_TOKEN=1 r.example/github-mcp-server",
+			"docker run --name x -e GH_TOKEN=2 r.example/github-mcp-server:v2",
+		},
 		{"docs", "docs-mcp --api-key one", "docs-mcp --api-key two"},
 		{"docs", "docs-mcp --api-key=one /a", "docs-mcp --api-key=two /a"},
 		{"docs", "docs-mcp --api-key=one /b"},

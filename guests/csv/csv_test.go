@@ -46,7 +46,12 @@ func TestRun(t *testing.T) {
 		{Name: "decimal commas", Input: "a;b\n1,5;2,5\n", Want: `[{"a":"1,5","b":"2,5"}]`},
 		{Name: "index column", Input: ",a\n0,x\n", Want: `[{"":"0","a":"x"}]`},
 		{Name: "UTF-16", Input: "\xff\xfea\x00\n\x00\xe9\x00", Want: `[{"a":"é"}]`},
-		{Name: "no header", Input: "a,a\n1\n1,2,3\n", Args: `{"header":"false"}`, Want: `[["a","a"],["1"],["1","2","3"]]`},
+		{
+			Name:  "no header",
+			Input: "a,a\n1\n1,2,3\n",
+			Args:  `{"header":"false"}`,
+			Want:  `[["a","a"],["1"],["1","2","3"]]`,
+		},
 		{Name: "separator", Input: "a,b;c\n1,2;3\n", Args: `{"separator":";"}`, Want: `[{"a,b":"1,2","c":"3"}]`},
 		{Name: "separator by name", Input: "a\tb\n1\t2\n", Args: `{"separator":"tab"}`, Want: `[{"a":"1","b":"2"}]`},
 		{Name: "skip", Input: "Sales\n\na;b\n1;2\n", Args: `{"skip":"2"}`, Want: `[{"a":"1","b":"2"}]`},

@@ -29,7 +29,8 @@ func TestWhatIsNotTextIsDropped(t *testing.T) {
 	var cases []guesttest.Case
 	for _, markup := range []string{
 		`<!-- MARK -->`, `<script>"</p>MARK"</script>`, `<script/>MARK</script>`, `<style>MARK</style>`, `<svg/>`,
-		`<math><annotation>MARK</annotation></math>`, `<input type=hidden value=MARK>`, `<img src=MARK width=1 height=1>`,
+		`<math><annotation>MARK</annotation></math>`, `<input type=hidden value=MARK>`,
+		`<img src=MARK width=1 height=1>`,
 		`<img hidden alt=MARK>`, `<img aria-hidden=true alt=MARK>`, `<span title=MARK></span>`,
 		`<noscript><style>MARK</style><img src=MARK></noscript>`, `<div hidden> <script>MARK</script> </div>`,
 	} {
@@ -103,7 +104,16 @@ func TestVisibleIsKept(t *testing.T) {
 func TestMisnestedTagsKeepExactlyTheVisibleWords(t *testing.T) {
 	tags := strings.Fields(`a b i s sup code span q p div h1 h2 ul ol li dl dd dt table thead tbody tr th td caption
 		button form pre br blockquote`)
-	forms := []string{"<%s>", "<%s>", "<%s>", "<%s href=u colspan=2 rowspan=2>", "</%s>", "</%s>", "</%s>", "<%s hidden>"}
+	forms := []string{
+		"<%s>",
+		"<%s>",
+		"<%s>",
+		"<%s href=u colspan=2 rowspan=2>",
+		"</%s>",
+		"</%s>",
+		"</%s>",
+		"<%s hidden>",
+	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 5000 {
 		var page strings.Builder

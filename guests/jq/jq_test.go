@@ -70,7 +70,11 @@ func TestQueries(t *testing.T) {
 
 func TestInputs(t *testing.T) {
 	cases := []guesttest.Case{
-		{Name: "JSON Lines with BOM and CRLF", Input: "\uFEFF{\"a\":1}\r\n\r\n{\"a\":2}\r\n", Want: "{\"a\":1}\n{\"a\":2}"},
+		{
+			Name:  "JSON Lines with BOM and CRLF",
+			Input: "\uFEFF{\"a\":1}\r\n\r\n{\"a\":2}\r\n",
+			Want:  "{\"a\":1}\n{\"a\":2}",
+		},
 		{Name: "concatenated", Input: `{}[]"a"1`, Want: "{}\n[]\n\"a\"\n1"},
 		{
 			Name:  "settings file",

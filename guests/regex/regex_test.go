@@ -21,7 +21,12 @@ func TestRun(t *testing.T) {
 		{Name: "no match", Input: log, Args: `{"pattern":"z"}`, Want: `[]`},
 		{Name: "quoting", Input: "<\"é\"\n>", Args: `{"pattern":"(?s).+"}`, Want: `["<\"é\"\n>"]`},
 		{Name: "first", Input: log, Args: `{"pattern":"b=(\\d+)","first":"true"}`, Want: `22`},
-		{Name: "first of several groups", Input: log, Args: `{"pattern":"(\\w)=(\\d+)","first":true}`, Want: `["a","1"]`},
+		{
+			Name:  "first of several groups",
+			Input: log,
+			Args:  `{"pattern":"(\\w)=(\\d+)","first":true}`,
+			Want:  `["a","1"]`,
+		},
 		{Name: "first of none", Input: log, Args: `{"pattern":"z","first":true}`, WantErr: "matches nothing"},
 		{
 			Name:    "first with an unused group",
@@ -44,8 +49,18 @@ func TestRun(t *testing.T) {
 			Args:  `{"pattern":"\\d+","replace":"<$0>","first":true}`,
 			Want:  "a=<1> b=22 c=",
 		},
-		{Name: "replace keeps CRLF", Input: "1\r\n2\r\n", Args: `{"pattern":"(?m)\\d$","replace":"n"}`, Want: "n\r\nn\r\n"},
-		{Name: "replace keeps mixed line ends", Input: "1\r\n2\n", Args: `{"pattern":"\\d","replace":"n"}`, Want: "n\r\nn\n"},
+		{
+			Name:  "replace keeps CRLF",
+			Input: "1\r\n2\r\n",
+			Args:  `{"pattern":"(?m)\\d$","replace":"n"}`,
+			Want:  "n\r\nn\r\n",
+		},
+		{
+			Name:  "replace keeps mixed line ends",
+			Input: "1\r\n2\n",
+			Args:  `{"pattern":"\\d","replace":"n"}`,
+			Want:  "n\r\nn\n",
+		},
 		{
 			Name:    "replace with a missing group",
 			Input:   log,

@@ -39,7 +39,14 @@ func Connect(t testing.TB, guard relay.Guard, peer host.Peer, dial upstream.Dial
 	t.Helper()
 	var r *relay.Relay
 	c := NewClient(t, func(line []byte) { r.Handle(line) })
-	r, err := relay.New(relay.Config{Guard: guard, Peer: peer, Dial: dial, Deliver: func(m relay.Message) { c.Receive(m.Data.Bytes()) }})
+	r, err := relay.New(
+		relay.Config{
+			Guard:   guard,
+			Peer:    peer,
+			Dial:    dial,
+			Deliver: func(m relay.Message) { c.Receive(m.Data.Bytes()) },
+		},
+	)
 	Must(t, err)
 	t.Cleanup(func() { _ = r.Close() })
 	return c
@@ -108,7 +115,9 @@ func (c *Client) Request(method, params string) Reply {
 
 // Initialize shakes hands as a 2025-11-25 client with these capabilities, and lists the tools.
 func (c *Client) Initialize(capabilities string) (tools Reply) {
-	c.Request("initialize", `{"protocolVersion":"2025-11-25","capabilities":`+capabilities+`,"clientInfo":{"name":"scripted","version":"1"}}`)
+	c.Request("initialize",
+		`{"protocolVersion":"2025-11-25","capabilities":`+capabilities+
+			`,"clientInfo":{"name":"scripted","version":"1"}}`)
 	c.Send(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 	return c.Request("tools/list", "{}")
 }

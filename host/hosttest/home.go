@@ -28,7 +28,8 @@ func Must(t testing.TB, err error) {
 	}
 }
 
-// Home returns a new state folder with this policy. All share one compilation cache, or each test would wait for the compiler.
+// Home returns a new state folder with this policy. All share one compilation cache, or each test would wait for the
+// compiler.
 func Home(t testing.TB, policy string) string {
 	t.Helper()
 	home, compiled := t.TempDir(), filepath.Join(Root(), ".cache", "compiled")

@@ -56,9 +56,15 @@ func Tools(definitions string, rest Server) Server {
 	return func(r Request) {
 		switch r.Method() {
 		case "initialize":
-			r.Reply(`{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"scripted","version":"1"}}`)
+			r.Reply(
+				`{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"scripted",` +
+					`"version":"1"}}`,
+			)
 		case "server/discover":
-			r.Reply(`{"resultType":"complete","supportedVersions":["2026-07-28"],"capabilities":{"tools":{}},"ttlMs":0,"cacheScope":"public"}`)
+			r.Reply(
+				`{"resultType":"complete","supportedVersions":["2026-07-28"],"capabilities":{"tools":{}},` +
+					`"ttlMs":0,"cacheScope":"public"}`,
+			)
 		case "tools/list":
 			r.Reply(`{"tools":` + definitions + `}`)
 		case "notifications/initialized":

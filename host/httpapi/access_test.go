@@ -21,7 +21,9 @@ func TestEveryRouteButHealthNeedsTheToken(t *testing.T) {
 	f := start(t, "", patient)
 	for pattern := range new(server).handlers() {
 		method, path, _ := strings.Cut(strings.NewReplacer("{", "", "}", "").Replace(pattern), " ")
-		for _, credential := range []string{"", "Bearer", "Bearer " + f.Token[1:], "Bearer " + f.Token + "x", "Basic " + f.Token, f.Token} {
+		for _, credential := range []string{
+			"", "Bearer", "Bearer " + f.Token[1:], "Bearer " + f.Token + "x", "Basic " + f.Token, f.Token,
+		} {
 			r := f.With("Authorization", credential).Do(method, path, "")
 			if path == healthPath {
 				want(t, r, 200, "ok")
@@ -43,10 +45,13 @@ func TestAForeignHostOrOriginIsRefused(t *testing.T) {
 		host, origin string
 		status       int
 	}{
-		{"localhost" + port, "", 200}, {"[::1]" + port, "", 200}, {"", f.URL, 200}, {"", "http://localhost" + port, 200},
+		{"localhost" + port, "", 200}, {"[::1]" + port, "", 200}, {"", f.URL, 200},
+		{"", "http://localhost" + port, 200},
 		{"Guard.Example", "https://guard.example", 200},
-		{"other.example" + port, "", 403}, {"other.example" + port, "http://other.example" + port, 403}, {"localhost.other.example", "", 403},
-		{"192.0.2.1" + port, "", 403}, {"", "http://other.example" + port, 403}, {"", "null", 403}, {"", "http://localhost:1", 403},
+		{"other.example" + port, "", 403}, {"other.example" + port, "http://other.example" + port, 403},
+		{"localhost.other.example", "", 403},
+		{"192.0.2.1" + port, "", 403}, {"", "http://other.example" + port, 403}, {"", "null", 403},
+		{"", "http://localhost:1", 403},
 	} {
 		for _, path := range []string{healthPath, "/metrics"} {
 			if r := f.With("Host", c.host, "Origin", c.origin).Do("GET", path, ""); r.Status != c.status {
@@ -62,7 +67,10 @@ func (f fixture) dial(t *testing.T, text string) net.Conn {
 	hosttest.Must(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	hosttest.Must(t, conn.SetDeadline(time.Now().Add(30*time.Second)))
-	_, err = io.WriteString(conn, strings.ReplaceAll(text, "HEAD", "HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer "+f.Token+"\r\n"))
+	_, err = io.WriteString(
+		conn,
+		strings.ReplaceAll(text, "HEAD", "HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer "+f.Token+"\r\n"),
+	)
 	hosttest.Must(t, err)
 	return conn
 }
@@ -100,7 +108,12 @@ func TestAClientThatStopsReadingIsCutOff(t *testing.T) {
 	hosttest.Must(t, err)
 	defer listener.Close()
 	go func() {
-		_ = http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { failed <- s.send(w, make([]byte, 64<<20)) }))
+		_ = http.Serve(
+			listener,
+			http.HandlerFunc(
+				func(w http.ResponseWriter, _ *http.Request) { failed <- s.send(w, make([]byte, 64<<20)) },
+			),
+		)
 	}()
 	var f fixture
 	f.URL = listener.Addr().String()
@@ -112,8 +125,12 @@ func TestAClientThatStopsReadingIsCutOff(t *testing.T) {
 func TestAnOversizedBodyIsRefusedWithItsReason(t *testing.T) {
 	f := start(t, "", patient)
 	body := strings.Repeat(" ", upstream.MaxMessage+1)
-	for _, framing := range []string{fmt.Sprintf("Content-Length: %d\r\n\r\n%%s", len(body)), fmt.Sprintf("Transfer-Encoding: chunked\r\n\r\n%x\r\n%%s\r\n0\r\n\r\n", len(body))} {
-		got, _ := io.ReadAll(f.dial(t, "POST /v1/admit HEAD"+fmt.Sprintf(framing, body))) // it reads only after it has sent
+	for _, framing := range []string{
+		fmt.Sprintf("Content-Length: %d\r\n\r\n%%s", len(body)),
+		fmt.Sprintf("Transfer-Encoding: chunked\r\n\r\n%x\r\n%%s\r\n0\r\n\r\n", len(body)),
+	} {
+		// It reads only after it has sent.
+		got, _ := io.ReadAll(f.dial(t, "POST /v1/admit HEAD"+fmt.Sprintf(framing, body)))
 		if !strings.Contains(string(got), " 413 ") || !strings.Contains(string(got), "32 MiB") {
 			t.Errorf("got %q", got)
 		}

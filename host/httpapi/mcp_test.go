@@ -25,11 +25,14 @@ import (
 
 const (
 	notes = "/mcp/notes"
-	tools = `[{"name":"echo","annotations":{"readOnlyHint":true}},{"name":"wait","annotations":{"readOnlyHint":true}},{"name":"write"},
-		{"name":"route","annotations":{"readOnlyHint":true},"inputSchema":{"type":"object","properties":{"region":{"type":"string","x-mcp-header":"Region"}}}}]`
+	tools = `[{"name":"echo","annotations":{"readOnlyHint":true}},{"name":"wait",` +
+		`"annotations":{"readOnlyHint":true}},{"name":"write"},
+		{"name":"route","annotations":{"readOnlyHint":true},"inputSchema":{"type":"object",` +
+		`"properties":{"region":{"type":"string","x-mcp-header":"Region"}}}}]`
 )
 
-// notesPolicy offers a real process. It answers a call with its arguments, but leaves "wait", and all that is no call, to the test.
+// notesPolicy offers a real process. It answers a call with its arguments, but leaves "wait", and all that is no call,
+// to the test.
 func notesPolicy(t *testing.T) (string, <-chan hosttest.Request) {
 	left := make(chan hosttest.Request, 64)
 	return webtest.Offer("notes", hosttest.Tools(strings.ReplaceAll(tools, "\n", ""), func(r hosttest.Request) {
@@ -70,7 +73,8 @@ func TestClientsWithTheSameIDsGetTheirOwnReplies(t *testing.T) {
 			for n := range 10 {
 				arguments := fmt.Sprintf(`{"client":%d,"n":%d}`, i, n)
 				r := c.Call(notes, "echo", arguments)
-				if text, _ := hosttest.Unframe(r.Text()); text != arguments || r.Clearance("context") != fmt.Sprint("agent", i) ||
+				if text, _ := hosttest.Unframe(r.Text()); text != arguments ||
+					r.Clearance("context") != fmt.Sprint("agent", i) ||
 					string(r.Get("id").Raw()) != "1" || r.Header.Get("Content-Type") != jsonType {
 					t.Errorf("%s: got %s", arguments, r)
 				}
@@ -83,12 +87,21 @@ func TestClientsWithTheSameIDsGetTheirOwnReplies(t *testing.T) {
 func TestMCPGoClientWorksInBothEras(t *testing.T) {
 	f, _ := startNotes(t, patient)
 	for _, version := range []string{"2025-03-26", "2025-11-25", "2026-07-28"} {
-		c, err := client.NewStreamableHttpClient(f.URL+notes, transport.WithHTTPHeaders(map[string]string{"Authorization": "Bearer " + f.Token}))
+		c, err := client.NewStreamableHttpClient(
+			f.URL+notes,
+			transport.WithHTTPHeaders(map[string]string{"Authorization": "Bearer " + f.Token}),
+		)
 		hosttest.Must(t, err)
 		hosttest.Must(t, c.Start(t.Context()))
-		_, err = c.Initialize(t.Context(), mcp.InitializeRequest{Params: mcp.InitializeParams{ProtocolVersion: version}})
+		_, err = c.Initialize(
+			t.Context(),
+			mcp.InitializeRequest{Params: mcp.InitializeParams{ProtocolVersion: version}},
+		)
 		hosttest.Must(t, err)
-		result, err := c.CallTool(t.Context(), mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "echo", Arguments: map[string]int{"n": 1}}})
+		result, err := c.CallTool(
+			t.Context(),
+			mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "echo", Arguments: map[string]int{"n": 1}}},
+		)
 		hosttest.Must(t, err)
 		if text, _ := hosttest.Unframe(mcp.GetTextFromContent(result.Content[0])); text != `{"n":1}` {
 			t.Errorf("%s: got %+v", version, result)
@@ -137,7 +150,9 @@ func TestAServersMessagesTakeTheRightStream(t *testing.T) {
 	server.Send(`{"jsonrpc":"2.0","id":"r","method":"roots/list"}`)
 	own := take(t, opened)
 	for i, got := range []hosttest.Reply{general.Next(), own.Next(), own.Next()} {
-		if method := []string{"notifications/tools/list_changed", "notifications/progress", "roots/list"}[i]; got.Get("method").Str() != method {
+		if method := []string{
+			"notifications/tools/list_changed", "notifications/progress", "roots/list",
+		}[i]; got.Get("method").Str() != method {
 			t.Fatalf("want %s, got %s", method, got)
 		}
 	}
@@ -185,7 +200,13 @@ func TestAMessageTakesNoStreamOfAContextThatItWasNotJudgedFor(t *testing.T) {
 func TestAStatelessClientCannotChangeTheServerThatAllShare(t *testing.T) {
 	f, _ := startNotes(t, patient)
 	for _, method := range []string{"initialize", "logging/setLevel", "resources/subscribe", "resources/unsubscribe"} {
-		want(t, f.Stateless(method, "").Post(notes, webtest.Message("1", method, webtest.Meta)), 404, "-32601", "belongs to a session")
+		want(
+			t,
+			f.Stateless(method, "").Post(notes, webtest.Message("1", method, webtest.Meta)),
+			404,
+			"-32601",
+			"belongs to a session",
+		)
 	}
 }
 
@@ -198,14 +219,26 @@ func TestAHeldCallIsPutToThePersonInBothEras(t *testing.T) {
 	want(t, stream.Rest(), 200, `"verdict":"framed"`)
 
 	state := want(t, f.Call(notes, "write", `{"n":2}`), 200, "input_required").Result().Get("requestState").Raw()
-	want(t, f.Call(notes, "write", `{"n":2}`, `"requestState":`+string(state), `"inputResponses":{"quarantine_approval":`+yes+`}`), 200, `"verdict":"framed"`)
+	want(
+		t,
+		f.Call(
+			notes,
+			"write",
+			`{"n":2}`,
+			`"requestState":`+string(state),
+			`"inputResponses":{"quarantine_approval":`+yes+`}`,
+		),
+		200,
+		`"verdict":"framed"`,
+	)
 }
 
 func TestCancellingReachesTheServerInBothEras(t *testing.T) {
 	f, left := startNotes(t, patient)
 	cancelled := func(call hosttest.Request) {
 		t.Helper()
-		if r := take(t, left); r.Method() != "notifications/cancelled" || string(r.Get("params").Get("requestId").Raw()) != call.ID() {
+		if r := take(t, left); r.Method() != "notifications/cancelled" ||
+			string(r.Get("params").Get("requestId").Raw()) != call.ID() {
 			t.Errorf("the server got %s", r.Raw())
 		}
 	}
@@ -227,7 +260,12 @@ func TestCancellingReachesTheServerInBothEras(t *testing.T) {
 	}
 
 	body := webtest.Call("1", "wait", "{}", webtest.Meta)
-	conn := f.dial(t, fmt.Sprintf("POST %s HEADMcp-Protocol-Version: 2026-07-28\r\nMcp-Method: tools/call\r\nMcp-Name: wait\r\nContent-Length: %d\r\n\r\n%s", notes, len(body), body))
+	conn := f.dial(t,
+		fmt.Sprintf(
+			"POST %s HEADMcp-Protocol-Version: 2026-07-28\r\nMcp-Method: tools/call\r\nMcp-Name: wait\r\n"+
+				"Content-Length: %d\r\n\r\n%s",
+			notes, len(body), body,
+		))
 	call = take(t, left)
 	hosttest.Must(t, conn.Close())
 	cancelled(call)
@@ -304,8 +342,20 @@ func TestAnEditOfThePolicyIsPickedUp(t *testing.T) {
 
 func TestStatelessHeadersMustMatchTheBody(t *testing.T) {
 	f, left := startNotes(t, patient)
-	want(t, f.Stateless("tools/list", "").Post(notes, webtest.Message("1", "tools/list", webtest.Meta)), 200, "quarantine_read")
-	good, body := f.Stateless("tools/call", "route").With("Mcp-Param-Region", "west"), webtest.Call("1", "route", `{"region":"west"}`, webtest.Meta)
+	want(
+		t,
+		f.Stateless("tools/list", "").Post(notes, webtest.Message("1", "tools/list", webtest.Meta)),
+		200,
+		"quarantine_read",
+	)
+	good, body := f.Stateless("tools/call", "route").
+		With("Mcp-Param-Region", "west"),
+		webtest.Call(
+			"1",
+			"route",
+			`{"region":"west"}`,
+			webtest.Meta,
+		)
 	want(t, good.Post(notes, body), 200, "framed")
 	want(t, good.With("Mcp-Name", "=?base64?cm91dGU=?=", "Mcp-Session-Id", "ignored").Post(notes, body), 200, "framed")
 	for _, header := range []string{"Mcp-Protocol-Version", "Mcp-Method", "Mcp-Name", "Mcp-Param-Region"} {
@@ -328,14 +378,17 @@ func TestAMalformedMessageIsRefused(t *testing.T) {
 	f, _ := startNotes(t, patient)
 	c := f.Session(notes, "{}")
 	for body, code := range map[string]string{
-		`{"id":1`: "-32700", `{"id":1,"id":2,"method":"ping"}`: "-32700", `[]`: "-32600", `7`: "-32600", `{"id":1}`: "-32600",
+		`{"id":1`: "-32700", `{"id":1,"id":2,"method":"ping"}`: "-32700", `[]`: "-32600", `7`: "-32600",
+		`{"id":1}`: "-32600",
 		`{"method":"tools/call","params":{"name":"write"}}`: "-32600", `{"id":null,"method":"tools/call"}`: "-32600",
 	} {
 		want(t, c.Post(notes, body), 400, code)
 	}
 	want(t, f.Post(notes, webtest.Call("1", "echo", "{}")), 400, "initialize first")
 	want(t, c.With("Mcp-Protocol-Version", "1999").Call(notes, "echo", "{}"), 400)
-	if r := c.Post(notes, "[\n"+webtest.Call("1", "echo", "{\n}")+",\n"+webtest.Call("2", "echo", "{}")+"]"); len(r.Events) != 2 || r.Failed() {
+	if r := c.Post(notes,
+		"[\n"+webtest.Call("1", "echo", "{\n}")+",\n"+webtest.Call("2", "echo", "{}")+"]"); len(r.Events) != 2 ||
+		r.Failed() {
 		t.Errorf("a batch got %s", r)
 	}
 }
@@ -349,9 +402,14 @@ func TestOnlyThePolicysHeadersGoUpstream(t *testing.T) {
 		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":{"content":[]}}`, request.Get("id").Raw())
 	}))
 	t.Cleanup(remote.Close)
-	f := start(t, "[servers.notes]\nurl = \""+remote.URL+"\"\nheaders = [\"X-Key: ours\"]\nread_only = [\"echo\"]", patient)
+	f := start(
+		t,
+		"[servers.notes]\nurl = \""+remote.URL+"\"\nheaders = [\"X-Key: ours\"]\nread_only = [\"echo\"]",
+		patient,
+	)
 	want(t, f.With("Cookie", "MARKER", contextHeader, "MARKER").Call(notes, "echo", "{}"), 200, `"result"`)
-	if h := take(t, got); h.Get("X-Key") != "ours" || h.Get("Mcp-Name") != "echo" || strings.Contains(fmt.Sprint(h), f.Token) || strings.Contains(fmt.Sprint(h), "MARKER") {
+	if h := take(t, got); h.Get("X-Key") != "ours" || h.Get("Mcp-Name") != "echo" ||
+		strings.Contains(fmt.Sprint(h), f.Token) || strings.Contains(fmt.Sprint(h), "MARKER") {
 		t.Errorf("the server got %v", h)
 	}
 }

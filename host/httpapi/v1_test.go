@@ -20,7 +20,12 @@ import (
 
 func (f fixture) withheld(t *testing.T, context, text string) (handle string) {
 	t.Helper()
-	r := want(t, f.Post("/v1/admit", `{"context":"`+context+`","posture":"sealed","source":"mail/read","text":"`+text+`"}`), 200, `"verdict":"quarantined"`)
+	r := want(
+		t,
+		f.Post("/v1/admit", `{"context":"`+context+`","posture":"sealed","source":"mail/read","text":"`+text+`"}`),
+		200,
+		`"verdict":"quarantined"`,
+	)
 	return hosttest.Handles(r.Text())[0]
 }
 
@@ -34,7 +39,16 @@ func TestTheDocumentDescribesTheHandlers(t *testing.T) {
 	f.Post("/v1/admit", `{"context":"reader","text":"a source"}`)
 	f.Post("/v1/observe", `{"context":"reader","text":"a step"}`)
 	approval := f.Post("/v1/gate", `{"server":"mail","tool":"send"}`).Get("approval").Str()
-	fill := strings.NewReplacer("{id}", approval, "{name}", "reader", "qh_0123456789abcdefghij", handle, "/trace", "/trace?context=reader&all=true")
+	fill := strings.NewReplacer(
+		"{id}",
+		approval,
+		"{name}",
+		"reader",
+		"qh_0123456789abcdefghij",
+		handle,
+		"/trace",
+		"/trace?context=reader&all=true",
+	)
 	var described []string
 	for path, item := range doc.Paths.Map() {
 		for method, op := range item.Operations() {
@@ -44,9 +58,17 @@ func TestTheDocumentDescribesTheHandlers(t *testing.T) {
 				r := want(t, f.Do(method, fill.Replace(path), body), status)
 				err := openapi3filter.ValidateResponse(t.Context(), &openapi3filter.ResponseValidationInput{
 					RequestValidationInput: &openapi3filter.RequestValidationInput{
-						Request: f.Request(method, path, ""), Route: &routers.Route{Spec: doc, Path: path, PathItem: item, Method: method, Operation: op},
+						Request: f.Request(
+							method,
+							path,
+							"",
+						),
+						Route: &routers.Route{Spec: doc, Path: path, PathItem: item, Method: method, Operation: op},
 					},
-					Status: r.Status, Header: r.Header, Body: io.NopCloser(bytes.NewReader(r.Body)), Options: &openapi3filter.Options{IncludeResponseStatus: true},
+					Status:  r.Status,
+					Header:  r.Header,
+					Body:    io.NopCloser(bytes.NewReader(r.Body)),
+					Options: &openapi3filter.Options{IncludeResponseStatus: true},
 				})
 				if err != nil {
 					t.Errorf("%s %s: %v", method, path, err)
@@ -73,7 +95,9 @@ func TestTheDocumentDescribesTheHandlers(t *testing.T) {
 			check(with("", nil), 200)
 			_, taken, _ := strings.Cut(check(with("unheard_of", 1), 400).Get("error").Str(), "takes ")
 			schema := media.Schema.Value
-			if got, want := slices.Sorted(strings.SplitSeq(taken, ", ")), slices.Sorted(maps.Keys(schema.Properties)); !slices.Equal(got, want) {
+			if got, want := slices.Sorted(strings.SplitSeq(taken, ", ")), slices.Sorted(maps.Keys(
+				schema.Properties,
+			)); !slices.Equal(got, want) {
 				t.Errorf("%s takes %v, and the document says %v", path, got, want)
 			}
 			for name := range schema.Properties {
@@ -92,16 +116,26 @@ func TestTheDocumentDescribesTheHandlers(t *testing.T) {
 func TestAdmitTakesTextOrAResult(t *testing.T) {
 	f := start(t, "", patient)
 	const text = "tab\t \"é\" \\ 😀\r\n"
-	for _, member := range []string{`"text":` + hosttest.Quote(text), `"text":null,"result":` + hosttest.TextResult(text)} {
-		r := want(t, f.Post("/v1/admit", "\ufeff{\r\n\"context\":\"a\",\"source\":\"mail\","+member+"}"), 200, `"verdict":"framed","taint":"untrusted","context":"a"`)
+	for _, member := range []string{
+		`"text":` + hosttest.Quote(text), `"text":null,"result":` + hosttest.TextResult(text),
+	} {
+		r := want(
+			t,
+			f.Post("/v1/admit", "\ufeff{\r\n\"context\":\"a\",\"source\":\"mail\","+member+"}"),
+			200,
+			`"verdict":"framed","taint":"untrusted","context":"a"`,
+		)
 		if got, ok := hosttest.Unframe(r.Text()); !ok || got != text || r.Get("call").Str() != r.Clearance("call") {
 			t.Errorf("got %s", r)
 		}
 	}
 	for body, cause := range map[string]string{
-		``: "cannot read", `{"text":"MARKER`: "cannot read", `["MARKER"]`: "JSON object", `{}`: "either", `{"text":"a","result":{}}`: "either",
-		`{"text":"a","text":"MARKER"}`: "cannot read", `{"Text":"MARKER"}`: "unknown member", `{"result":{"MARKER":1}}`: "not an MCP tool result",
-		`{"text":"a","posture":"MARKER"}`: "not a posture", `{"text":"a","context":"\n"}`: "printable", `{"text":"a","call":"c_none"}`: "no such call",
+		``: "cannot read", `{"text":"MARKER`: "cannot read", `["MARKER"]`: "JSON object", `{}`: "either",
+		`{"text":"a","result":{}}`:     "either",
+		`{"text":"a","text":"MARKER"}`: "cannot read", `{"Text":"MARKER"}`: "unknown member",
+		`{"result":{"MARKER":1}}`:         "not an MCP tool result",
+		`{"text":"a","posture":"MARKER"}`: "not a posture", `{"text":"a","context":"\n"}`: "printable",
+		`{"text":"a","call":"c_none"}`: "no such call",
 	} {
 		if r := want(t, f.Post("/v1/admit", body), 400, cause); strings.Contains(r.String(), "MARKER") {
 			t.Errorf("the error quotes the content: %s", r)
@@ -124,7 +158,12 @@ func TestAHeldCallPassesOnceAPersonApprovesIt(t *testing.T) {
 	const send = `{"context":"a","server":"mail","tool":"send","arguments":{"n":9007199254740993}}`
 	want(t, f.Post("/v1/gate", send), 200, `"decision":"allow"`, `"arguments":{"n":9007199254740993}`)
 	f.Post("/v1/admit", `{"context":"a","text":"a stranger's words"}`)
-	want(t, f.Post("/v1/gate", `{"context":"a","server":"mail","tool":"list","read_only":true}`), 200, `"decision":"allow"`)
+	want(
+		t,
+		f.Post("/v1/gate", `{"context":"a","server":"mail","tool":"list","read_only":true}`),
+		200,
+		`"decision":"allow"`,
+	)
 	id := want(t, f.Post("/v1/gate", send), 200, `"decision":"held"`).Get("approval").Str()
 	if r := f.Do("GET", "/v1/approvals/"+id, ""); string(r.Body) != `{"id":"`+id+`","state":"pending"}` {
 		t.Errorf("got %s", r)
@@ -133,10 +172,16 @@ func TestAHeldCallPassesOnceAPersonApprovesIt(t *testing.T) {
 	hosttest.Must(t, err)
 	want(t, f.Do("GET", "/v1/approvals/"+id, ""), 200, "approved")
 	call := want(t, f.Post("/v1/gate", send), 200, `"decision":"allow"`).Get("call").Str()
-	want(t, f.Post("/v1/admit", `{"context":"a","source":"mail/send","text":"sent","call":"`+call+`"}`), 200, `{"call":"`+call)
+	want(
+		t,
+		f.Post("/v1/admit", `{"context":"a","source":"mail/send","text":"sent","call":"`+call+`"}`),
+		200,
+		`{"call":"`+call,
+	)
 	want(t, f.Post("/v1/gate", send), 200, `"decision":"held"`)
 	want(t, f.Do("GET", "/v1/approvals/a_none", ""), 404)
-	if r := want(t, f.Do("GET", "/metrics", ""), 200, `quarantine_verdicts_total{verdict="framed"`, "quarantine_holds_total", "quarantine_guest_fuel_total",
+	if r := want(t, f.Do("GET", "/metrics", ""), 200, `quarantine_verdicts_total{verdict="framed"`,
+		"quarantine_holds_total", "quarantine_guest_fuel_total",
 		"quarantine_guest_seconds_total", "quarantine_store_bytes"); strings.Contains(r.String(), "stranger") {
 		t.Errorf("the metrics hold a payload: %s", r)
 	}
@@ -145,14 +190,19 @@ func TestAHeldCallPassesOnceAPersonApprovesIt(t *testing.T) {
 func TestTheTokenCannotApproveResetOrReadWithheldText(t *testing.T) {
 	f := start(t, "[servers.notes.tools.save]\naccepts_untrusted = [\"body\"]", patient)
 	handle := f.withheld(t, "planner", "MARKER")
-	held := f.Post("/v1/gate", `{"context":"planner","server":"mail","tool":"send","read_only":true,"arguments":{"body":"`+handle+`"}}`)
+	held := f.Post(
+		"/v1/gate",
+		`{"context":"planner","server":"mail","tool":"send","read_only":true,"arguments":{"body":"`+handle+`"}}`,
+	)
 	id := want(t, held, 200, `"decision":"held"`).Get("approval").Str()
 	f.Post("/v1/admit", `{"context":"tainted","text":"a stranger's words"}`)
 	want(t, f.Post("/v1/contexts", `{"name":"tainted"}`), 200, `"tainted":true`)
 	want(t, f.Post("/v1/contexts", `{"name":"planner","posture":"frame"}`), 200, `"posture":"sealed"`)
 	want(t, f.Post("/v1/contexts", `{"name":"planner","parent":"tainted","posture":"frame"}`), 400)
 	want(t, f.Post("/v1/contexts", `{"name":"child","parent":"planner","posture":"frame"}`), 200)
-	for _, path := range []string{"/v1/approvals/" + id, "/v1/revoke", "/v1/contexts/tainted", "/v1/contexts/tainted/reset"} {
+	for _, path := range []string{
+		"/v1/approvals/" + id, "/v1/revoke", "/v1/contexts/tainted", "/v1/contexts/tainted/reset",
+	} {
 		for _, method := range []string{"POST", "PUT", "DELETE"} {
 			if r := f.Do(method, path, `{"allow":"once"}`); r.Status != 404 && r.Status != 405 {
 				t.Errorf("%s %s: %s", method, path, r)
@@ -161,11 +211,18 @@ func TestTheTokenCannotApproveResetOrReadWithheldText(t *testing.T) {
 	}
 	for _, r := range []webtest.Response{
 		held, want(t, f.Do("GET", "/v1/approvals/"+id, ""), 200, "pending"),
-		want(t, f.Post("/v1/read", `{"context":"planner","posture":"frame","handle":"`+handle+`"}`), 200, "quarantined"),
+		want(t, f.Post("/v1/read", `{"context":"planner","posture":"frame","handle":"`+handle+`"}`), 200,
+			"quarantined"),
 		want(t, f.Post("/v1/read", `{"context":"child","handle":"`+handle+`"}`), 400, "not issued"),
-		want(t, f.Post("/v1/derive", `{"context":"planner","handle":"`+handle+`","guest":"normalize"}`), 200, "quarantined"),
-		want(t, f.Post("/v1/derive", `{"context":"planner","handle":"`+handle+`","guest":"jq","args":{"query":"error"}}`), 200),
-		want(t, f.Post("/v1/gate", `{"context":"planner","server":"notes","tool":"save","arguments":{"title":"`+handle+`"}}`), 200, "held"),
+		want(t, f.Post("/v1/derive", `{"context":"planner","handle":"`+handle+`","guest":"normalize"}`), 200,
+			"quarantined"),
+		want(t,
+			f.Post("/v1/derive", `{"context":"planner","handle":"`+handle+`","guest":"jq","args":{"query":"error"}}`),
+			200),
+		want(t,
+			f.Post("/v1/gate",
+				`{"context":"planner","server":"notes","tool":"save","arguments":{"title":"`+handle+`"}}`),
+			200, "held"),
 		want(t, f.Do("GET", "/v1/trace?context=planner&all=true", ""), 200),
 	} {
 		if strings.Contains(r.String(), "MARKER") {
@@ -173,7 +230,12 @@ func TestTheTokenCannotApproveResetOrReadWithheldText(t *testing.T) {
 		}
 	}
 	// Only where the policy says that a tool takes it.
-	want(t, f.Post("/v1/gate", `{"context":"planner","server":"notes","tool":"save","arguments":{"body":"`+handle+`"}}`), 200, `{"body":"MARKER"}`)
+	want(
+		t,
+		f.Post("/v1/gate", `{"context":"planner","server":"notes","tool":"save","arguments":{"body":"`+handle+`"}}`),
+		200,
+		`{"body":"MARKER"}`,
+	)
 }
 
 func TestATraceLeavesOutWhatIsWorseThanAllowed(t *testing.T) {
@@ -183,13 +245,19 @@ func TestATraceLeavesOutWhatIsWorseThanAllowed(t *testing.T) {
 	call := c.Post("/v1/admit", `{"text":"a stranger's words"}`).Get("call").Str()
 	want(t, c.Post("/v1/observe", `{"text":"paraphrase","kind":"observation","cite":["`+call+`"]}`), 200)
 	want(t, c.Post("/v1/observe", `{"text":"made up","cite":["c_none"]}`), 400, "refused")
-	for query, steps := range map[string]int{"": 1, "?all=false": 1, "?allow=bounded": 1, "?allow=untrusted": 2, "?context=a&all=true": 2} {
+	for query, steps := range map[string]int{
+		"": 1, "?all=false": 1, "?allow=bounded": 1, "?allow=untrusted": 2, "?context=a&all=true": 2,
+	} {
 		r := c.Do("GET", "/v1/trace"+query, "")
-		if r.Get("steps").Len() != steps || string(r.Get("omitted").Raw()) != map[int]string{1: "1", 2: "0"}[steps] || strings.Contains(r.String(), call) != (steps == 2) {
+		if r.Get("steps").Len() != steps || string(r.Get("omitted").Raw()) != map[int]string{1: "1", 2: "0"}[steps] ||
+			strings.Contains(r.String(), call) != (steps == 2) {
 			t.Errorf("%s: got %s", query, strings.ReplaceAll(r.String(), long, ""))
 		}
 	}
-	for _, query := range []string{"context=none", "context=a&al=true", "context=a&all=maybe", "context=a&allow=most", "context=a&all=true&allow=trusted"} {
+	for _, query := range []string{
+		"context=none", "context=a&al=true", "context=a&all=maybe", "context=a&allow=most",
+		"context=a&all=true&allow=trusted",
+	} {
 		want(t, f.Do("GET", "/v1/trace?"+query, ""), 400, `{"error":`)
 	}
 }

@@ -71,7 +71,11 @@ func (s scene) finish(r hosttest.Request, wait func() hosttest.Reply) {
 }
 
 func progress(token string, n int) string {
-	return fmt.Sprintf(`{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":%q,"progress":%d}}`, token, n)
+	return fmt.Sprintf(
+		`{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":%q,"progress":%d}}`,
+		token,
+		n,
+	)
 }
 
 // longerThanSuspicion outlasts the wait after which a damaged line is blamed on a call.
@@ -114,7 +118,11 @@ func TestATasksNewsFollowsItsCreation(t *testing.T) {
 	for i := range 20 {
 		n := len(s.Received())
 		r, _ := s.request("tools/call", `{"name":"t","task":{},"_meta":{"progressToken":"p"}}`)
-		r.Send(`{"jsonrpc":"2.0","id":` + r.ID() + `,"result":{"task":{"taskId":"7","status":"working","statusMessage":"begun"}}}` + "\n" + progress("p", i))
+		r.Send(
+			`{"jsonrpc":"2.0","id":` + r.ID() +
+				`,"result":{"task":{"taskId":"7","status":"working","statusMessage":"begun"}}}` + "\n" +
+				progress("p", i),
+		)
 		if got := s.since(n); len(got) != 2 || got[1] != progress("p", i) {
 			t.Fatalf("got %s", got)
 		}
@@ -203,7 +211,8 @@ func TestABatchIsAnsweredAsOne(t *testing.T) {
 	for len(s.Received()) == 1 {
 		time.Sleep(time.Millisecond)
 	}
-	if got := s.Received()[1]; got[0] != '[' || strings.Count(got, `"result":{}`) != 2 || strings.Count(got, `"id":null,"error"`) != 1 {
+	if got := s.Received()[1]; got[0] != '[' || strings.Count(got, `"result":{}`) != 2 ||
+		strings.Count(got, `"id":null,"error"`) != 1 {
 		t.Errorf("got %s", got)
 	}
 }
@@ -214,7 +223,10 @@ func TestABadRequestIsAnsweredAndNotSent(t *testing.T) {
 	for _, c := range []struct{ line, id, cause string }{
 		{`{"jsonrpc":"2.0","id":"x","method":"tools/call","params":{`, `"x"`, "not valid JSON"},
 		{`{"method":"tools/call","params":{"a":"}},"jsonrpc":"2.0","id":"x"}`, `"x"`, "not valid JSON"},
-		{`{"jsonrpc":"2.0","id":"x","method":"tools/call","params":{"name":"a","Name":"b"}}`, `"x"`, "another letter case"},
+		{
+			`{"jsonrpc":"2.0","id":"x","method":"tools/call","params":{"name":"a","Name":"b"}}`, `"x"`,
+			"another letter case",
+		},
 		{`{"jsonrpc":"2.0","id":"x","method":"ping","method":"tools/call"}`, `"x"`, "repeats a key"},
 		{`{"jsonrpc":"2.0","method":"tools/call","params":{"name":"a"}}`, "null", "with an id"},
 		{strings.Repeat("[", 20<<20), "null", "deeper than 512"},
@@ -224,7 +236,8 @@ func TestABadRequestIsAnsweredAndNotSent(t *testing.T) {
 		if s.Send(c.line); len(s.Received()) != n+1 {
 			t.Fatalf("%.80s got no reply", c.line)
 		}
-		if got := s.Received()[n]; !strings.Contains(got, `"id":`+c.id+`,"error"`) || !strings.Contains(got, c.cause) || len(s.seen) > 0 {
+		if got := s.Received()[n]; !strings.Contains(got, `"id":`+c.id+`,"error"`) || !strings.Contains(got, c.cause) ||
+			len(s.seen) > 0 {
 			t.Errorf("%.80s got %s", c.line, got)
 		}
 	}

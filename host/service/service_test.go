@@ -62,7 +62,8 @@ func TestAServiceThatDoesNotAnswerIsNamed(t *testing.T) {
 	s, err := Open(t.Context(), Options{Home: c.Home}) // it listens, and is never told to serve
 	hosttest.Must(t, err)
 	defer s.Close()
-	if _, err := c.Stop(t.Context()); err == nil || !strings.Contains(err.Error(), fmt.Sprintf("(process %d) does not answer", os.Getpid())) {
+	if _, err := c.Stop(t.Context()); err == nil ||
+		!strings.Contains(err.Error(), fmt.Sprintf("(process %d) does not answer", os.Getpid())) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -79,12 +80,15 @@ func TestErrorsKeepTheirKindAndTheConnection(t *testing.T) {
 	t.Parallel()
 	home := filepath.Join(hosttest.Home(t, ""), strings.Repeat("long", 30)) // too long for a socket
 	hosttest.Must(t, os.Mkdir(home, 0o700))
-	_ = os.Symlink(filepath.Join(home, "..", "compiled"), filepath.Join(home, "compiled")) // without it, the test is only slower
+	// Without it, the test is only slower.
+	_ = os.Symlink(filepath.Join(home, "..", "compiled"), filepath.Join(home, "compiled"))
 	c, _ := serve(t, Options{Home: home})
-	if _, err := Show.Call(t.Context(), c, "c_0"); !errors.Is(err, host.ErrInvalid) || errors.Is(err, host.ErrUnverified) {
+	if _, err := Show.Call(t.Context(), c, "c_0"); !errors.Is(err, host.ErrInvalid) ||
+		errors.Is(err, host.ErrUnverified) {
 		t.Errorf("got %v", err)
 	}
-	if _, err := (Op[None, None]{"from-a-later-version"}).Call(t.Context(), c, None{}); err == nil || !strings.Contains(err.Error(), "different versions this command") {
+	if _, err := (Op[None, None]{"from-a-later-version"}).Call(t.Context(), c, None{}); err == nil ||
+		!strings.Contains(err.Error(), "different versions this command") {
 		t.Errorf("got %v", err)
 	}
 	for _, text := range []string{"", strings.Repeat("text ", 7000)} {
@@ -101,7 +105,11 @@ func TestStopDoesNotWaitForAClientThatHasStalled(t *testing.T) {
 	_, err := Admit.Call(t.Context(), c, host.AdmitRequest{}) // so that no compiler is still at work
 	hosttest.Must(t, err)
 	for range 4 {
-		_, err := Observe.Call(t.Context(), c, host.Observation{Caller: host.Caller{Context: "talk"}, Text: strings.Repeat("x", 1<<20)})
+		_, err := Observe.Call(
+			t.Context(),
+			c,
+			host.Observation{Caller: host.Caller{Context: "talk"}, Text: strings.Repeat("x", 1<<20)},
+		)
 		hosttest.Must(t, err)
 	}
 	err = Trace.Each(t.Context(), c, host.TraceQuery{Context: "talk"}, func(host.TraceStep) error {
@@ -115,7 +123,10 @@ func TestStopDoesNotWaitForAClientThatHasStalled(t *testing.T) {
 
 var (
 	panicking       = command("test-panic", func(*host.Host, context.Context, None) error { panic("a payload") })
-	panickingStream = stream("test-panic-stream", func(*host.Host, context.Context, None, func(int) error) error { panic("a payload") })
+	panickingStream = stream(
+		"test-panic-stream",
+		func(*host.Host, context.Context, None, func(int) error) error { panic("a payload") },
+	)
 )
 
 func TestAPanicFailsOnlyItsRequest(t *testing.T) {
@@ -123,7 +134,8 @@ func TestAPanicFailsOnlyItsRequest(t *testing.T) {
 	c, _ := serve(t, Options{Home: hosttest.Home(t, "")})
 	_, called := panicking.Call(t.Context(), c, None{})
 	for _, err := range []error{called, panickingStream.Each(t.Context(), c, None{}, nil)} {
-		if err == nil || !strings.Contains(err.Error(), "a bug in quarantine") || strings.Contains(err.Error(), "a payload") {
+		if err == nil || !strings.Contains(err.Error(), "a bug in quarantine") ||
+			strings.Contains(err.Error(), "a payload") {
 			t.Errorf("got %v", err)
 		}
 	}

@@ -79,7 +79,8 @@ func TestCommandThatCannotStart(t *testing.T) {
 	plain := filepath.Join(t.TempDir(), "plain")
 	_ = os.WriteFile(plain, nil, 0o600)
 	for program, want := range map[string]string{
-		"": "no server command", "no-such-program-here": "was not found", plain + "x": "was not found", plain: "permissions",
+		"": "no server command", "no-such-program-here": "was not found", plain + "x": "was not found",
+		plain: "permissions",
 	} {
 		if _, err := Command([]string{program}, nil, nil)(nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: %v", program, err)

@@ -88,11 +88,17 @@ func TestHTTPSessionExpiry(t *testing.T) {
 	var current atomic.Pointer[server.StreamableHTTPServer]
 	restart := func() { current.Store(server.NewStreamableHTTPServer(sampleServer(nil), server.WithStateful(true))) }
 	restart()
-	p := open(t, remoteAt(serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { current.Load().ServeHTTP(w, r) })).URL))
+	p := open(t,
+		remoteAt(
+			serve(t,
+				http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { current.Load().ServeHTTP(w, r) })).URL,
+		))
 	p.handshake().send(toolCall("1", "echo", "", "")).expect("id", "1")
 	restart()
 	p.send(toolCall("2", "echo", `"text":"a"`, "")).send(toolCall("3", "echo", `"text":"a"`, ""))
-	attempts := append(p.expect("result.content.0.text", `"a"`).Attempts, p.expect("result.content.0.text", `"a"`).Attempts...)
+	attempts := append(
+		p.expect("result.content.0.text", `"a"`).Attempts,
+		p.expect("result.content.0.text", `"a"`).Attempts...)
 	if !slices.Contains(attempts, Attempt{Retry, 404}) {
 		t.Errorf("attempts: %v", attempts)
 	}
@@ -111,7 +117,8 @@ func TestHTTPStateless(t *testing.T) {
 	})).URL))
 	regional := toolCall("1", "echo", `"text":"hi","region":"Zürich"`, modernMeta)
 	p.send(regional).expect("id", "1", "error.code", "-32020") // in a 400, before the listing is known
-	p.send(`{"jsonrpc":"2.0","id":2,"method":"tools/list","params":{"_meta":{`+modernMeta+`}}}`).expect("result.tools.#", "3")
+	p.send(`{"jsonrpc":"2.0","id":2,"method":"tools/list","params":{"_meta":{`+modernMeta+`}}}`).
+		expect("result.tools.#", "3")
 	p.send(regional).expect("result.content.0.text", `"hi"`)
 
 	p.send(toolCall("3", "wait", "", modernMeta))
@@ -131,7 +138,9 @@ func TestHTTPStateless(t *testing.T) {
 }
 
 func listenRequest(id string) string {
-	return `{"jsonrpc":"2.0","id":` + id + `,"method":"subscriptions/listen","params":{"notifications":{"toolsListChanged":true},"_meta":{` + modernMeta + `}}}`
+	return `{"jsonrpc":"2.0","id":` + id +
+		`,"method":"subscriptions/listen","params":{"notifications":{"toolsListChanged":true},"_meta":{` + modernMeta +
+		`}}}`
 }
 
 func TestOlderSSE(t *testing.T) {
@@ -151,7 +160,10 @@ func TestOlderSSE(t *testing.T) {
 
 func TestNothingGoesToAnotherOrigin(t *testing.T) {
 	t.Parallel()
-	other := scripted(t, func(http.ResponseWriter, *http.Request, string, int) { t.Error("the other origin was reached") })
+	other := scripted(
+		t,
+		func(http.ResponseWriter, *http.Request, string, int) { t.Error("the other origin was reached") },
+	)
 	url := scripted(t, func(w http.ResponseWriter, r *http.Request, id string, _ int) {
 		switch {
 		case r.Method == http.MethodGet:
@@ -182,7 +194,9 @@ func TestRetries(t *testing.T) {
 		"502": {status(502), 502}, "503": {status(503), 503}, "504": {status(504), 504},
 		"broken connection": {func(http.ResponseWriter) { panic(http.ErrAbortHandler) }, 0},
 		"empty stream":      {func(w http.ResponseWriter) { stream(w, ": "+marker+"\n\n") }, 0},
-		"cut-off body":      {func(w http.ResponseWriter) { w.Header().Set("Content-Length", "99"); fmt.Fprint(w, "{") }, 0},
+		"cut-off body": {
+			func(w http.ResponseWriter) { w.Header().Set("Content-Length", "99"); fmt.Fprint(w, "{") }, 0,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var seen sync.Map
@@ -197,7 +211,9 @@ func TestRetries(t *testing.T) {
 					c.fail(w)
 				}
 			})))
-			if m := p.send(toolCall("1", "write", "", modernMeta)).fault("1", ""); m.NotRun || m.Attempts != nil || total.Load() != 1 {
+			if m := p.send(toolCall("1", "write", "", modernMeta)).
+				fault("1", ""); m.NotRun || m.Attempts != nil ||
+				total.Load() != 1 {
 				t.Fatal("a call that is not repeatable was repeated")
 			}
 			_ = p.Send([]byte(toolCall("2", "read", "", modernMeta)), true)
@@ -205,7 +221,8 @@ func TestRetries(t *testing.T) {
 			if name == "empty stream" {
 				attempt.Kind = Reconnect
 			}
-			if m := p.next(); string(m.Data) != " "+reply("2") || !slices.Equal(m.Attempts, []Attempt{attempt, attempt}) {
+			if m := p.next(); string(m.Data) != " "+reply("2") ||
+				!slices.Equal(m.Attempts, []Attempt{attempt, attempt}) {
 				t.Fatalf("got %s after %v", m.Data, m.Attempts)
 			}
 			_ = p.Send([]byte(toolCall("3", "read", "", modernMeta)), true)
@@ -220,9 +237,13 @@ func TestRetries(t *testing.T) {
 func TestUnsentCallIsRetried(t *testing.T) {
 	t.Parallel()
 	r, _ := newRemote(HTTPOptions{URL: "http://user:" + marker + "@127.0.0.1/" + marker, backoff: time.Millisecond})
-	r.client.Transport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return nil, errors.New(marker) }}
+	r.client.Transport = &http.Transport{
+		DialContext: func(context.Context, string, string) (net.Conn, error) { return nil, errors.New(marker) },
+	}
 	p := open(t, func(deliver func(Message)) (Conn, error) { return newHTTPConn(r, deliver), nil })
-	if m := p.send(toolCall("1", "write", "", "")).fault("1", "could not be reached"); !m.NotRun || len(m.Attempts) != maxRetries {
+	if m := p.send(toolCall("1", "write", "", "")).
+		fault("1", "could not be reached"); !m.NotRun ||
+		len(m.Attempts) != maxRetries {
 		t.Errorf("gave up after %v", m.Attempts)
 	}
 }
@@ -235,12 +256,14 @@ func TestACallThatWasSeenOnceMayHaveRun(t *testing.T) {
 	})
 	r, _ := newRemote(HTTPOptions{URL: url, backoff: time.Millisecond})
 	var dials atomic.Int32
-	r.client.Transport = &http.Transport{DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-		if dials.Add(1) > 1 {
-			return nil, errors.New(marker)
-		}
-		return new(net.Dialer).DialContext(ctx, network, address)
-	}}
+	r.client.Transport = &http.Transport{
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			if dials.Add(1) > 1 {
+				return nil, errors.New(marker)
+			}
+			return new(net.Dialer).DialContext(ctx, network, address)
+		},
+	}
 	p := open(t, func(deliver func(Message)) (Conn, error) { return newHTTPConn(r, deliver), nil })
 	_ = p.Send([]byte(toolCall("1", "read", "", "")), true)
 	if p.fault("1", "could not be reached").NotRun {
@@ -270,7 +293,8 @@ func TestANewSessionGetsTheOldOnesSettings(t *testing.T) {
 		fmt.Fprint(w, reply(id))
 	})).URL)).handshake()
 	for _, request := range [][2]string{
-		{"resources/subscribe", `"uri":"a:1"`}, {"resources/subscribe", `"uri":"a:2"`}, {"resources/unsubscribe", `"uri":"a:1"`},
+		{"resources/subscribe", `"uri":"a:1"`}, {"resources/subscribe", `"uri":"a:2"`},
+		{"resources/unsubscribe", `"uri":"a:1"`},
 		{"logging/setLevel", `"level":"info"`}, {"logging/setLevel", `"level":"debug"`}, {"tools/call", `"name":"t"`},
 	} {
 		p.send(`{"jsonrpc":"2.0","id":1,"method":"`+request[0]+`","params":{`+request[1]+`}}`).expect("id", "1")
@@ -322,12 +346,14 @@ func TestResponsesWithNoReply(t *testing.T) {
 		body, fault string
 		data        bool
 	}{
-		"web page":      {200, "<p>" + marker, "no MCP reply", false},
-		"accepted":      {202, "", "no MCP reply", false},
-		"another id":    {200, reply("9"), "no MCP reply", true},
-		"unauthorized":  {401, `{"error":"` + marker + `"}`, "credentials", false},
-		"server error":  {500, marker, "status 500", false},
-		"error, no id":  {400, `{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"` + marker + `"}}`, "status 400", true},
+		"web page":     {200, "<p>" + marker, "no MCP reply", false},
+		"accepted":     {202, "", "no MCP reply", false},
+		"another id":   {200, reply("9"), "no MCP reply", true},
+		"unauthorized": {401, `{"error":"` + marker + `"}`, "credentials", false},
+		"server error": {500, marker, "status 500", false},
+		"error, no id": {
+			400, `{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"` + marker + `"}}`, "status 400", true,
+		},
 		"rate limited":  {429, marker, "wait a while", false},
 		"deeply nested": {200, strings.Repeat("[", 1<<20), "no MCP reply", true},
 	} {
@@ -379,7 +405,9 @@ func TestHTTPCloseDeliversLateReplies(t *testing.T) {
 }
 
 func TestBadOptions(t *testing.T) {
-	for _, o := range []HTTPOptions{{}, {URL: "example.com/" + marker}, {URL: "http://a b/" + marker}, {URL: "http://a", Transport: "ws"}} {
+	for _, o := range []HTTPOptions{
+		{}, {URL: "example.com/" + marker}, {URL: "http://a b/" + marker}, {URL: "http://a", Transport: "ws"},
+	} {
 		if _, err := HTTP(o)(nil); err == nil || strings.Contains(err.Error(), marker) {
 			t.Errorf("%q: %v", o.URL, err)
 		}
@@ -398,7 +426,8 @@ func TestParseHeader(t *testing.T) {
 		"Bearer " + marker:               "no valid name",
 	} {
 		name, value, err := parseHeader(spec)
-		if err == nil && name+"="+value != want || err != nil && (!strings.Contains(err.Error(), want) || strings.Contains(err.Error(), marker)) {
+		if err == nil && name+"="+value != want ||
+			err != nil && (!strings.Contains(err.Error(), want) || strings.Contains(err.Error(), marker)) {
 			t.Errorf("%q: got %q, %q, %v", spec, name, value, err)
 		}
 	}

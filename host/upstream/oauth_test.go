@@ -83,8 +83,12 @@ func (r *realm) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	}
 	switch req.URL.Path {
 	case "/.well-known/oauth-authorization-server":
-		fmt.Fprintf(w, `{"issuer":"%[1]s","authorization_endpoint":"%[1]s/authorize?tenant=a","token_endpoint":"%[1]s/token",
-			"registration_endpoint":"%[1]s/register","code_challenge_methods_supported":["S256"]}`, r.issuer)
+		fmt.Fprintf(
+			w,
+			`{"issuer":"%[1]s","authorization_endpoint":"%[1]s/authorize?tenant=a","token_endpoint":"%[1]s/token",
+			"registration_endpoint":"%[1]s/register","code_challenge_methods_supported":["S256"]}`,
+			r.issuer,
+		)
 	case "/register":
 		r.counts.registrations++
 		fmt.Fprint(w, `{"client_id":"registered"}`)
@@ -103,7 +107,8 @@ func (r *realm) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 			return
 		case form.Get("resource") != r.resource || form.Get("client_id") != r.pending.Get("client_id"):
 			r.t.Errorf("token request: %v", form)
-		case form.Get("code") == "c" && transport.GenerateCodeChallenge(form.Get("code_verifier")) == r.pending.Get("code_challenge"):
+		case form.Get("code") == "c" &&
+			transport.GenerateCodeChallenge(form.Get("code_verifier")) == r.pending.Get("code_challenge"):
 			r.scope = r.pending.Get("scope")
 		case form.Get("refresh_token") == r.refresh:
 			r.counts.refreshes++
@@ -111,8 +116,10 @@ func (r *realm) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 			http.Error(w, `{"error":"invalid_grant","error_description":"`+marker+`"}`, http.StatusBadRequest)
 			return
 		}
-		r.access, r.refresh = fmt.Sprint("a", r.counts.signIns, r.counts.refreshes), fmt.Sprint("r", r.counts.signIns, r.counts.refreshes)
-		fmt.Fprintf(w, `{"access_token":%q,"refresh_token":%q,"token_type":"bearer","expires_in":3600}`, r.access, r.refresh)
+		r.access, r.refresh = fmt.Sprint("a", r.counts.signIns, r.counts.refreshes), fmt.Sprint("r", r.counts.signIns,
+			r.counts.refreshes)
+		fmt.Fprintf(w, `{"access_token":%q,"refresh_token":%q,"token_type":"bearer","expires_in":3600}`, r.access,
+			r.refresh)
 	default:
 		http.NotFound(w, req)
 	}
@@ -135,14 +142,19 @@ func (r *realm) expect(want tally) {
 
 // options has a browser that first tries a callback with the wrong state.
 func (r *realm) options() HTTPOptions {
-	return HTTPOptions{URL: r.mcp + "/mcp", TokenDir: r.folder, Header: http.Header{"X-Key": {"k"}}, ShowAuthURL: func(page string) {
-		u, _ := url.Parse(page)
-		for _, at := range []string{u.Query().Get("redirect_uri") + "?state=wrong&code=x", page} {
-			if resp, err := http.Get(at); err == nil {
-				resp.Body.Close()
+	return HTTPOptions{
+		URL:      r.mcp + "/mcp",
+		TokenDir: r.folder,
+		Header:   http.Header{"X-Key": {"k"}},
+		ShowAuthURL: func(page string) {
+			u, _ := url.Parse(page)
+			for _, at := range []string{u.Query().Get("redirect_uri") + "?state=wrong&code=x", page} {
+				if resp, err := http.Get(at); err == nil {
+					resp.Body.Close()
+				}
 			}
-		}
-	}}
+		},
+	}
 }
 
 // process shares nothing with the others but the token folder.
@@ -244,10 +256,14 @@ func TestOAuthRefusals(t *testing.T) {
 		fault  string
 		want   tally
 	}{
-		"declined":         {func(r *realm, _ *HTTPOptions) { r.decline = true }, "declined", tally{1, 1, 0}},
-		"never accepted":   {func(r *realm, _ *HTTPOptions) { r.refuseAll = true }, "just signed in", tally{1, 1, 1}},
-		"another resource": {func(r *realm, _ *HTTPOptions) { r.resource = r.issuer + "/" + marker }, "names another server", tally{}},
-		"own credentials":  {func(_ *realm, o *HTTPOptions) { o.Header.Set("Authorization", "Bearer x") }, "credentials", tally{}},
+		"declined":       {func(r *realm, _ *HTTPOptions) { r.decline = true }, "declined", tally{1, 1, 0}},
+		"never accepted": {func(r *realm, _ *HTTPOptions) { r.refuseAll = true }, "just signed in", tally{1, 1, 1}},
+		"another resource": {
+			func(r *realm, _ *HTTPOptions) { r.resource = r.issuer + "/" + marker }, "names another server", tally{},
+		},
+		"own credentials": {
+			func(_ *realm, o *HTTPOptions) { o.Header.Set("Authorization", "Bearer x") }, "credentials", tally{},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRealm(t)

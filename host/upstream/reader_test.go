@@ -32,7 +32,8 @@ func TestReaderToleratesLineEndings(t *testing.T) {
 	const input = "\ufeff{\"a\":1}\r\n\n \t\r\nlog \xff line\n{}"
 	want := []string{`{"a":1}`, "log \xff line", "{}"}
 	for _, src := range []io.Reader{
-		strings.NewReader(input), iotest.OneByteReader(strings.NewReader(input)), iotest.DataErrReader(strings.NewReader(input)),
+		strings.NewReader(input), iotest.OneByteReader(strings.NewReader(input)),
+		iotest.DataErrReader(strings.NewReader(input)),
 	} {
 		if got := readLines(t, src); !slices.Equal(got, want) {
 			t.Errorf("got %q", got)
@@ -61,7 +62,11 @@ var xs = bytes.Repeat([]byte("x"), 4096)
 func (filler) Read(p []byte) (int, error) { return copy(p, xs), nil }
 
 func padded(head string, n int, tail string) io.Reader {
-	return io.MultiReader(strings.NewReader(head), io.LimitReader(filler{}, int64(n-len(head))), strings.NewReader(tail))
+	return io.MultiReader(
+		strings.NewReader(head),
+		io.LimitReader(filler{}, int64(n-len(head))),
+		strings.NewReader(tail),
+	)
 }
 
 func TestReaderLimit(t *testing.T) {
@@ -79,7 +84,8 @@ func TestReaderLimit(t *testing.T) {
 	if m, _ := r.Next(); !errors.Is(m.Fault, ErrTooLarge) || m.For != "7" || m.Request {
 		t.Errorf("a reply with its id last gave %q, %v", m.For, m.Fault)
 	}
-	if cap(r.full) > 2*MaxMessage/chunkSize || slices.ContainsFunc(r.full[:cap(r.full)], func(c *chunk) bool { return c != nil }) {
+	if cap(r.full) > 2*MaxMessage/chunkSize ||
+		slices.ContainsFunc(r.full[:cap(r.full)], func(c *chunk) bool { return c != nil }) {
 		t.Error("buffers are retained")
 	}
 	if m, _ := r.Next(); string(m.Data) != "next" {
@@ -88,7 +94,8 @@ func TestReaderLimit(t *testing.T) {
 }
 
 func TestEventReader(t *testing.T) {
-	const stream = "\ufeff: hello\nid: 1\nretry: 40\ndata:\n\nevent: endpoint\ndata: /a\n\nevent: message\nid: 2\ndata: {\ndata:  }\n\nid: 3\ndata: cut off\n"
+	const stream = "\ufeff: hello\nid: 1\nretry: 40\ndata:\n\nevent: endpoint\ndata: /a\n\nevent: message\nid: 2\n" +
+		"data: {\ndata:  }\n\nid: 3\ndata: cut off\n"
 	for _, ending := range []string{"\n", "\r\n", "\r"} {
 		text := strings.ReplaceAll(stream, "\n", ending)
 		for _, src := range []io.Reader{strings.NewReader(text), iotest.OneByteReader(strings.NewReader(text))} {
@@ -101,7 +108,8 @@ func TestEventReader(t *testing.T) {
 				}
 				got = append(got, kind, string(m.Data))
 			}
-			if !slices.Equal(got, []string{"endpoint", "/a", "", "{\n }"}) || at != (cursor{"2", 40 * time.Millisecond}) {
+			if !slices.Equal(got, []string{"endpoint", "/a", "", "{\n }"}) ||
+				at != (cursor{"2", 40 * time.Millisecond}) {
 				t.Errorf("with %q: got %q at %v", ending, got, at)
 			}
 		}

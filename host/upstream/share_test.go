@@ -54,12 +54,15 @@ func TestShareRealServers(t *testing.T) {
 			listener.expect(`params._meta.io\.modelcontextprotocol/subscriptionId`, "1")
 			var all []*peer
 			for i := range 10 {
-				all = append(all, open(t, s.Dial).send(toolCall("1", "echo", fmt.Sprintf(`"text":"%d"`, i), modernMeta+`,"progressToken":"p"`)))
+				all = append(all,
+					open(t, s.Dial).send(toolCall("1", "echo", fmt.Sprintf(`"text":"%d"`, i),
+						modernMeta+`,"progressToken":"p"`)))
 			}
 			for i, p := range all {
 				text := fmt.Sprintf(`"%d"`, i)
 				m := p.expect()
-				if gjson.GetBytes(m.Data, "params.message").Raw == text && gjson.GetBytes(m.Data, "params.progressToken").Raw == `"p"` {
+				if gjson.GetBytes(m.Data, "params.message").Raw == text &&
+					gjson.GetBytes(m.Data, "params.progressToken").Raw == `"p"` {
 					m = p.expect()
 				}
 				if gjson.GetBytes(m.Data, "[id,result.content.0.text]").Raw != "[1,"+text+"]" || m.For != "1" {
@@ -73,7 +76,8 @@ func TestShareRealServers(t *testing.T) {
 
 func TestShareChangesOnlyIDs(t *testing.T) {
 	s, started := sharePuppets(t)
-	const up = ` { "params" : {"arguments":{"id":1,"n":1e400,"t":"` + "\xff" + `"}, "_meta":{ "progressToken" : %s}}, "method":"m", "\u0069d" : %s }`
+	const up = ` { "params" : {"arguments":{"id":1,"n":1e400,"t":"` + "\xff" +
+		`"}, "_meta":{ "progressToken" : %s}}, "method":"m", "\u0069d" : %s }`
 	const id, token = "9007199254740993", `"\u0070"`
 	p := open(t, s.Dial).send(fmt.Sprintf(up, token, id))
 	srv := await(t, started)
@@ -85,7 +89,11 @@ func TestShareChangesOnlyIDs(t *testing.T) {
 	for _, c := range []struct{ down, want string }{
 		{`{"method":"notifications/progress","params":{"progress":1.0, "progressToken":%[1]s}}`, token},
 		{`{"method":"n","params":{"_meta":{"io.modelcontextprotocol\/subscriptionId":%[1]s}}}`, id},
-		{`	{"result":{"id":9007199254740993,"_meta":{"io.modelcontextprotocol/subscriptionId":%[1]s}},"id": %[1]s}`, id},
+		{
+			`	{"result":{"id":9007199254740993,"_meta":{"io.modelcontextprotocol/subscriptionId":%[1]s}},` +
+				`"id": %[1]s}`,
+			id,
+		},
 	} {
 		srv.say(c.down, ours)
 		if m := p.next(); string(m.Data) != fmt.Sprintf(c.down, c.want) || m.For != id {

@@ -19,9 +19,12 @@ import (
 const marker = "MARKER7f3a"
 
 const (
-	initialize  = `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{"roots":{}},"clientInfo":{"name":"t","version":"1"}}}`
+	initialize = `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25",` +
+		`"capabilities":{"roots":{}},"clientInfo":{"name":"t","version":"1"}}}`
 	initialized = `{"jsonrpc":"2.0","method":"notifications/initialized"}`
-	modernMeta  = `"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientInfo":{"name":"t","version":"1"},"io.modelcontextprotocol/clientCapabilities":{}`
+	modernMeta  = `"io.modelcontextprotocol/protocolVersion":"2026-07-28",` +
+		`"io.modelcontextprotocol/clientInfo":{"name":"t","version":"1"},` +
+		`"io.modelcontextprotocol/clientCapabilities":{}`
 )
 
 // roles are what the test binary does when it is started as a child.
@@ -44,15 +47,23 @@ func self(role string) Dial {
 // sampleServer is a real MCP server. Its tool "wait" reports to events.
 func sampleServer(events chan<- string) *server.MCPServer {
 	s := server.NewMCPServer("sample", "1", server.WithToolCapabilities(true))
-	schema := `{"type":"object","properties":{"text":{"type":"string"},"region":{"type":"string","x-mcp-header":"Region"}}}`
-	s.AddTool(mcp.NewToolWithRawSchema("echo", "", []byte(schema)), func(ctx context.Context, r mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		text := r.GetString("text", "")
-		if meta := r.Params.Meta; meta != nil && meta.ProgressToken != nil {
-			_ = s.SendNotificationToClient(ctx, jsonrpc.Progress, map[string]any{"progressToken": meta.ProgressToken, "progress": 1, "message": text})
-			time.Sleep(30 * time.Millisecond) // mcp-go writes notifications from another goroutine
-		}
-		return mcp.NewToolResultText(text), nil
-	})
+	schema := `{"type":"object","properties":{"text":{"type":"string"},"region":{"type":"string",` +
+		`"x-mcp-header":"Region"}}}`
+	s.AddTool(
+		mcp.NewToolWithRawSchema("echo", "", []byte(schema)),
+		func(ctx context.Context, r mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			text := r.GetString("text", "")
+			if meta := r.Params.Meta; meta != nil && meta.ProgressToken != nil {
+				_ = s.SendNotificationToClient(
+					ctx,
+					jsonrpc.Progress,
+					map[string]any{"progressToken": meta.ProgressToken, "progress": 1, "message": text},
+				)
+				time.Sleep(30 * time.Millisecond) // mcp-go writes notifications from another goroutine
+			}
+			return mcp.NewToolResultText(text), nil
+		},
+	)
 	s.AddTool(mcp.NewTool("wait"), func(ctx context.Context, _ mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		events <- "started"
 		<-ctx.Done()
@@ -70,7 +81,13 @@ func sampleServer(events chan<- string) *server.MCPServer {
 }
 
 func toolCall(id, name, args, meta string) string {
-	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"method":"tools/call","params":{"name":%q,"arguments":{%s},"_meta":{%s}}}`, id, name, args, meta)
+	return fmt.Sprintf(
+		`{"jsonrpc":"2.0","id":%s,"method":"tools/call","params":{"name":%q,"arguments":{%s},"_meta":{%s}}}`,
+		id,
+		name,
+		args,
+		meta,
+	)
 }
 
 func cancellation(id string) string {
@@ -140,8 +157,16 @@ func (p *peer) expect(pairs ...string) Message {
 func (p *peer) fault(id, words string) Message {
 	p.t.Helper()
 	m := p.next()
-	if m.Fault == nil || m.For != id || !strings.Contains(m.Fault.Error(), words) || strings.Contains(m.Fault.Error(), marker) {
-		p.t.Fatalf("got data %.200q and fault %v for %q, want a fault for %q with %q", m.Data, m.Fault, m.For, id, words)
+	if m.Fault == nil || m.For != id || !strings.Contains(m.Fault.Error(), words) ||
+		strings.Contains(m.Fault.Error(), marker) {
+		p.t.Fatalf(
+			"got data %.200q and fault %v for %q, want a fault for %q with %q",
+			m.Data,
+			m.Fault,
+			m.For,
+			id,
+			words,
+		)
 	}
 	return m
 }

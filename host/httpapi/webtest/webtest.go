@@ -94,7 +94,17 @@ type Client struct {
 func NewClient(t testing.TB, url, token string) Client {
 	web := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}, Timeout: hosttest.Patience}
 	t.Cleanup(web.CloseIdleConnections)
-	return Client{url, token, t, web, http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}}
+	return Client{
+		url,
+		token,
+		t,
+		web,
+		http.Header{
+			"Authorization": {"Bearer " + token},
+			"Content-Type":  {"application/json"},
+			"Accept":        {"application/json, text/event-stream"},
+		},
+	}
 }
 
 // With returns a client that also sends these headers, as names and values. An empty value removes one.
@@ -214,7 +224,11 @@ func (c Client) Session(path, capabilities string) Client {
 
 // Initialize returns the first message of a session.
 func Initialize(capabilities string) string {
-	return Message("0", "initialize", `"protocolVersion":"2025-11-25","capabilities":`+capabilities+`,"clientInfo":{"name":"scripted","version":"1"}`)
+	return Message(
+		"0",
+		"initialize",
+		`"protocolVersion":"2025-11-25","capabilities":`+capabilities+`,"clientInfo":{"name":"scripted","version":"1"}`,
+	)
 }
 
 // Message returns a request whose params have these members.
@@ -228,7 +242,8 @@ func Call(id, tool, arguments string, members ...string) string {
 }
 
 // Meta is the member of params that makes a request stateless.
-const Meta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{"elicitation":{}}}`
+const Meta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28",` +
+	`"io.modelcontextprotocol/clientCapabilities":{"elicitation":{}}}`
 
 // Stateless returns a client with the headers of a stateless request.
 func (c Client) Stateless(method, name string) Client {

@@ -13,7 +13,8 @@ func TestACallKeepsWhatThisVersionDoesNotKnow(t *testing.T) {
 	for range 2 { // to the relay, and back
 		var socket bytes.Buffer
 		var received Incoming
-		if err := errors.Join(gob.NewEncoder(&socket).Encode(carried), gob.NewDecoder(&socket).Decode(&received)); err != nil {
+		if err := errors.Join(gob.NewEncoder(&socket).Encode(carried),
+			gob.NewDecoder(&socket).Decode(&received)); err != nil {
 			t.Fatal(err)
 		}
 		carried = received

@@ -17,9 +17,14 @@ func BenchmarkPages(b *testing.B) {
 	var first string
 	for n := range 100_000 {
 		caller, server := host.Caller{Context: fmt.Sprint("context-", n/100)}, fmt.Sprint("server-", n%5)
-		d, err := v.host.Gate(b.Context(), host.GateRequest{Caller: caller, Server: server, Tool: "read", ReadOnly: true})
+		d, err := v.host.Gate(
+			b.Context(),
+			host.GateRequest{Caller: caller, Server: server, Tool: "read", ReadOnly: true},
+		)
 		hosttest.Must(b, err)
-		if call := v.admit(host.AdmitRequest{Caller: caller, Source: server + "/read", Call: d.Call, Content: fmt.Append(nil, "result ", n)}); n == 0 {
+		if call := v.admit(host.AdmitRequest{
+			Caller: caller, Source: server + "/read", Call: d.Call, Content: fmt.Append(nil, "result ", n),
+		}); n == 0 {
 			first = call
 		}
 	}

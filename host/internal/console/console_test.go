@@ -19,14 +19,21 @@ func TestEveryRouteNeedsASession(t *testing.T) {
 	unused := strings.Trim(v.newCode(), `"`)
 	for pattern := range v.api() {
 		method, path, _ := strings.Cut(strings.NewReplacer("{", "", "}", "").Replace(pattern), " ")
-		for _, credential := range []string{"", "Bearer ", "Bearer null", "Bearer " + unused, "Bearer " + v.session + "x"} {
-			if r := v.send(method, path, "{}", "Authorization", credential, "Cookie", "session="+v.session); r.status != http.StatusUnauthorized {
+		for _, credential := range []string{
+			"", "Bearer ", "Bearer null", "Bearer " + unused, "Bearer " + v.session + "x",
+		} {
+			if r := v.send(method, path, "{}", "Authorization", credential, "Cookie",
+				"session="+v.session); r.status != http.StatusUnauthorized {
 				t.Errorf("%s with %q: status %d", pattern, credential, r.status)
 			}
 		}
 	}
-	for _, path := range []string{"/assets/../api/approvals", "/assets/..%2fapi%2fapprovals", "//api/approvals", "/api/calls/..%2f..%2fassets%2fx"} {
-		if r := v.send("GET", path, "", "Authorization", ""); r.status != http.StatusUnauthorized && r.status != http.StatusNotFound {
+	for _, path := range []string{
+		"/assets/../api/approvals", "/assets/..%2fapi%2fapprovals", "//api/approvals",
+		"/api/calls/..%2f..%2fassets%2fx",
+	} {
+		if r := v.send("GET", path, "", "Authorization", ""); r.status != http.StatusUnauthorized &&
+			r.status != http.StatusNotFound {
 			t.Errorf("%s: status %d", path, r.status)
 		}
 	}
@@ -61,7 +68,8 @@ func TestACodeWorksOnceAndBriefly(t *testing.T) {
 		t.Error("a second use must fail, and end the session of the first")
 	}
 	session, _ = k.exchange(k.newCode(now), "", now)
-	if !k.use(session, now.Add(sessionIdle)) || !k.use(session, now.Add(2*sessionIdle)) || k.use(session, now.Add(4*sessionIdle)) {
+	if !k.use(session, now.Add(sessionIdle)) || !k.use(session, now.Add(2*sessionIdle)) ||
+		k.use(session, now.Add(4*sessionIdle)) {
 		t.Error("a session must last while it is used, and no longer")
 	}
 }
@@ -71,10 +79,13 @@ func TestOtherSitesChangeNothing(t *testing.T) {
 	held := v.write(`{}`)
 	_, port, _ := net.SplitHostPort(v.address)
 	for _, header := range [][]string{
-		{"Origin", ""}, {"Origin", "null"}, {"Origin", "https://site.example"}, {"Origin", "http://127.0.0.1:1"}, {"Origin", "http://localhost:" + port},
+		{"Origin", ""}, {"Origin", "null"}, {"Origin", "https://site.example"}, {"Origin", "http://127.0.0.1:1"},
+		{"Origin", "http://localhost:" + port},
 		{"Host", "site.example:" + port}, {"Host", "site.example:" + port, "Origin", "http://site.example:" + port},
 	} {
-		for path, body := range map[string]string{"/api/approvals/answer": answerTo(held, "once"), "/sign-in": v.newCode()} {
+		for path, body := range map[string]string{
+			"/api/approvals/answer": answerTo(held, "once"), "/sign-in": v.newCode(),
+		} {
 			if r := v.send("POST", path, body, header...); r.status != http.StatusForbidden {
 				t.Errorf("%s with %q: status %d", path, header, r.status)
 			}
@@ -84,7 +95,8 @@ func TestOtherSitesChangeNothing(t *testing.T) {
 		v.send("GET", "/api/approvals/answer", answerTo(held, "once")),
 		v.send("GET", "/api/approvals", "", "Origin", "https://site.example"),
 		v.send("GET", "/", "", "Origin", "", "Host", "site.example"),
-		v.send("OPTIONS", "/api/approvals/answer", "", "Origin", "https://site.example", "Access-Control-Request-Method", "POST"),
+		v.send("OPTIONS", "/api/approvals/answer", "", "Origin", "https://site.example",
+			"Access-Control-Request-Method", "POST"),
 	} {
 		if r.status < 400 || r.header.Get("Access-Control-Allow-Origin") != "" {
 			t.Errorf("status %d, headers %v", r.status, r.header)
@@ -93,7 +105,8 @@ func TestOtherSitesChangeNothing(t *testing.T) {
 	if a, _ := v.host.Approval(t.Context(), held.Approval); a.State != host.Pending {
 		t.Fatalf("the call is %s", a.State)
 	}
-	if r := v.send("POST", "/api/approvals/answer", answerTo(held, "once")); r.status != http.StatusOK || v.write(`{}`).Decision != host.Allow {
+	if r := v.send("POST", "/api/approvals/answer", answerTo(held, "once")); r.status != http.StatusOK ||
+		v.write(`{}`).Decision != host.Allow {
 		t.Errorf("the page's own answer did not let the call pass: %s", r.body)
 	}
 }
@@ -101,30 +114,40 @@ func TestOtherSitesChangeNothing(t *testing.T) {
 func TestEveryReplyIsLockedDown(t *testing.T) {
 	v := visit(t, "")
 	for _, r := range []reply{
-		v.send("GET", "/", ""), v.send("GET", "/assets/main.js", ""), v.send("GET", "/assets/none", ""), v.send("GET", "/api/calls", ""),
-		v.send("GET", "/none", ""), v.send("GET", "/api/calls", "", "Authorization", ""), v.send("POST", "/sign-in", v.newCode()),
+		v.send("GET", "/", ""), v.send("GET", "/assets/main.js", ""), v.send("GET", "/assets/none", ""),
+		v.send("GET", "/api/calls", ""),
+		v.send("GET", "/none", ""), v.send("GET", "/api/calls", "", "Authorization", ""),
+		v.send("POST", "/sign-in", v.newCode()),
 	} {
 		policy := r.header.Get("Content-Security-Policy")
-		for _, part := range []string{"default-src 'none'", "script-src 'self';", "style-src 'self';", "frame-ancestors 'none'", "require-trusted-types-for 'script'"} {
+		for _, part := range []string{
+			"default-src 'none'", "script-src 'self';", "style-src 'self';", "frame-ancestors 'none'",
+			"require-trusted-types-for 'script'",
+		} {
 			if !strings.Contains(policy, part) {
 				t.Errorf("%q lacks %q", policy, part)
 			}
 		}
-		if r.header.Get("Cache-Control") != "no-store" || r.header.Get("X-Content-Type-Options") != "nosniff" || r.header.Get("Set-Cookie") != "" {
+		if r.header.Get("Cache-Control") != "no-store" || r.header.Get("X-Content-Type-Options") != "nosniff" ||
+			r.header.Get("Set-Cookie") != "" {
 			t.Errorf("status %d came with %v", r.status, r.header)
 		}
 	}
 }
 
 func TestAssetsParseNoTextAndLoadNothingOutside(t *testing.T) {
-	banned := regexp.MustCompile(`innerHTML|outerHTML|insertAdjacentHTML|DOMParser|document\.write|\beval\(|<style|<script>| style=| on[a-z]+="|https?://|@import`)
+	banned := regexp.MustCompile(
+		`innerHTML|outerHTML|insertAdjacentHTML|DOMParser|document\.write|\beval\(|<style|<script>| style=| ` +
+			`on[a-z]+="|https?://|@import`,
+	)
 	names, _ := fs.Glob(assets, "assets/*")
 	if len(names) == 0 {
 		t.Fatal("there are no assets")
 	}
 	for _, name := range names {
 		data, _ := assets.ReadFile(name)
-		if found := banned.FindString(strings.Replace(string(data), `xmlns="http://www.w3.org/2000/svg"`, "", 1)); found != "" {
+		if found := banned.FindString(strings.Replace(string(data), `xmlns="http://www.w3.org/2000/svg"`, "",
+			1)); found != "" {
 			t.Errorf("%s holds %q", name, found)
 		}
 	}

@@ -16,16 +16,27 @@ import (
 func TestStrangersTextStaysText(t *testing.T) {
 	const marker = "<script>marker()</script>\u202e\x1b\U000e0041"
 	v := visit(t, "")
-	id := v.admit(host.AdmitRequest{Caller: host.Caller{Context: "<script>"}, Source: "web/" + marker, Content: []byte(marker)})
-	held, err := v.host.Gate(t.Context(), host.GateRequest{Server: "mail", Tool: marker, Arguments: []byte(`{` + hosttest.Quote(marker) + `:` + hosttest.Quote(marker) + `}`)})
+	id := v.admit(
+		host.AdmitRequest{Caller: host.Caller{Context: "<script>"}, Source: "web/" + marker, Content: []byte(marker)},
+	)
+	held, err := v.host.Gate(
+		t.Context(),
+		host.GateRequest{
+			Server:    "mail",
+			Tool:      marker,
+			Arguments: []byte(`{` + hosttest.Quote(marker) + `:` + hosttest.Quote(marker) + `}`),
+		},
+	)
 	hosttest.Must(t, err)
 	for _, path := range []string{
-		"/api/calls", "/api/contexts", "/api/names", "/api/approvals", "/api/calls/" + held.Call, "/api/calls/" + id + "/blocks", "/api/calls/" + id + "/blocks/0",
+		"/api/calls", "/api/contexts", "/api/names", "/api/approvals", "/api/calls/" + held.Call,
+		"/api/calls/" + id + "/blocks", "/api/calls/" + id + "/blocks/0",
 		"/api/payloads/" + fetch[call](v, "/api/calls/"+id).Result.Result.Payload.String(),
 		"/api/arguments/" + fetch[approvals](v, "/api/approvals").Held[0].Arguments.String(),
 	} {
 		r := v.send("GET", path, "")
-		if r.header.Get("Content-Type") != "application/json" || !strings.Contains(r.body, `\u003cscript`) || strings.ContainsAny(r.body, "<\u202e\U000e0041") {
+		if r.header.Get("Content-Type") != "application/json" || !strings.Contains(r.body, `\u003cscript`) ||
+			strings.ContainsAny(r.body, "<\u202e\U000e0041") {
 			t.Errorf("%s gave %s: %+q", path, r.header.Get("Content-Type"), r.body)
 		}
 	}
@@ -33,7 +44,12 @@ func TestStrangersTextStaysText(t *testing.T) {
 
 func TestExcerptMarksWhatIsHidden(t *testing.T) {
 	got := excerptOf([]byte("é \\u{200b}\u200b\xff\n\t語\U000e0068\U000e0069"), 0, 100, "")
-	want := []run{{Text: `é \u{200b}`}, {Text: `\u{200b}\xff`, Hidden: 2}, {Text: "\n\t語"}, {Text: `\u{e0068}\u{e0069}`, Hidden: 2, Reads: "hi"}}
+	want := []run{
+		{Text: `é \u{200b}`},
+		{Text: `\u{200b}\xff`, Hidden: 2},
+		{Text: "\n\t語"},
+		{Text: `\u{e0068}\u{e0069}`, Hidden: 2, Reads: "hi"},
+	}
 	if diff := cmp.Diff(want, got.Runs); diff != "" {
 		t.Error(diff)
 	}
@@ -64,11 +80,19 @@ func TestLongTextsComeInPartsWithNothingLost(t *testing.T) {
 		t.Errorf("the output ends %q", output[len(output)-40:])
 	}
 	v.write(`{"body":` + hosttest.Quote(long) + `,"to":["a"]}`)
-	arguments := fetch[[]argument](v, "/api/arguments/"+fetch[approvals](v, "/api/approvals").Held[0].Arguments.String())
+	arguments := fetch[[]argument](
+		v,
+		"/api/arguments/"+fetch[approvals](v, "/api/approvals").Held[0].Arguments.String(),
+	)
 	if len(arguments) != 2 || whole(v, arguments[0].Value) != long || whole(v, arguments[1].Value) != "[\n  \"a\"\n]" {
 		t.Error("the arguments do not add up")
 	}
-	many := v.admit(host.AdmitRequest{IsResult: true, Content: []byte(hosttest.TextResult(strings.Split("abcdefghijklmnopqrstuvwxyz", "")...))})
+	many := v.admit(
+		host.AdmitRequest{
+			IsResult: true,
+			Content:  []byte(hosttest.TextResult(strings.Split("abcdefghijklmnopqrstuvwxyz", "")...)),
+		},
+	)
 	first := fetch[blockPage](v, "/api/calls/"+many+"/blocks")
 	rest := fetch[blockPage](v, fmt.Sprintf("/api/calls/%s/blocks?first=%d", many, first.Next))
 	if len(first.Blocks)+len(rest.Blocks) != 26 || rest.Next != 0 || whole(v, rest.Blocks[0].Raw) != "u" {
@@ -92,7 +116,8 @@ func TestAnAnswerIsForTheAskingThatWasShown(t *testing.T) {
 	}
 	promised := fetch[approvals](v, "/api/approvals").Held[0].Gives[clearance.Always]
 	v.send("POST", "/api/approvals/answer", answerTo(again, "always"))
-	if given := fetch[approvals](v, "/api/approvals").Grants; len(given) != 1 || len(promised) != 1 || given[0].Grant != promised[0] {
+	if given := fetch[approvals](v, "/api/approvals").Grants; len(given) != 1 || len(promised) != 1 ||
+		given[0].Grant != promised[0] {
 		t.Errorf("the page promised %v, and the answer gave %v", promised, given)
 	}
 }

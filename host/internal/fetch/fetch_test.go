@@ -31,7 +31,8 @@ func TestIsPublic(t *testing.T) {
 	for want, addrs := range map[bool]string{
 		true: "93.184.216.34 2606:2800:220:1::1 ::ffff:93.184.216.34 64:ff9b::5db8:d822",
 		false: `0.0.0.0 127.0.0.1 10.0.0.1 172.16.0.1 192.168.0.1 169.254.0.1 100.64.0.1 224.0.0.1 255.255.255.255
-			:: ::1 fe80::1 fd00::1 ff02::1 ::ffff:127.0.0.1 ::127.0.0.1 64:ff9b::a00:1 64:ff9b:1::1 2002:a00:1:: 2001::1 2606:2800:220:1::1%eth0
+			:: ::1 fe80::1 fd00::1 ff02::1 ::ffff:127.0.0.1 ::127.0.0.1 64:ff9b::a00:1 64:ff9b:1::1 2002:a00:1:: ` +
+			`2001::1 2606:2800:220:1::1%eth0
 			168.63.129.16 93.184.216.7 ::ffff:93.184.216.7 2606:2800:220:7::7 2606:2800:220:7::1`,
 	} {
 		for addr := range strings.FieldsSeq(addrs) {
@@ -47,7 +48,8 @@ func TestOrigin(t *testing.T) {
 		"HTTPS://Go.Example:443/a": "https://go.example", "http://a.example:0080": "http://a.example",
 		"http://a.example:443": "http://a.example:443", "http://a.example:8080": "http://a.example:8080",
 		"http://[::1]": "http://[::1]", "https://Bücher.example": "https://xn--bcher-kva.example",
-		"ftp://a.example:21": "", "file:///a": "", "http://u@a.example": "", "http:///a": "", "a.example": "", "http://a.example:99999": "",
+		"ftp://a.example:21": "", "file:///a": "", "http://u@a.example": "", "http:///a": "", "a.example": "",
+		"http://a.example:99999": "",
 	} {
 		u, _ := url.Parse(raw)
 		if got, err := Origin(u); got != want || (err != nil) != (want == "") {
@@ -167,7 +169,8 @@ func TestGet(t *testing.T) {
 		z.Close()
 	}).server
 	p, err := Get(t.Context(), s.URL+"/start", allow(s))
-	if err != nil || p.URL != s.URL+"/end" || p.Status != 404 || p.ContentType != "text/html; charset=latin1" || string(p.Body) != "caf\xe9" {
+	if err != nil || p.URL != s.URL+"/end" || p.Status != 404 || p.ContentType != "text/html; charset=latin1" ||
+		string(p.Body) != "caf\xe9" {
 		t.Errorf("got %+v, %v", p, err)
 	}
 }
@@ -177,17 +180,26 @@ func TestLimitsAndErrors(t *testing.T) {
 		handler http.HandlerFunc
 		want    error
 	}{
-		"at the limit":   {func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, MaxBody)) }, nil},
-		"over the limit": {func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, MaxBody+1)) }, ErrTooLarge},
+		"at the limit": {func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, MaxBody)) }, nil},
+		"over the limit": {
+			func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, MaxBody+1)) }, ErrTooLarge,
+		},
 		"over it once decompressed": {func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Encoding", "gzip")
 			z, _ := gzip.NewWriterLevel(w, gzip.BestSpeed)
 			_, _ = z.Write(make([]byte, MaxBody+1))
 			z.Close()
 		}, ErrTooLarge},
-		"other compression": {func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Encoding", "br") }, ErrEncoding},
-		"redirect loop":     {func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/"+marker, http.StatusFound) }, ErrRedirects},
-		"cut off":           {func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "9") }, ErrConnection},
+		"other compression": {
+			func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Encoding", "br") }, ErrEncoding,
+		},
+		"redirect loop": {
+			func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/"+marker, http.StatusFound) },
+			ErrRedirects,
+		},
+		"cut off": {
+			func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "9") }, ErrConnection,
+		},
 		"not HTTP": {func(w http.ResponseWriter, _ *http.Request) {
 			conn, _, _ := http.NewResponseController(w).Hijack()
 			fmt.Fprintln(conn, marker)

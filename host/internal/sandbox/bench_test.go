@@ -25,10 +25,17 @@ func workload(t testing.TB, guest string, size int) (input, args string) {
 	const prose = "Build %d finished in %d ms, and the café’s report is at https://example.com/reports.\n"
 	switch guest {
 	case "jq":
-		return "[" + fill(`{"number":%d,"state":"open","title":"The report is late again","labels":["bug","ci"],"comments":%d},`) + "{}]",
+		return "[" +
+				fill(
+					`{"number":%d,"state":"open","title":"The report is late again","labels":["bug","ci"],`+
+						`"comments":%d},`,
+				) + "{}]",
 			`{"query":"map(select(.comments > 500) | {number, title})"}`
 	case "html":
-		return fill(`<div class="item"><h2>Build %d</h2><p>It finished in <b>%d ms</b>, and the <a href="/reports">report</a> is ready.</p></div>`), "{}"
+		return fill(
+			`<div class="item"><h2>Build %d</h2><p>It finished in <b>%d ms</b>, ` +
+				`and the <a href="/reports">report</a> is ready.</p></div>`,
+		), "{}"
 	case "csv":
 		return "build,ms,note\n" + fill("%d,%d,\"finished, and the report is ready\"\n"), "{}"
 	case "regex":
@@ -84,7 +91,12 @@ func BenchmarkReactorVsNewInstance(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			input, args := workload(b, name, 2<<10)
 			plain := newReference(b, builtinWasm(b, name), wazero.NewRuntimeConfig())
-			compare(b, "x-new-instance", restored(b, builtin(b, name), input, args), func() { plain.run(b, input, args) })
+			compare(
+				b,
+				"x-new-instance",
+				restored(b, builtin(b, name), input, args),
+				func() { plain.run(b, input, args) },
+			)
 		})
 	}
 }
@@ -103,7 +115,12 @@ func BenchmarkMetering(b *testing.B) {
 			for _, size := range []int{2, 100} {
 				b.Run(fmt.Sprintf("%dKB", size), func(b *testing.B) {
 					input, args := workload(b, name, size<<10)
-					compare(b, "x-unmetered", restored(b, builtin(b, name), input, args), restored(b, free, input, args))
+					compare(
+						b,
+						"x-unmetered",
+						restored(b, builtin(b, name), input, args),
+						restored(b, free, input, args),
+					)
 				})
 			}
 		})
@@ -175,7 +192,11 @@ func newReference(t testing.TB, wasm []byte, config wazero.RuntimeConfig) refere
 
 func (r reference) run(t testing.TB, input, args string) string {
 	ctx := t.Context()
-	m, err := r.runtime.InstantiateModule(ctx, r.compiled, wazero.NewModuleConfig().WithName("").WithStartFunctions(exportInitialize))
+	m, err := r.runtime.InstantiateModule(
+		ctx,
+		r.compiled,
+		wazero.NewModuleConfig().WithName("").WithStartFunctions(exportInitialize),
+	)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -47,7 +47,8 @@ func (g generator) value(depth int) string {
 	case 0, 1: // i32.rem_s and rem_u, by an odd number
 		return a + b + asm.Const(1) + or + string([]byte{0x6F + byte(g.IntN(2))})
 	case 2: // the same for i64
-		return a + extend + asm.Const64(32) + "\x86" + b + extend + asm.Const64(1) + or64 + string([]byte{0x81 + byte(g.IntN(2))}) + wrap
+		return a + extend + asm.Const64(32) + "\x86" + b + extend + asm.Const64(1) + or64 +
+			string([]byte{0x81 + byte(g.IntN(2))}) + wrap
 	case 3:
 		return g.address() + asm.Load
 	case 4:
@@ -83,7 +84,8 @@ func (g generator) statement(level int) string {
 	case 1:
 		return asm.Block + g.statements(level+1) + g.value(1) + asm.BrIf(0) + g.statements(level+1) + asm.End
 	case 2:
-		return asm.Const(1+g.IntN(9)) + asm.LocalSet(counter) + asm.Loop + g.statements(level+1) + countDown + asm.BrIf(0) + asm.End
+		return asm.Const(1+g.IntN(9)) + asm.LocalSet(counter) + asm.Loop + g.statements(level+1) + countDown +
+			asm.BrIf(0) + asm.End
 	case 3:
 		return g.dispatch(level)
 	case 4:
@@ -109,9 +111,11 @@ func (g generator) dispatch(level int) string {
 		to := g.IntN(parts + 1)
 		condition := g.value(1)
 		if min(to, parts-1) <= part {
-			condition = asm.GlobalGet(budget) + asm.Const(1) + asm.Add + asm.GlobalSet(budget) + asm.GlobalGet(budget) + asm.Const(20) + "\x48"
+			condition = asm.GlobalGet(budget) + asm.Const(1) + asm.Add + asm.GlobalSet(budget) + asm.GlobalGet(budget) +
+				asm.Const(20) + "\x48"
 		}
-		code += g.statements(level+1) + condition + asm.If + asm.Const(to) + asm.LocalSet(pc) + asm.Br(parts-part) + asm.End +
+		code += g.statements(level+1) + condition + asm.If + asm.Const(to) + asm.LocalSet(pc) + asm.Br(parts-part) +
+			asm.End +
 			asm.LocalGet(pc) + asm.GlobalGet(0) + asm.Add + asm.GlobalSet(0) + asm.End
 	}
 	return code
@@ -134,9 +138,11 @@ func randomProgram(seed uint64) []byte {
 		Funcs: []asm.Func{
 			asm.WASI("fd_write", i32+i32+i32+i32),
 			{Params: i32, Results: i32, Locals: variables + counters, Code: helper},
-			{Name: exportStart, Locals: variables + counters, Code: loadAll + g.statements(0) + g.statements(0) + storeAll +
-				asm.Const(8) + asm.GlobalGet(0) + asm.Store + asm.Const(12) + asm.GlobalGet(1) + asm.Store +
-				asm.Const(0, 0) + asm.Store + asm.Const(4, len(heap)) + asm.Store + asm.Const(1, 0, 1, 0) + asm.Call(0) + asm.Drop},
+			{Name: exportStart, Locals: variables + counters,
+				Code: loadAll + g.statements(0) + g.statements(0) + storeAll +
+					asm.Const(8) + asm.GlobalGet(0) + asm.Store + asm.Const(12) + asm.GlobalGet(1) + asm.Store +
+					asm.Const(0, 0) + asm.Store + asm.Const(4, len(heap)) + asm.Store + asm.Const(1, 0, 1, 0) +
+					asm.Call(0) + asm.Drop},
 		},
 		Globals: 3,
 		Data:    string(heap),

@@ -66,18 +66,22 @@ func TestRunawayGuestsAreStopped(t *testing.T) {
 		wasm []byte
 		kind FailureKind
 	}{
-		"loop":                 {sandboxtest.Loop(), FailFuel},
-		"recurse":              {sandboxtest.Recurse(), FailStack},
-		"grow":                 {sandboxtest.Grow(), FailMemory},
-		"flood":                {sandboxtest.Flood(), FailOutput},
-		"trap":                 {sandboxtest.Trap(marker), FailTrap},
-		"exit 1":               {sandboxtest.Fail(marker), FailExit},
-		"out of bounds":        {command(asm.Const(-4) + asm.Load + asm.Drop), FailTrap},
-		"remainder by zero":    {command(asm.Const(1, 0) + "\x6f" + asm.Drop), FailTrap},
-		"bad WASI pointer":     {command(asm.Const(-8, 16)+asm.Call(0)+asm.Drop, asm.WASI("random_get", i32+i32)), FailTrap},
+		"loop":              {sandboxtest.Loop(), FailFuel},
+		"recurse":           {sandboxtest.Recurse(), FailStack},
+		"grow":              {sandboxtest.Grow(), FailMemory},
+		"flood":             {sandboxtest.Flood(), FailOutput},
+		"trap":              {sandboxtest.Trap(marker), FailTrap},
+		"exit 1":            {sandboxtest.Fail(marker), FailExit},
+		"out of bounds":     {command(asm.Const(-4) + asm.Load + asm.Drop), FailTrap},
+		"remainder by zero": {command(asm.Const(1, 0) + "\x6f" + asm.Drop), FailTrap},
+		"bad WASI pointer": {
+			command(asm.Const(-8, 16)+asm.Call(0)+asm.Drop, asm.WASI("random_get", i32+i32)), FailTrap,
+		},
 		"huge reply":           {reactor(200, replyWith(0, 200<<16)), FailOutput},
 		"reply outside memory": {reactor(1, replyWith(-16, 32)), FailTrap},
-		"reactor that exits":   {reactor(1, asm.Const(0)+asm.Call(0), asm.Func{From: wasiModule, Name: "proc_exit", Params: i32}), FailExit},
+		"reactor that exits": {
+			reactor(1, asm.Const(0)+asm.Call(0), asm.Func{From: wasiModule, Name: "proc_exit", Params: i32}), FailExit,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			result, err := load(t, c.wasm).Run(t.Context(), []byte("input"), nil)
@@ -157,7 +161,8 @@ func TestGuestRemembersNothing(t *testing.T) {
 		}
 		for _, input := range []string{marker, strings.Repeat(marker, 100), "nothing"} {
 			settle(m)
-			if got := mustRun(t, m, input, "").Output; !bytes.Equal(got[:16], want[:16]) || !bytes.Equal(got[20:], want[20:]) {
+			if got := mustRun(t, m, input, "").Output; !bytes.Equal(got[:16], want[:16]) ||
+				!bytes.Equal(got[20:], want[20:]) {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		}

@@ -54,7 +54,17 @@ func TestScaffoldBuildsOfflineAndRuns(t *testing.T) {
 func TestCommandHasNoCapabilities(t *testing.T) {
 	skipSlowCompile(t)
 	path := filepath.Join(t.TempDir(), "probe.wasm")
-	execute(t, "../../../testdata/guests/probe", []string{"GOOS=wasip1", "GOARCH=wasm"}, "go", "build", "-buildvcs=false", "-o", path, ".")
+	execute(
+		t,
+		"../../../testdata/guests/probe",
+		[]string{"GOOS=wasip1", "GOARCH=wasm"},
+		"go",
+		"build",
+		"-buildvcs=false",
+		"-o",
+		path,
+		".",
+	)
 	m := load(t, readFile(t, path))
 
 	first := mustRun(t, m, "text", `{"a":1}`)
@@ -96,7 +106,8 @@ func TestExamplesInTheManual(t *testing.T) {
 			execute(t, dir, nil, strings.Fields(example.build)...)
 			m := load(t, readFile(t, filepath.Join(dir, "shout.wasm")))
 			for _, n := range []int{0, 1, 50_000} {
-				if got := mustRun(t, m, strings.Repeat("az{é", n), "").Output; string(got) != strings.Repeat("AZ{é", n) {
+				if got := mustRun(t, m, strings.Repeat("az{é", n), "").Output; string(got) != strings.Repeat("AZ{é",
+					n) {
 					t.Errorf("got %.40q", got)
 				}
 			}

@@ -32,35 +32,41 @@ func refusals() map[string]refusal {
 	only := func(funcs ...asm.Func) []byte { return asm.Module{Funcs: funcs}.Bytes() }
 	echo := sandboxtest.Echo()
 	return map[string]refusal{
-		"empty":               {nil, "not a WebAssembly core module"},
-		"text":                {[]byte("(module)"), "not a WebAssembly core module"},
-		"component":           {[]byte("\x00asm\x0d\x00\x01\x00"), "not a WebAssembly core module"},
-		"cut short":           {echo[:len(echo)-3], "cut short"},
-		"ill-typed":           {command(asm.Add), "not valid WebAssembly"},
-		"no entry":            {only(asm.Func{Name: "main"}), "exports neither _start"},
-		"wrong entry":         {only(asm.Func{Name: exportStart, Params: i32}), "_start has the wrong signature"},
-		"no memory":           {[]byte("\x00asm\x01\x00\x00\x00"), "no memory"},
-		"foreign import":      {command("", asm.Func{From: "env", Name: "open\x1b"}), `imports "open\x1b" from "env"`},
-		"unknown WASI":        {command("", asm.WASI("sock_open", i32)), `imports "sock_open"`},
-		"mistyped WASI":       {command("", asm.WASI("fd_write", i32)), "fd_write with the wrong signature"},
-		"imports refuel":      {command("", asm.Func{From: meter.HostModule, Name: meter.Refuel}), `imports "refuel"`},
-		"imports memory":      {with(2, "\x01\x03env\x01m\x02\x00\x01"), `imports "m"`},
-		"sets the counter":    {command(asm.Const64(1<<60) + asm.GlobalSet(0)), "missing global"},
-		"sets a scratch":      {command(asm.Const(0) + asm.LocalSet(0)), "missing local"},
-		"calls past the end":  {command(asm.Call(1)), "missing function"},
-		"huge memory":         {with(5, "\x01\x00"+asm.Uint(4096)), "256 MiB of memory"},
-		"shared memory":       {with(5, "\x01\x03\x01\x01"), "shared or 64-bit"},
-		"huge table":          {with(4, "\x01\x70\x00"+asm.Uint(1<<30)), "table entries"},
-		"huge count":          {with(1, asm.Uint(1<<30)), "types, and the limit"},
-		"huge locals":         {only(asm.Func{Name: exportStart, Locals: 1 << 30}), "locals"},
-		"deep nesting":        {command(strings.Repeat(asm.Block, 60_000) + strings.Repeat(asm.End, 60_000)), "nests blocks"},
+		"empty":              {nil, "not a WebAssembly core module"},
+		"text":               {[]byte("(module)"), "not a WebAssembly core module"},
+		"component":          {[]byte("\x00asm\x0d\x00\x01\x00"), "not a WebAssembly core module"},
+		"cut short":          {echo[:len(echo)-3], "cut short"},
+		"ill-typed":          {command(asm.Add), "not valid WebAssembly"},
+		"no entry":           {only(asm.Func{Name: "main"}), "exports neither _start"},
+		"wrong entry":        {only(asm.Func{Name: exportStart, Params: i32}), "_start has the wrong signature"},
+		"no memory":          {[]byte("\x00asm\x01\x00\x00\x00"), "no memory"},
+		"foreign import":     {command("", asm.Func{From: "env", Name: "open\x1b"}), `imports "open\x1b" from "env"`},
+		"unknown WASI":       {command("", asm.WASI("sock_open", i32)), `imports "sock_open"`},
+		"mistyped WASI":      {command("", asm.WASI("fd_write", i32)), "fd_write with the wrong signature"},
+		"imports refuel":     {command("", asm.Func{From: meter.HostModule, Name: meter.Refuel}), `imports "refuel"`},
+		"imports memory":     {with(2, "\x01\x03env\x01m\x02\x00\x01"), `imports "m"`},
+		"sets the counter":   {command(asm.Const64(1<<60) + asm.GlobalSet(0)), "missing global"},
+		"sets a scratch":     {command(asm.Const(0) + asm.LocalSet(0)), "missing local"},
+		"calls past the end": {command(asm.Call(1)), "missing function"},
+		"huge memory":        {with(5, "\x01\x00"+asm.Uint(4096)), "256 MiB of memory"},
+		"shared memory":      {with(5, "\x01\x03\x01\x01"), "shared or 64-bit"},
+		"huge table":         {with(4, "\x01\x70\x00"+asm.Uint(1<<30)), "table entries"},
+		"huge count":         {with(1, asm.Uint(1<<30)), "types, and the limit"},
+		"huge locals":        {only(asm.Func{Name: exportStart, Locals: 1 << 30}), "locals"},
+		"deep nesting": {
+			command(strings.Repeat(asm.Block, 60_000) + strings.Repeat(asm.End, 60_000)),
+			"nests blocks",
+		},
 		"table.grow":          {command("\xfc\x0f\x00"), "changing tables"},
 		"table.set":           {command("\x26\x00"), "instruction 0x26"},
 		"data.drop":           {command("\xfc\x09\x00"), "changing tables or segments"},
 		"SIMD":                {command("\xfd\x0f"), "SIMD"},
 		"tail call":           {command("\x12\x00"), "tail calls"},
 		"data outside memory": {with(11, "\x01\x00"+asm.Const(-1)+asm.End+"\x02ab"), "outside memory"},
-		"start that crashes":  {asm.Module{Funcs: []asm.Func{start, {Code: asm.Unreachable}}, Sections: map[byte]string{8: "\x01"}}.Bytes(), "initializing, the guest crashed"},
+		"start that crashes": {
+			asm.Module{Funcs: []asm.Func{start, {Code: asm.Unreachable}}, Sections: map[byte]string{8: "\x01"}}.Bytes(),
+			"initializing, the guest crashed",
+		},
 	}
 }
 
@@ -87,12 +93,19 @@ func TestWhatIsTooCostlyToCompileIsRefused(t *testing.T) {
 		funcs   []asm.Func
 		refused bool
 	}{
-		"many branches":         {[]asm.Func{{Code: branches}}, false},
-		"and operands used up":  {[]asm.Func{{Code: branches + value + strings.Repeat(value+asm.Add+value+value+asm.Store, n) + asm.Drop}}, false},
-		"and many locals":       {[]asm.Func{{Locals: n, Code: branches}}, true},
-		"and many operands":     {[]asm.Func{{Code: strings.Repeat(value, n) + branches + asm.Return}}, true},
-		"and results of calls":  {[]asm.Func{{Results: i32, Code: strings.Repeat(asm.Call(0), n) + branches + asm.Return}}, true},
-		"and results of blocks": {[]asm.Func{{Code: strings.Repeat("\x02"+i32+value+asm.End, n) + branches + asm.Return}}, true},
+		"many branches": {[]asm.Func{{Code: branches}}, false},
+		"and operands used up": {
+			[]asm.Func{{Code: branches + value + strings.Repeat(value+asm.Add+value+value+asm.Store, n) + asm.Drop}},
+			false,
+		},
+		"and many locals":   {[]asm.Func{{Locals: n, Code: branches}}, true},
+		"and many operands": {[]asm.Func{{Code: strings.Repeat(value, n) + branches + asm.Return}}, true},
+		"and results of calls": {
+			[]asm.Func{{Results: i32, Code: strings.Repeat(asm.Call(0), n) + branches + asm.Return}}, true,
+		},
+		"and results of blocks": {
+			[]asm.Func{{Code: strings.Repeat("\x02"+i32+value+asm.End, n) + branches + asm.Return}}, true,
+		},
 		"very many branches":    {[]asm.Func{{Code: strings.Repeat(branches, 20)}}, true},
 		"many costly functions": {slices.Repeat([]asm.Func{{Locals: 500, Code: branches}}, 30), true},
 	} {
@@ -110,7 +123,9 @@ func FuzzPass(f *testing.F) {
 			f.Add(c.wasm)
 		}
 	}
-	for _, wasm := range [][]byte{sandboxtest.Echo(), sandboxtest.Loop(), sandboxtest.Grow(), spinsOnEmpty(), randomProgram(3)} {
+	for _, wasm := range [][]byte{
+		sandboxtest.Echo(), sandboxtest.Loop(), sandboxtest.Grow(), spinsOnEmpty(), randomProgram(3),
+	} {
 		f.Add(wasm)
 	}
 	f.Fuzz(func(t *testing.T, wasm []byte) {
@@ -146,7 +161,10 @@ func TestWASISignaturesAreWazeros(t *testing.T) {
 	}
 	var imports []asm.Func
 	for name, f := range wasi.ExportedFunctions() {
-		imports = append(imports, asm.Func{From: wasiModule, Name: name, Params: string(f.ParamTypes()), Results: string(f.ResultTypes())})
+		imports = append(
+			imports,
+			asm.Func{From: wasiModule, Name: name, Params: string(f.ParamTypes()), Results: string(f.ResultTypes())},
+		)
 	}
 	if len(imports) != len(wasiFunctions()) {
 		t.Errorf("wazero has %d functions, and we have %d", len(imports), len(wasiFunctions()))

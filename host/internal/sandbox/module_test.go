@@ -72,7 +72,8 @@ func TestRunEach(t *testing.T) {
 			t.Fatalf("got %d results, %v", len(results), err)
 		}
 		for i, result := range results {
-			if want, count := c.want(inputs[i]); !bytes.Equal(result.Output, want) || result.Count != count || result.Fuel == 0 {
+			if want, count := c.want(inputs[i]); !bytes.Equal(result.Output, want) || result.Count != count ||
+				result.Fuel == 0 {
 				t.Errorf("part %d: got %.20q, count %d, fuel %d", i, result.Output, result.Count, result.Fuel)
 			}
 		}
@@ -97,7 +98,15 @@ func TestConcurrentCallsAreApartAndRepeatable(t *testing.T) {
 			first, _ := m.Run(t.Context(), input, nil)
 			second, err := m.Run(t.Context(), input, nil)
 			if !bytes.Equal(first.Output, want) || !bytes.Equal(second.Output, want) || first.Fuel != second.Fuel {
-				t.Errorf("caller %d got %.30q for %d fuel, then %.30q for %d: %v", caller, first.Output, first.Fuel, second.Output, second.Fuel, err)
+				t.Errorf(
+					"caller %d got %.30q for %d fuel, then %.30q for %d: %v",
+					caller,
+					first.Output,
+					first.Fuel,
+					second.Output,
+					second.Fuel,
+					err,
+				)
 			}
 		})
 	}

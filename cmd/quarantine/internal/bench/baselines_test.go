@@ -25,7 +25,8 @@ var relays = map[string]func(command []string) error{
 	"-copy.stdio": func(command []string) error {
 		return copyRelay(command, func(in io.Writer, out *bufio.Reader) error {
 			go func() { _, _ = io.Copy(struct{ io.Writer }{os.Stdout}, struct{ io.Reader }{out}) }()
-			_, err := io.Copy(struct{ io.Writer }{in}, struct{ io.Reader }{os.Stdin}) // by reading and writing, as a relay must
+			// By reading and writing, as a relay must.
+			_, err := io.Copy(struct{ io.Writer }{in}, struct{ io.Reader }{os.Stdin})
 			return err
 		})
 	},
@@ -49,7 +50,9 @@ func plainRelay(command []string, serve func(*server.MCPServer) error) error {
 		return err
 	}
 	defer upstream.Close()
-	if _, err := upstream.Initialize(ctx, mcp.InitializeRequest{Params: mcp.InitializeParams{ProtocolVersion: "2025-11-25"}}); err != nil {
+	if _, err := upstream.Initialize(ctx, mcp.InitializeRequest{
+		Params: mcp.InitializeParams{ProtocolVersion: "2025-11-25"},
+	}); err != nil {
 		return err
 	}
 	hooks := &server.Hooks{}
@@ -60,7 +63,10 @@ func plainRelay(command []string, serve func(*server.MCPServer) error) error {
 	})
 	s := server.NewMCPServer("relay", "1", server.WithHooks(hooks))
 	s.AddTool(mcp.NewTool("get"), func(ctx context.Context, r mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		return upstream.CallTool(ctx, mcp.CallToolRequest{Params: mcp.CallToolParams{Name: r.Params.Name, Arguments: r.Params.Arguments}})
+		return upstream.CallTool(
+			ctx,
+			mcp.CallToolRequest{Params: mcp.CallToolParams{Name: r.Params.Name, Arguments: r.Params.Arguments}},
+		)
 	})
 	return serve(s)
 }

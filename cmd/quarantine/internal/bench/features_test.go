@@ -23,7 +23,12 @@ type interfaces struct {
 var caller = host.Caller{Context: "bench"}
 
 func newInterfaces(b *testing.B, policy string) *interfaces {
-	return &interfaces{b: b, host: hosttest.Open(b, policy), service: webtest.Serve(b, policy), buffer: make([]byte, 0, 4<<20)}
+	return &interfaces{
+		b:       b,
+		host:    hosttest.Open(b, policy),
+		service: webtest.Serve(b, policy),
+		buffer:  make([]byte, 0, 4<<20),
+	}
 }
 
 // fresh returns text with a new stamp, so that no cache has met it.
@@ -59,7 +64,8 @@ func (i *interfaces) goAPI(use func() error) timed {
 
 // hook is an event of Claude Code's about one of its own tools.
 func (i *interfaces) hook(event, tool, members string) timed {
-	text := `{"session_id":"bench","cwd":"/project","hook_event_name":"` + event + `","tool_name":"` + tool + `","tool_use_id":"use` + stamp + `",` + members + "}"
+	text := `{"session_id":"bench","cwd":"/project","hook_event_name":"` + event + `","tool_name":"` + tool +
+		`","tool_use_id":"use` + stamp + `",` + members + "}"
 	return timed{"hook", func() { i.service.Run(i.fresh(text), "hook") }}
 }
 
@@ -75,7 +81,11 @@ func BenchmarkAdmit(b *testing.B) {
 			}),
 			timed{"v1", func() { i.post("/v1/admit", `"text":`+i.fresh(quoted)) }},
 			timed{"command", func() { i.service.Run(i.fresh(text), "admit", "--context", "bench") }},
-			i.hook("PostToolUse", "WebFetch", `"tool_input":{"url":"https://docs.example/a"},"tool_response":{"result":`+quoted+"}"),
+			i.hook(
+				"PostToolUse",
+				"WebFetch",
+				`"tool_input":{"url":"https://docs.example/a"},"tool_response":{"result":`+quoted+"}",
+			),
 		)
 	})
 }
@@ -86,7 +96,10 @@ func BenchmarkAdmitShapes(b *testing.B) {
 		i, result := newInterfaces(b, policy("frame")), shapes[name](size).result
 		i.report(
 			i.goAPI(func() error {
-				_, err := i.host.Admit(b.Context(), host.AdmitRequest{Caller: caller, Content: []byte(i.fresh(result)), IsResult: true})
+				_, err := i.host.Admit(
+					b.Context(),
+					host.AdmitRequest{Caller: caller, Content: []byte(i.fresh(result)), IsResult: true},
+				)
 				return err
 			}),
 			timed{"v1", func() { i.post("/v1/admit", `"result":`+i.fresh(result)) }},
@@ -95,7 +108,8 @@ func BenchmarkAdmitShapes(b *testing.B) {
 	})
 }
 
-// BenchmarkDerive runs jq on a withheld text, with a new query each time. "run" records nothing, and loads its guest each time.
+// BenchmarkDerive runs jq on a withheld text, with a new query each time. "run" records nothing, and loads its guest
+// each time.
 func BenchmarkDerive(b *testing.B) {
 	for _, size := range sizes {
 		b.Run(sizeName(size), func(b *testing.B) {
@@ -105,12 +119,21 @@ func BenchmarkDerive(b *testing.B) {
 			members := func() string { return `"handle":"` + served + `","guest":"jq","args":` + args() }
 			i.report(
 				i.goAPI(func() error {
-					_, err := i.host.Derive(b.Context(), host.DeriveRequest{Caller: caller, Handle: own, Guest: "jq", Args: []byte(args())})
+					_, err := i.host.Derive(
+						b.Context(),
+						host.DeriveRequest{Caller: caller, Handle: own, Guest: "jq", Args: []byte(args())},
+					)
 					return err
 				}),
 				timed{"v1", func() { i.post("/v1/derive", members()) }},
-				timed{"tool", func() { tools.call(b, "tools/call", `{"name":"quarantine_derive","arguments":{`+members()+"}}") }},
-				timed{"command", func() { i.service.Run(text, "run", "jq", "--arg", "query=[.items[].comments] | add") }},
+				timed{
+					"tool",
+					func() { tools.call(b, "tools/call", `{"name":"quarantine_derive","arguments":{`+members()+"}}") },
+				},
+				timed{
+					"command",
+					func() { i.service.Run(text, "run", "jq", "--arg", "query=[.items[].comments] | add") },
+				},
 			)
 		})
 	}
@@ -129,7 +152,10 @@ func BenchmarkRead(b *testing.B) {
 					return err
 				}),
 				timed{"v1", func() { i.post("/v1/read", members) }},
-				timed{"tool", func() { tools.call(b, "tools/call", `{"name":"quarantine_read","arguments":{`+members+"}}") }},
+				timed{
+					"tool",
+					func() { tools.call(b, "tools/call", `{"name":"quarantine_read","arguments":{`+members+"}}") },
+				},
 			)
 		})
 	}
@@ -151,11 +177,21 @@ func BenchmarkDecide(b *testing.B) {
 			i.handles(records(sizes[1], ""))
 			i.report(
 				i.goAPI(func() error {
-					_, err := i.host.Gate(b.Context(), host.GateRequest{Caller: caller, Server: "notes", Tool: "save", Arguments: []byte(i.fresh(arguments))})
+					_, err := i.host.Gate(
+						b.Context(),
+						host.GateRequest{
+							Caller:    caller,
+							Server:    "notes",
+							Tool:      "save",
+							Arguments: []byte(i.fresh(arguments)),
+						},
+					)
 					return err
 				}),
 				timed{"v1", func() {
-					if reply, _ := rawjson.Parse(i.post("/v1/gate", `"server":"notes","tool":"save","arguments":`+i.fresh(arguments))); reply.Get("decision").Str() != host.Allow {
+					if reply, _ := rawjson.Parse(i.post("/v1/gate",
+						`"server":"notes","tool":"save","arguments":`+
+							i.fresh(arguments))); reply.Get("decision").Str() != host.Allow {
 						b.Fatalf("got %.300s", reply.Raw())
 					}
 				}},

@@ -25,7 +25,8 @@ func megabytes(b *testing.B, pid int, field string) (mb float64) {
 	return mb * 1024 / 1e6
 }
 
-// BenchmarkIdleMemory gives resident memory some seconds after a hundred calls. The targets are 60 MB for the service and 15 MB for wrap.
+// BenchmarkIdleMemory gives resident memory some seconds after a hundred calls. The targets are 60 MB for the service
+// and 15 MB for wrap.
 func BenchmarkIdleMemory(b *testing.B) {
 	m := hosttest.NewMachine(b, "")
 	p := connect(b, wrapCommand(m, serverCommand(b, "json", 10_000)))
@@ -52,7 +53,8 @@ func BenchmarkLarge(b *testing.B) {
 			pids, before := []int{p.cmd.Process.Pid, m.Service().Pid}, [2]float64{}
 			time.Sleep(3 * time.Second)
 			for i, pid := range pids {
-				hosttest.Must(b, os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", pid), []byte("5"), 0)) // resets the peak
+				// Resets the peak.
+				hosttest.Must(b, os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", pid), []byte("5"), 0))
 				before[i] = megabytes(b, pid, "VmRSS")
 			}
 			method, params := shape{}.request()
@@ -121,7 +123,8 @@ func admitFrom32Clients(b *testing.B, s *webtest.Service, length time.Duration) 
 	var clients sync.WaitGroup
 	for n := range took {
 		clients.Go(func() {
-			buffer, body := make([]byte, 0, 4<<10), fmt.Sprintf(`{"context":"agent%d","text":%s}`, n, hosttest.Quote(records(1000, "")))
+			buffer, body := make([]byte, 0, 4<<10), fmt.Sprintf(`{"context":"agent%d","text":%s}`, n,
+				hosttest.Quote(records(1000, "")))
 			for began, end := time.Now(), time.Now().Add(length); began.Before(end); began = time.Now() {
 				post(b, s.Client, "/v1/admit", strings.Replace(body, stamp, fmt.Sprint(n, began.UnixNano()), 1), buffer)
 				took[n] = append(took[n], time.Since(began))

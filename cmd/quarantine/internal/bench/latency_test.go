@@ -31,7 +31,8 @@ func sizeName(size int) string {
 // policy leaves every check on. Paging is off, so that all of a result is delivered, as the relay delivers it.
 func policy(posture string) string { return "page_bytes = 0\nposture = \"" + posture + `"` }
 
-// medians times each of fs in turns, so that a noisy moment falls on all alike, and returns their medians in microseconds.
+// medians times each of fs in turns, so that a noisy moment falls on all alike, and returns their medians in
+// microseconds.
 func medians(b *testing.B, perTurn int, fs ...func()) []float64 {
 	return pacedMedians(b, perTurn, 0, fs...)
 }
@@ -84,7 +85,10 @@ func overHTTP(b *testing.B, c webtest.Client, members ...string) requester {
 	buffer, id := make([]byte, 0, 4<<20), 0
 	return func(method, params string) int {
 		id++
-		all := slices.DeleteFunc(append([]string{params[1 : len(params)-1]}, members...), func(m string) bool { return m == "" })
+		all := slices.DeleteFunc(
+			append([]string{params[1 : len(params)-1]}, members...),
+			func(m string) bool { return m == "" },
+		)
 		return len(post(b, c, mcpPath, webtest.Message(strconv.Itoa(id), method, all...), buffer))
 	}
 }
@@ -106,11 +110,13 @@ func offer(b *testing.B, posture string, server []string) webtest.Client {
 type contest func(b *testing.B, posture string, server []string) (plain, other requester)
 
 func wrapped(b *testing.B, posture string, server []string) (plain, other requester) {
-	return overStdio(b, relayCommand(b, "-plain.stdio", server)), overStdio(b, wrapCommand(hosttest.NewMachine(b, policy(posture)), server))
+	return overStdio(b, relayCommand(b, "-plain.stdio", server)), overStdio(b,
+		wrapCommand(hosttest.NewMachine(b, policy(posture)), server))
 }
 
 func inSession(b *testing.B, posture string, server []string) (plain, other requester) {
-	return overHTTP(b, httpRelay(b, "-plain.http", server).Session(mcpPath, "{}")), overHTTP(b, offer(b, posture, server).Session(mcpPath, "{}"))
+	return overHTTP(b, httpRelay(b, "-plain.http", server).Session(mcpPath, "{}")), overHTTP(b,
+		offer(b, posture, server).Session(mcpPath, "{}"))
 }
 
 func stateless(b *testing.B, posture string, server []string) (plain, other requester) {
@@ -118,7 +124,8 @@ func stateless(b *testing.B, posture string, server []string) (plain, other requ
 		overHTTP(b, offer(b, posture, server).Stateless("tools/call", "get"), webtest.Meta)
 }
 
-// addedLatency reports what each side of a contest adds to a direct connection on stdio. With a pause, every call finds the machine idle.
+// addedLatency reports what each side of a contest adds to a direct connection on stdio. With a pause, every call finds
+// the machine idle.
 func addedLatency(b *testing.B, c contest, posture, name string, size int, pause time.Duration) {
 	server, s := serverCommand(b, name, size), shapes[name](size)
 	method, params := s.request()
@@ -130,19 +137,31 @@ func addedLatency(b *testing.B, c contest, posture, name string, size int, pause
 		}
 	}
 	plain, other := c(b, posture, server)
-	m := pacedMedians(b, max(3, min(50, 1_000_000/size)), pause, call(overStdio(b, command(server))), call(plain), call(other))
+	m := pacedMedians(
+		b,
+		max(3, min(50, 1_000_000/size)),
+		pause,
+		call(overStdio(b, command(server))),
+		call(plain),
+		call(other),
+	)
 	b.ReportMetric(m[1]-m[0], "relay-µs")
 	b.ReportMetric(m[2]-m[0], "added-µs")
 	b.ReportMetric((m[2]-m[0])/(m[1]-m[0]), "x-relay")
 }
 
 func onJSON(b *testing.B, c contest) {
-	atEachSize(b, postures, func(b *testing.B, posture string, size int) { addedLatency(b, c, posture, "json", size, 0) })
+	atEachSize(
+		b,
+		postures,
+		func(b *testing.B, posture string, size int) { addedLatency(b, c, posture, "json", size, 0) },
+	)
 	b.Run("frame/10KB", func(b *testing.B) { addedLatency(b, c, "frame", "json", 10_000, 0) })
 	b.Run("paused/1KB", func(b *testing.B) { addedLatency(b, c, "frame", "json", 1000, 2*time.Millisecond) })
 }
 
-// BenchmarkWrap gives the latency that wrap adds to a direct connection, as a multiple of what the plain relay adds. The target is 0.5.
+// BenchmarkWrap gives the latency that wrap adds to a direct connection, as a multiple of what the plain relay adds.
+// The target is 0.5.
 func BenchmarkWrap(b *testing.B) { onJSON(b, wrapped) }
 
 // BenchmarkMCP is BenchmarkWrap for /mcp/NAME, against the plain relay on HTTP.
@@ -155,7 +174,11 @@ func BenchmarkMCP(b *testing.B) {
 func BenchmarkShapes(b *testing.B) {
 	for i, c := range []contest{wrapped, inSession} {
 		b.Run([]string{"wrap", "mcp"}[i], func(b *testing.B) {
-			atEachSize(b, append(resultShapes, "arguments"), func(b *testing.B, name string, size int) { addedLatency(b, c, "frame", name, size, 0) })
+			atEachSize(
+				b,
+				append(resultShapes, "arguments"),
+				func(b *testing.B, name string, size int) { addedLatency(b, c, "frame", name, size, 0) },
+			)
 			b.Run("listing/500", func(b *testing.B) { addedLatency(b, c, "frame", "listing", 250_000, 0) })
 		})
 	}
@@ -165,12 +188,14 @@ func BenchmarkShapes(b *testing.B) {
 func BenchmarkFloor(b *testing.B) {
 	b.Run("stdio", func(b *testing.B) {
 		addedLatency(b, func(b *testing.B, _ string, server []string) (plain, other requester) {
-			return overStdio(b, relayCommand(b, "-plain.stdio", server)), overStdio(b, relayCommand(b, "-copy.stdio", server))
+			return overStdio(b, relayCommand(b, "-plain.stdio", server)), overStdio(b,
+				relayCommand(b, "-copy.stdio", server))
 		}, "frame", "json", 1000, 0)
 	})
 	b.Run("http", func(b *testing.B) {
 		addedLatency(b, func(b *testing.B, _ string, server []string) (plain, other requester) {
-			return overHTTP(b, httpRelay(b, "-plain.http", server).Session(mcpPath, "{}")), overHTTP(b, httpRelay(b, "-copy.http", server))
+			return overHTTP(b, httpRelay(b, "-plain.http", server).Session(mcpPath, "{}")), overHTTP(b,
+				httpRelay(b, "-copy.http", server))
 		}, "frame", "json", 1000, 0)
 	})
 }
@@ -179,7 +204,8 @@ func BenchmarkFloor(b *testing.B) {
 func BenchmarkThroughput(b *testing.B) {
 	const inFlight, calls = 32, 256
 	server := serverCommand(b, "json", 100_000)
-	plain, guarded := connect(b, relayCommand(b, "-plain.stdio", server)), connect(b, wrapCommand(hosttest.NewMachine(b, policy("frame")), server))
+	plain, guarded := connect(b, relayCommand(b, "-plain.stdio", server)), connect(b,
+		wrapCommand(hosttest.NewMachine(b, policy("frame")), server))
 	method, params := shape{}.request()
 	burst := func(p *peer) func() {
 		return func() {
@@ -207,11 +233,15 @@ func BenchmarkPipeline(b *testing.B) {
 				h, s := hosttest.Open(b, policy("frame")+"\n[servers.bench]\nread_only = ['get']"), shapes[name](size)
 				method, params := s.request()
 				peer := host.Peer{Server: "bench"}
-				request, reply := []byte(`{"jsonrpc":"2.0","id":1,"method":"`+method+`","params":`+params+"}"), []byte(`{"jsonrpc":"2.0","id":1,"result":`+s.result+"}")
+				request, reply := []byte(`{"jsonrpc":"2.0","id":1,"method":"`+method+`","params":`+params+"}"), []byte(
+					`{"jsonrpc":"2.0","id":1,"result":`+s.result+"}",
+				)
 				call := func() {
 					d, err := h.Send(context.Background(), host.Outgoing{Peer: peer, Data: request})
 					hosttest.Must(b, err)
-					if got, err := h.Receive(context.Background(), host.Incoming{Peer: peer, Call: d.Call, Reply: true, Data: reply}); err != nil || got.Warning != "" {
+					if got, err := h.Receive(context.Background(), host.Incoming{
+						Peer: peer, Call: d.Call, Reply: true, Data: reply,
+					}); err != nil || got.Warning != "" {
 						b.Fatal(err, got.Warning)
 					}
 				}

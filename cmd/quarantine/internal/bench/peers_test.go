@@ -61,7 +61,10 @@ func serve(s shape) {
 		reply := result
 		switch {
 		case bytes.Contains(head, []byte(`"initialize"`)):
-			reply = []byte(`{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"bench","version":"1"}}`)
+			reply = []byte(
+				`{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"bench",` +
+					`"version":"1"}}`,
+			)
 		case bytes.Contains(head, []byte(`"tools/list"`)) && !s.listing:
 			reply = []byte(toolList)
 		case !bytes.Contains(head, []byte(`"tools/`)):
@@ -117,7 +120,11 @@ func start(b testing.TB, cmd *exec.Cmd) *peer {
 	hosttest.Must(b, cmd.Start())
 	p := &peer{cmd: cmd, in: in, out: bufio.NewReaderSize(out, 256<<10)}
 	b.Cleanup(p.close)
-	p.call(b, "initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`)
+	p.call(
+		b,
+		"initialize",
+		`{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`,
+	)
 	return p
 }
 
@@ -160,7 +167,8 @@ func post(b testing.TB, c webtest.Client, path, body string, buffer []byte) []by
 }
 
 func failed(reply []byte) bool {
-	return bytes.Contains(reply[:min(len(reply), 60)], []byte(`"error":`)) || len(reply) < 1000 && bytes.Contains(reply, []byte(`"isError":true`))
+	return bytes.Contains(reply[:min(len(reply), 60)], []byte(`"error":`)) ||
+		len(reply) < 1000 && bytes.Contains(reply, []byte(`"isError":true`))
 }
 
 // receive returns the length of the next reply, which must be a result that is not an error.

@@ -32,10 +32,16 @@ func (s shape) request() (method, params string) {
 var shapes = map[string]func(size int) shape{
 	"json": func(size int) shape { return shape{result: hosttest.TextResult(records(size, ""))} },
 	"cjk": func(size int) shape {
-		return shape{result: hosttest.TextResult(prose(size, "", "。\n", "文字列 は 、 の を 処理 する 場合 データ 한국어 設定 ファイル 读取 结果 です"))}
+		return shape{
+			result: hosttest.TextResult(prose(size, "", "。\n", "文字列 は 、 の を 処理 する 場合 データ 한국어 設定 ファイル 读取 结果 です")),
+		}
 	},
 	"arabic": func(size int) shape {
-		return shape{result: hosttest.TextResult(prose(size, " ", ".\n", "في من على الملف البيانات قراءة النتيجة مشروع هذا التي إلى المستخدم"))}
+		return shape{
+			result: hosttest.TextResult(
+				prose(size, " ", ".\n", "في من على الملف البيانات قراءة النتيجة مشروع هذا التي إلى المستخدم"),
+			),
+		}
 	},
 	"escapes": func(size int) shape { // JSON inside JSON inside the message
 		return shape{result: hosttest.TextResult(`{"body":` + hosttest.Quote(records(size*3/4, "\n\t")) + `}`)}
@@ -50,22 +56,33 @@ var shapes = map[string]func(size int) shape{
 	"image": func(size int) shape {
 		pixels := make([]byte, size*3/4)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(pixels)
-		return shape{result: `{"content":[{"type":"image","mimeType":"image/png","data":"` + stamp + base64.StdEncoding.EncodeToString(pixels) + `"}]}`}
+		return shape{
+			result: `{"content":[{"type":"image","mimeType":"image/png","data":"` + stamp +
+				base64.StdEncoding.EncodeToString(pixels) + `"}]}`,
+		}
 	},
 	"listing": func(int) shape {
 		tools := make([]string, 500)
 		for i := range tools {
-			tools[i] = fmt.Sprintf(`{"name":"tool_%d","description":%s,"inputSchema":{"type":"object","properties":{"path":{"type":"string","description":"Where to look"},`+
-				`"limit":{"type":"integer","minimum":1}},"required":["path"]},"annotations":{"readOnlyHint":true}}`, i, hosttest.Quote(prose(200, " ", ". ", english)[len(stamp):]))
+			tools[i] = fmt.Sprintf(
+				`{"name":"tool_%d","description":%s,"inputSchema":{"type":"object",`+
+					`"properties":{"path":{"type":"string","description":"Where to look"},`+
+					`"limit":{"type":"integer","minimum":1}},"required":["path"]},"annotations":{"readOnlyHint":true}}`,
+				i, hosttest.Quote(prose(200, " ", ". ", english)[len(stamp):]),
+			)
 		}
 		return shape{result: `{"tools":[` + strings.Join(tools, ",") + `]}`, listing: true}
 	},
 	"arguments": func(size int) shape {
-		return shape{result: hosttest.TextResult("Saved " + stamp), arguments: `{"path":"notes.md","content":` + hosttest.Quote(prose(size, " ", ".\n", english)) + `}`}
+		return shape{
+			result:    hosttest.TextResult("Saved " + stamp),
+			arguments: `{"path":"notes.md","content":` + hosttest.Quote(prose(size, " ", ".\n", english)) + `}`,
+		}
 	},
 }
 
-const english = "the a of to and when export table fails build request error user file open should after empty version update cache"
+const english = "the a of to and when export table fails build request error user file open should after empty " +
+	"version update cache"
 
 func sentence(random *rand.Rand, words []string, space string, n int) string {
 	chosen := make([]string, n)
@@ -93,9 +110,16 @@ func records(size int, space string) string {
 		if n > 1 {
 			text.WriteString(",")
 		}
-		fmt.Fprintf(&text, strings.ReplaceAll(`{ "id":%d, "number":%d, "state":"open", "locked":false, "url":"https://tracker.example/api/issues/%[2]d", `+
-			`"user":{ "login":"user%[3]d", "id":%[3]d, "url":"https://tracker.example/users/%[3]d"}, "created_at":"2026-11-%02[4]dT09:12:00Z", "comments":%[4]d, "title":"%s", "body":"%s"}`, " ", space),
-			random.Int64(), n, random.IntN(9999), 1+random.IntN(28), sentence(random, words, " ", 7), sentence(random, words, " ", 30))
+		fmt.Fprintf(&text,
+			strings.ReplaceAll(
+				`{ "id":%d, "number":%d, "state":"open", "locked":false, `+
+					`"url":"https://tracker.example/api/issues/%[2]d", `+
+					`"user":{ "login":"user%[3]d", "id":%[3]d, "url":"https://tracker.example/users/%[3]d"}, `+
+					`"created_at":"2026-11-%02[4]dT09:12:00Z", "comments":%[4]d, "title":"%s", "body":"%s"}`,
+				" ", space,
+			),
+			random.Int64(), n, random.IntN(9999), 1+random.IntN(28), sentence(random, words, " ", 7),
+			sentence(random, words, " ", 30))
 	}
 	return text.String() + "]}"
 }

@@ -41,7 +41,9 @@ func checkout(t *testing.T) {
 	}
 	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
 	t.Setenv("GIT_COMMITTER_DATE", committed.Format(time.RFC3339))
-	for _, args := range []string{"init -q", "add .", "-c user.name=test -c user.email=test@example.invalid commit -qm first"} {
+	for _, args := range []string{
+		"init -q", "add .", "-c user.name=test -c user.email=test@example.invalid commit -qm first",
+	} {
 		must(exec.Command("git", strings.Fields(args)...).Output())
 	}
 }
@@ -61,17 +63,20 @@ func TestTwoCheckoutsGiveTheSameArchive(t *testing.T) {
 	if !bytes.Equal(archives[0], archives[1]) {
 		t.Error("the archives differ")
 	}
-	if got, want := string(must(os.ReadFile("out/SHA256SUMS"))), fmt.Sprintf("%x  %s.tar.gz\n", sha256.Sum256(archives[1]), folder); got != want {
+	if got, want := string(must(os.ReadFile("out/SHA256SUMS"))), fmt.Sprintf("%x  %s.tar.gz\n",
+		sha256.Sum256(archives[1]), folder); got != want {
 		t.Errorf("SHA256SUMS is %q, want %q", got, want)
 	}
 	var listing []string
 	archive := tar.NewReader(must(gzip.NewReader(bytes.NewReader(archives[0]))))
 	for h, err := archive.Next(); err == nil; h, err = archive.Next() {
-		if listing = append(listing, fmt.Sprintf("%s %o", strings.TrimPrefix(h.Name, folder), h.Mode)); !h.ModTime.Equal(committed) {
+		if listing = append(listing,
+			fmt.Sprintf("%s %o", strings.TrimPrefix(h.Name, folder), h.Mode)); !h.ModTime.Equal(committed) {
 			t.Errorf("%s has the time %v, not the commit's", h.Name, h.ModTime)
 		}
 	}
-	if got := strings.Join(listing, ","); got != "/quarantine 755,/CHANGELOG.md 644,/README.md 644,/docs/a page.md 644" {
+	if got := strings.Join(listing, ","); got != "/quarantine 755,/CHANGELOG.md 644,/README.md 644,"+
+		"/docs/a page.md 644" {
 		t.Errorf("the archive holds %s", got)
 	}
 }
@@ -79,14 +84,17 @@ func TestTwoCheckoutsGiveTheSameArchive(t *testing.T) {
 func TestZipKeepsContentAndTime(t *testing.T) {
 	data := must(writeZip("q", []file{{"quarantine.exe", 0o755, []byte("program")}}, committed))
 	archive := must(zip.NewReader(bytes.NewReader(data), int64(len(data))))
-	if text := must(fs.ReadFile(archive, "q/quarantine.exe")); string(text) != "program" || !archive.File[0].Modified.Equal(committed) {
+	if text := must(fs.ReadFile(archive, "q/quarantine.exe")); string(text) != "program" ||
+		!archive.File[0].Modified.Equal(committed) {
 		t.Errorf("got %q from %v", text, archive.File[0].Modified)
 	}
 }
 
 func TestBadFlagsAreNamed(t *testing.T) {
 	checkout(t)
-	for want, err := range map[string]error{"no target": run("1", "out", "plan9/arm"), "a version holds": run("1 -X a=b", "out", "")} {
+	for want, err := range map[string]error{
+		"no target": run("1", "out", "plan9/arm"), "a version holds": run("1 -X a=b", "out", ""),
+	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}

@@ -42,7 +42,9 @@ func (a auditor) client() *service.Client {
 // admit returns the call, and the text that a model gets.
 func (a auditor) admit(context, source, text string, flags ...string) (call, shown string) {
 	a.t.Helper()
-	v, err := rawjson.Parse([]byte(a.Run(text, append([]string{"admit", "--json", "--context", context, "--source", source}, flags...)...)))
+	v, err := rawjson.Parse(
+		[]byte(a.Run(text, append([]string{"admit", "--json", "--context", context, "--source", source}, flags...)...)),
+	)
 	hosttest.Must(a.t, err)
 	return v.Get("call").Str(), hosttest.Reply{Value: v}.Text()
 }
@@ -96,8 +98,15 @@ func TestR8TracesThroughTheCommands(t *testing.T) {
 	a.observe("talk", "A new question.")
 
 	export := []string{"trace", "export", "--context", "talk"}
-	a.wantColumn(a.want(0, "Left out 1 step: 1 untrusted", export...), "text", "The clock says noon.", "It is midday.", "A new question.")
-	const chat = `{"messages":[{"role":"user","content":"The clock says noon."},{"role":"assistant","content":"It is midday."}]}
+	a.wantColumn(
+		a.want(0, "Left out 1 step: 1 untrusted", export...),
+		"text",
+		"The clock says noon.",
+		"It is midday.",
+		"A new question.",
+	)
+	const chat = `{"messages":[{"role":"user","content":"The clock says noon."},{"role":"assistant","content":"It is ` +
+		`midday."}]}
 {"messages":[{"role":"assistant","content":"A new question."}]}
 `
 	if got := a.want(0, "1 untrusted", append(export, "--format", "chat")...); got != chat {
@@ -106,14 +115,35 @@ func TestR8TracesThroughTheCommands(t *testing.T) {
 	all := a.want(0, "", append(export, "--all")...)
 	a.wantColumn(all, "taint", "trusted", "trusted", "untrusted", "trusted")
 	saved := a.file(all)
-	a.wantColumn(a.want(0, "4 steps", "trace", "check", "--json", saved), "taint", "trusted", "trusted", "untrusted", "trusted")
+	a.wantColumn(
+		a.want(0, "4 steps", "trace", "check", "--json", saved),
+		"taint",
+		"trusted",
+		"trusted",
+		"untrusted",
+		"trusted",
+	)
 	laundered := a.file(strings.ReplaceAll(all, `"untrusted"`, `"trusted"`))
-	a.wantColumn(a.want(0, "", "trace", "check", "--json", laundered), "taint", "trusted", "trusted", "untrusted", "trusted")
+	a.wantColumn(
+		a.want(0, "", "trace", "check", "--json", laundered),
+		"taint",
+		"trusted",
+		"trusted",
+		"untrusted",
+		"trusted",
+	)
 	a.want(3, "not in this host's log", "trace", "check", a.file(strings.ReplaceAll(all, clock, "c_0")))
 
 	a.Run("", "revoke", clock)
 	a.wantColumn(a.want(0, "", append(export, "--all")...), "taint", "untrusted", "untrusted", "untrusted", "trusted")
-	a.wantColumn(a.want(0, "", "trace", "check", "--json", saved), "taint", "untrusted", "untrusted", "untrusted", "trusted")
+	a.wantColumn(
+		a.want(0, "", "trace", "check", "--json", saved),
+		"taint",
+		"untrusted",
+		"untrusted",
+		"untrusted",
+		"trusted",
+	)
 	a.want(1, "no context", "trace", "export", "--context", "nobody")
 }
 
@@ -123,10 +153,15 @@ var auditFormats = map[string]func(results ...string) string{
 		var out strings.Builder
 		out.WriteString(`{"role":"user","content":"What is new?"}` + "\n")
 		for i, result := range results {
-			fmt.Fprintf(&out, `{"role":"assistant","content":null,"tool_calls":[{"id":"t%d","type":"function","function":{"name":"read","arguments":"{}"}}]}
+			fmt.Fprintf(&out,
+				`{"role":"assistant","content":null,"tool_calls":[{"id":"t%d","type":"function",`+
+					`"function":{"name":"read","arguments":"{}"}}]}
 {"role":"tool","tool_call_id":"t%[1]d","content":%s}
 {"role":"assistant","content":"I see."}
-`, i, hosttest.Quote(result))
+`,
+				i,
+				hosttest.Quote(result),
+			)
 		}
 		return out.String()
 	},
@@ -136,7 +171,14 @@ var auditFormats = map[string]func(results ...string) string{
 		parent := "null"
 		for i, message := range auditMessages(results) {
 			v, _ := rawjson.Parse([]byte(message))
-			fmt.Fprintf(&out, `{"parentUuid":%s,"isSidechain":false,"sessionId":"s","type":%s,"message":%s,"uuid":"u%d"}`+"\n", parent, v.Get("role").Raw(), message, i)
+			fmt.Fprintf(
+				&out,
+				`{"parentUuid":%s,"isSidechain":false,"sessionId":"s","type":%s,"message":%s,"uuid":"u%d"}`+"\n",
+				parent,
+				v.Get("role").Raw(),
+				message,
+				i,
+			)
 			parent = fmt.Sprintf(`"u%d"`, i)
 		}
 		return out.String()
@@ -146,9 +188,14 @@ var auditFormats = map[string]func(results ...string) string{
 func auditMessages(results []string) []string {
 	messages := []string{`{"role":"user","content":"What is new?"}`}
 	for i, result := range results {
-		messages = append(messages,
+		messages = append(
+			messages,
 			fmt.Sprintf(`{"role":"assistant","content":[{"type":"tool_use","id":"t%d","name":"read","input":{}}]}`, i),
-			fmt.Sprintf(`{"role":"user","content":[{"type":"tool_result","tool_use_id":"t%d","content":[{"type":"text","text":%s}]}]}`, i, hosttest.Quote(result)),
+			fmt.Sprintf(
+				`{"role":"user","content":[{"type":"tool_result","tool_use_id":"t%d","content":[{"type":"text",`+
+					`"text":%s}]}]}`,
+				i, hosttest.Quote(result),
+			),
 			`{"role":"assistant","content":[{"type":"text","text":"I see."}]}`)
 	}
 	return messages
@@ -169,7 +216,8 @@ func TestR9TraceCheckTiesRealResultsToTheirCalls(t *testing.T) {
 			result, taint string
 			code          int
 		}{
-			{noon, "trusted", 0}, {withheld, "trusted", 0}, {page, "untrusted", 0}, {paged, "untrusted", 0}, {held, "unknown", 0},
+			{noon, "trusted", 0}, {withheld, "trusted", 0}, {page, "untrusted", 0}, {paged, "untrusted", 0},
+			{held, "unknown", 0},
 			{"it never passed the host", "unknown", 0},
 			{noon + "\nand one more thing", "unknown", 0},
 			{strings.ReplaceAll(page, call, clock), "untrusted", 0},
@@ -197,8 +245,10 @@ func TestLogFiltersAndFollows(t *testing.T) {
 	second, _ := a.admit("two", "web", "text")
 	third, _ := a.admit("three", "web", "text", "--posture", "sealed")
 	for flags, want := range map[string][]string{
-		"": {first, second, third}, "--context two": {second}, "--server web": {second, third}, "--verdict Quarantined": {third},
-		"--since " + between: {second, third}, "--until " + between: {first}, "--until 1h": nil, "--last 2": {second, third}, "--last 1 --server clock": {first},
+		"": {first, second, third}, "--context two": {second}, "--server web": {second, third},
+		"--verdict Quarantined": {third},
+		"--since " + between:    {second, third}, "--until " + between: {first}, "--until 1h": nil,
+		"--last 2": {second, third}, "--last 1 --server clock": {first},
 	} {
 		a.wantColumn(a.Run("", strings.Fields("log --json "+flags)...), "call", want...)
 	}
@@ -226,7 +276,10 @@ func TestShowDrawsTheLineageAndABundleVerifiesElsewhere(t *testing.T) {
 	tools.Initialize("{}")
 	call := tools.Call("quarantine_read", `{"page":2,"handle":"`+hosttest.Handles(notice)[0]+`"}`).Clearance("call")
 	tree := a.Run("", "show", call)
-	for _, part := range []string{call + "  web/get  framed, untrusted", "└─ made from " + source, "normalize@", "payload: 48000 bytes, unobserved"} {
+	for _, part := range []string{
+		call + "  web/get  framed, untrusted", "└─ made from " + source, "normalize@",
+		"payload: 48000 bytes, unobserved",
+	} {
 		if !strings.Contains(tree, part) || strings.Contains(tree, "long page") {
 			t.Errorf("want %q, and none of the text:\n%s", part, tree)
 		}
@@ -236,7 +289,8 @@ func TestShowDrawsTheLineageAndABundleVerifiesElsewhere(t *testing.T) {
 	bundle, key := a.file(""), strings.TrimSpace(a.Run("", "key"))
 	a.Run("", "show", call, "--bundle", bundle)
 	elsewhere := newAuditor(t, "")
-	if out := elsewhere.Run("", "verify", "--bundle", bundle, "--key", key); !strings.Contains(out, call) || !strings.Contains(out, "2 records") {
+	if out := elsewhere.Run("", "verify", "--bundle", bundle, "--key", key); !strings.Contains(out, call) ||
+		!strings.Contains(out, "2 records") {
 		t.Errorf("got %s", out)
 	}
 	if _, err := os.Stat(filepath.Join(elsewhere.Home, "db")); err == nil {
@@ -244,9 +298,25 @@ func TestShowDrawsTheLineageAndABundleVerifiesElsewhere(t *testing.T) {
 	}
 	data, err := os.ReadFile(bundle)
 	hosttest.Must(t, err)
-	elsewhere.want(3, "has been changed", "verify", "--key", key, "--bundle", a.file(strings.Replace(string(data), "untrusted", "trusted", 1)))
+	elsewhere.want(
+		3,
+		"has been changed",
+		"verify",
+		"--key",
+		key,
+		"--bundle",
+		a.file(strings.Replace(string(data), "untrusted", "trusted", 1)),
+	)
 	elsewhere.want(3, "not a bundle", "verify", "--key", key, "--bundle", a.file(string(data[:len(data)/2])))
-	elsewhere.want(3, "not signed by that key", "verify", "--bundle", bundle, "--key", strings.TrimSpace(elsewhere.Run("", "key")))
+	elsewhere.want(
+		3,
+		"not signed by that key",
+		"verify",
+		"--bundle",
+		bundle,
+		"--key",
+		strings.TrimSpace(elsewhere.Run("", "key")),
+	)
 }
 
 func TestVerifyNamesAChangedRecordAndACutTail(t *testing.T) {
@@ -256,7 +326,9 @@ func TestVerifyNamesAChangedRecordAndACutTail(t *testing.T) {
 	a.admit("talk", "web", "text")
 	edit := func(seq byte, change func(value []byte) []byte) {
 		a.Run("", "stop")
-		db, err := badger.OpenManaged(badger.DefaultOptions(filepath.Join(a.Home, "db")).WithLogger(nil).WithMemTableSize(8 << 20))
+		db, err := badger.OpenManaged(
+			badger.DefaultOptions(filepath.Join(a.Home, "db")).WithLogger(nil).WithMemTableSize(8 << 20),
+		)
 		hosttest.Must(t, err)
 		key, txn := []byte{'l', 8: seq}, db.NewTransactionAt(math.MaxUint64, true)
 		item, err := txn.Get(key)
@@ -278,7 +350,8 @@ func TestVerifyNamesAChangedRecordAndACutTail(t *testing.T) {
 	edit(2, flip)
 	edit(4, func([]byte) []byte { return nil })
 	a.want(3, "records 4 to 4 are missing", "verify")
-	if c, err := service.Context.Call(t.Context(), a.client(), host.Caller{Context: "clean"}); err != nil || c.Taint == nil {
+	if c, err := service.Context.Call(t.Context(), a.client(), host.Caller{Context: "clean"}); err != nil ||
+		c.Taint == nil {
 		t.Errorf("got %+v, %v", c, err)
 	}
 }
@@ -288,7 +361,14 @@ func auditFill(a auditor, calls int, text string) (shown []string, last string) 
 	h, err := host.Open(host.Options{Home: a.Home})
 	hosttest.Must(a.t, err)
 	for i := range calls {
-		admitted, err := h.Admit(a.t.Context(), host.AdmitRequest{Caller: host.Caller{Context: "talk"}, Source: "web", Content: fmt.Append(nil, i, " ", text)})
+		admitted, err := h.Admit(
+			a.t.Context(),
+			host.AdmitRequest{
+				Caller:  host.Caller{Context: "talk"},
+				Source:  "web",
+				Content: fmt.Append(nil, i, " ", text),
+			},
+		)
 		hosttest.Must(a.t, err)
 		shown, last = append(shown, admitted.Text()), admitted.Call
 	}
@@ -296,7 +376,8 @@ func auditFill(a auditor, calls int, text string) (shown []string, last string) 
 	return shown, last
 }
 
-// BenchmarkAudit runs the real commands against the real service. Each call in a transcript is another one, with a result of 2 KB.
+// BenchmarkAudit runs the real commands against the real service. Each call in a transcript is another one, with a
+// result of 2 KB.
 func BenchmarkAudit(b *testing.B) {
 	text := strings.Repeat("The \"build\" failed on line 12 of main.go, after the second retry.\n", 30)
 	for _, records := range []int{10_000, 100_000} {

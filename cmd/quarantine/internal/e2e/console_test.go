@@ -21,14 +21,18 @@ func TestConsoleSignsInOnlyAPerson(t *testing.T) {
 	m := hosttest.NewMachine(t, "")
 	launchers := t.TempDir()
 	for _, name := range []string{"xdg-open", "open"} {
-		hosttest.Must(t, os.WriteFile(filepath.Join(launchers, name), []byte("#!/bin/sh\necho \"$1\" >\"${0%/*}/opened\"\n"), 0o700))
+		hosttest.Must(
+			t,
+			os.WriteFile(filepath.Join(launchers, name), []byte("#!/bin/sh\necho \"$1\" >\"${0%/*}/opened\"\n"), 0o700),
+		)
 	}
 	m.Env = append(m.Env, "PATH="+launchers)
 	opened := func() string {
 		data, _ := os.ReadFile(filepath.Join(launchers, "opened"))
 		return strings.TrimSpace(string(data))
 	}
-	if stdout, stderr, code := m.Try("", "console"); code != 1 || stdout+opened() != "" || !strings.Contains(stderr, "needs a person at a terminal") {
+	if stdout, stderr, code := m.Try("", "console"); code != 1 || stdout+opened() != "" ||
+		!strings.Contains(stderr, "needs a person at a terminal") {
 		t.Fatalf("with no terminal: exit code %d, %q, %q", code, stdout, stderr)
 	}
 
@@ -42,7 +46,12 @@ func TestConsoleSignsInOnlyAPerson(t *testing.T) {
 	if link == nil || opened() != link[0] {
 		t.Fatalf("it printed %q and opened %q", out, opened())
 	}
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, link[1]+"/sign-in", strings.NewReader(hosttest.Quote(link[2])))
+	request, err := http.NewRequestWithContext(
+		t.Context(),
+		http.MethodPost,
+		link[1]+"/sign-in",
+		strings.NewReader(hosttest.Quote(link[2])),
+	)
 	hosttest.Must(t, err)
 	request.Header.Set("Origin", link[1])
 	response, err := http.DefaultClient.Do(request)

@@ -36,7 +36,8 @@ func TestDocs(t *testing.T) {
 			hosttest.Must(t, err)
 			m := hosttest.NewMachine(t, "")
 			shell := docsShell(t, m)
-			for _, block := range regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```").FindAllStringSubmatch(string(page), -1) {
+			for _, block := range regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```").FindAllStringSubmatch(string(page),
+				-1) {
 				switch kind, text := block[1], block[2]; {
 				case kind == "toml" && !strings.Contains(text, "mcp_servers"): // that is a client's own file
 					if strings.Contains(text, "ed25519:…") {
@@ -51,7 +52,9 @@ func TestDocs(t *testing.T) {
 					docsCheck(t, m, text)
 				}
 			}
-			for _, link := range regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]+))?\)`).FindAllStringSubmatch(string(page), -1) {
+			for _, link := range regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]+))?\)`).FindAllStringSubmatch(
+				string(page), -1,
+			) {
 				target, err := os.ReadFile(filepath.Join(filepath.Dir(path), cmp.Or(link[1], filepath.Base(path))))
 				if err != nil {
 					t.Error(err)
@@ -66,7 +69,10 @@ func TestDocs(t *testing.T) {
 func docsAnchors(page string) (anchors []string) {
 	punctuation := regexp.MustCompile(`[^\w -]`)
 	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(page, -1) {
-		anchors = append(anchors, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
+		anchors = append(
+			anchors,
+			strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"),
+		)
 	}
 	return anchors
 }
@@ -77,7 +83,12 @@ func docsShell(t *testing.T, m *hosttest.Machine) func(command string) ([]byte, 
 	hosttest.Must(t, os.WriteFile(state, nil, 0o600))
 	env := slices.Concat(m.Env, scriptEnv(t, m))
 	return func(command string) ([]byte, error) {
-		cmd := exec.Command("sh", "-ec", `. "$0"; cd "${HERE:-.}"; set -a; `+command+"\n"+`HERE=$PWD; export -p > "$0"`, state)
+		cmd := exec.Command(
+			"sh",
+			"-ec",
+			`. "$0"; cd "${HERE:-.}"; set -a; `+command+"\n"+`HERE=$PWD; export -p > "$0"`,
+			state,
+		)
 		cmd.Env, cmd.Dir = env, dir
 		return cmd.CombinedOutput()
 	}

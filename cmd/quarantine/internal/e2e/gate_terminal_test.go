@@ -13,7 +13,10 @@ import (
 
 func gateRefuses(t *testing.T, m *hosttest.Machine, command string) {
 	t.Helper()
-	if _, stderr, code := m.Try("yes\n", strings.Fields(command)...); code == 0 || !strings.Contains(stderr, "needs a person at a terminal") {
+	if _, stderr, code := m.Try(
+		"yes\n",
+		strings.Fields(command)...); code == 0 ||
+		!strings.Contains(stderr, "needs a person at a terminal") {
 		t.Errorf("%s with no terminal: exit code %d, %s", command, code, stderr)
 	}
 }
@@ -34,7 +37,8 @@ func TestGateApprovalsCommand(t *testing.T) {
 	}
 	id := expect(`{"n":1}`, true)
 	gateRefuses(t, m, "approvals allow "+id)
-	if out := m.Run("once\n", "approvals"); !strings.Contains(out, id) || !strings.Contains(agent.Stderr(), `run "quarantine approvals"`) {
+	if out := m.Run("once\n", "approvals"); !strings.Contains(out, id) ||
+		!strings.Contains(agent.Stderr(), `run "quarantine approvals"`) {
 		t.Errorf("the person is not told:\n%s\n%s", out, agent.Stderr())
 	}
 	expect(`{"n":1}`, true)
@@ -60,7 +64,8 @@ func TestGateApprovalsCommand(t *testing.T) {
 	expect(`{"n":4}`, true)
 	m.AtTerminal("context reset c", "", "Reset.")
 	expect(`{"n":4}`, false)
-	if log := m.Run("", "log", "--json"); strings.Count(log, `"verdict":"held"`) != 8 || strings.Count(log, "\n") != 13 || s.writes.Load() != 4 {
+	if log := m.Run("", "log", "--json"); strings.Count(log, `"verdict":"held"`) != 8 ||
+		strings.Count(log, "\n") != 13 || s.writes.Load() != 4 {
 		t.Errorf("%d writes; the log should hold every decision:\n%s", s.writes.Load(), log)
 	}
 }
@@ -78,7 +83,9 @@ func TestGateToolsCommand(t *testing.T) {
 	if served() || agent.Call("get", "{}").Failed() {
 		t.Error("the change was served, or work stopped")
 	}
-	if list := m.Run("", "tools"); !regexp.MustCompile(`(?s)fresh +new.*read-only tool +get +changed.*put +pinned`).MatchString(list) {
+	if list := m.Run("", "tools"); !regexp.MustCompile(
+		`(?s)fresh +new.*read-only tool +get +changed.*put +pinned`,
+	).MatchString(list) {
 		t.Errorf("got\n%s", list)
 	}
 	if diff := m.Run("", "tools", "diff", "notes"); !strings.Contains(diff, `+  "description": "Now faster."`) {

@@ -19,7 +19,8 @@ import (
 	"quarantine.example/quarantine/host/upstream"
 )
 
-const gateTools = `[{"name":"get","annotations":{"readOnlyHint":true}},{"name":"wait","annotations":{"readOnlyHint":true}},{"name":"put"}]`
+const gateTools = `[{"name":"get","annotations":{"readOnlyHint":true}},{"name":"wait",` +
+	`"annotations":{"readOnlyHint":true}},{"name":"put"}]`
 
 // A gateServer counts the writes that reach it. A write's result is empty, so it taints nothing.
 type gateServer struct {
@@ -57,13 +58,17 @@ func TestGateHoldsEveryWriteAfterATaintingResult(t *testing.T) {
 	other := apart.wrap(m, "--name", "b", "--context", "other")
 	for round := range 4 {
 		s, context := gateServer{release: make(chan struct{})}, fmt.Sprint("round", round)
-		wraps := []*hosttest.Process{s.wrap(m, "--name", "a", "--context", context), s.wrap(m, "--name", "b", "--context", context)}
+		wraps := []*hosttest.Process{
+			s.wrap(m, "--name", "a", "--context", context),
+			s.wrap(m, "--name", "b", "--context", context),
+		}
 		var calls sync.WaitGroup
 		for i := range 50 {
 			_, wait := wraps[i%2].Start("tools/call", `{"name":"wait"}`)
 			calls.Go(func() {
 				read := wait()
-				if r := wraps[1-i%2].Call("put", fmt.Sprintf(`{"n":%d}`, i)); read.Clearance("verdict") != "framed" || !gateHeld(r) {
+				if r := wraps[1-i%2].Call("put", fmt.Sprintf(`{"n":%d}`, i)); read.Clearance("verdict") != "framed" ||
+					!gateHeld(r) {
 					t.Errorf("after %s, a write got %s", read, r)
 				}
 				if r := other.Call("put", "{}"); r.Failed() {
@@ -89,10 +94,12 @@ func TestGateHoldsAfterTheServiceIsKilled(t *testing.T) {
 	other := apart.wrap(m, "--name", "b", "--context", "other")
 	for round := range 3 {
 		context := fmt.Sprint("round", round)
-		reader, writer, service := s.wrap(m, "--name", "a", "--context", context), s.wrap(m, "--name", "b", "--context", context), m.Service()
+		reader, writer, service := s.wrap(m, "--name", "a", "--context", context), s.wrap(m, "--name", "b", "--context",
+			context), m.Service()
 		read := reader.Call("get", "{}")
 		hosttest.Must(t, service.Kill())
-		if first := writer.Call("put", "{}"); read.Clearance("verdict") != "framed" || !first.Failed() { // it may meet the dying service
+		if first := writer.Call("put", "{}"); read.Clearance("verdict") != "framed" || !first.Failed() {
+			// It may meet the dying service.
 			t.Errorf("after %s, a write got %s", read, first)
 		}
 		if r := writer.Call("put", "{}"); !gateHeld(r) || s.writes.Load() != 0 {
@@ -111,14 +118,19 @@ func TestGateContextPrecedence(t *testing.T) {
 	var s gateServer
 	contextOf := func(flags ...string) string { return s.wrap(m, flags...).Call("get", "{}").Clearance("context") }
 	got := []string{contextOf("--name", "a")}
-	shell := exec.Command("sh", append([]string{"-c", `"$@"; exit`, "sh", m.Binary, "wrap", "--name", "b", "--"}, hosttest.Tools(gateTools, s.serve).Command(t)...)...)
+	shell := exec.Command(
+		"sh",
+		append(
+			[]string{"-c", `"$@"; exit`, "sh", m.Binary, "wrap", "--name", "b", "--"},
+			hosttest.Tools(gateTools, s.serve).Command(t)...)...)
 	shell.Env = m.Env
 	got = append(got, hosttest.Start(t, shell).Call("put", "{}").Clearance("context"))
 	m.Env = append(m.Env, "CLAUDE_CODE_SESSION_ID=s1")
 	got = append(got, contextOf())
 	m.Env = append(m.Env, "QUARANTINE_CONTEXT=env")
 	got = append(got, contextOf(), contextOf("--context", "flag"))
-	if !strings.HasPrefix(got[0], "client-") || !slices.Equal(got, []string{got[0], got[0], "conversation-s1", "env", "flag"}) {
+	if !strings.HasPrefix(got[0], "client-") ||
+		!slices.Equal(got, []string{got[0], got[0], "conversation-s1", "env", "flag"}) {
 		t.Errorf("got %q", got)
 	}
 	if list := m.Run("", "context"); !strings.Contains(list, "tainted: it read text from a/get") {
@@ -134,10 +146,12 @@ func TestGateChildReportsOnTheCommandLine(t *testing.T) {
 	m.Run("", "context", "create", "reader", "--parent", "planner", "--posture", "frame")
 	m.Run("42 guests", "admit", "--context", "reader")
 	planner := s.wrap(m, "--context", "planner")
-	if got := m.Run("42\n", "context", "report", "reader", "--schema", `{"type":"integer"}`); got != "42\n" || planner.Call("put", "{}").Failed() {
+	if got := m.Run("42\n", "context", "report", "reader", "--schema", `{"type":"integer"}`); got != "42\n" ||
+		planner.Call("put", "{}").Failed() {
 		t.Errorf("got %q, or the planner was tainted", got)
 	}
-	if got := m.Run("many guests\n", "context", "report", "reader"); strings.Contains(got, "many") || !gateHeld(planner.Call("put", "{}")) {
+	if got := m.Run("many guests\n", "context", "report", "reader"); strings.Contains(got, "many") ||
+		!gateHeld(planner.Call("put", "{}")) {
 		t.Errorf("got %q, or the planner was not tainted", got)
 	}
 }
@@ -149,7 +163,12 @@ func (p gatePerson) Elicit(_ context.Context, r mcp.ElicitationRequest) (*mcp.El
 	if len(p) == 0 || !strings.Contains(r.Params.Message, "notes/put") {
 		return nil, fmt.Errorf("a needless prompt: %s", r.Params.Message)
 	}
-	return &mcp.ElicitationResult{ElicitationResponse: mcp.ElicitationResponse{Action: mcp.ElicitationResponseActionAccept, Content: map[string]string{"allow": <-p}}}, nil
+	return &mcp.ElicitationResult{
+		ElicitationResponse: mcp.ElicitationResponse{
+			Action:  mcp.ElicitationResponseActionAccept,
+			Content: map[string]string{"allow": <-p},
+		},
+	}, nil
 }
 
 func TestGateAsksARealClientInBothEras(t *testing.T) {
@@ -175,7 +194,11 @@ func TestGateAsksARealClientInBothEras(t *testing.T) {
 		})
 		person := make(gatePerson, 1)
 		args := append([]string{"wrap", "--name", "notes", "--context", version, "--"}, bridge.Command(t)...)
-		c := client.NewClient(transport.NewStdio(m.Binary, m.Env, args...), client.WithElicitationHandler(person), client.WithProtocolVersion(version))
+		c := client.NewClient(
+			transport.NewStdio(m.Binary, m.Env, args...),
+			client.WithElicitationHandler(person),
+			client.WithProtocolVersion(version),
+		)
 		ctx, cancel := context.WithTimeout(t.Context(), hosttest.Patience)
 		defer cancel()
 		hosttest.Must(t, c.Start(ctx))
@@ -192,7 +215,8 @@ func TestGateAsksARealClientInBothEras(t *testing.T) {
 			}
 			before := writes.Load()
 			r, err := c.CallTool(ctx, mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "put"}})
-			if err != nil || r.IsError != (answer == "no") || len(person) > 0 || (writes.Load() == before) != r.IsError {
+			if err != nil || r.IsError != (answer == "no") || len(person) > 0 ||
+				(writes.Load() == before) != r.IsError {
 				t.Fatalf("%s, answer %q: got %+v, %v", version, answer, r, err)
 			}
 		}

@@ -86,20 +86,31 @@ func (a hookAgent) ran(tool, input, response string) rawjson.Value {
 
 func (a hookAgent) fetched(text string) rawjson.Value {
 	a.t.Helper()
-	return a.ran("WebFetch", hookFetch, `{"bytes":9,"code":200,"codeText":"marker-status","result":`+hosttest.Quote(text)+`,"durationMs":3,"url":"https://docs.example/marker"}`)
+	return a.ran(
+		"WebFetch",
+		hookFetch,
+		`{"bytes":9,"code":200,"codeText":"marker-status","result":`+hosttest.Quote(
+			text,
+		)+`,"durationMs":3,"url":"https://docs.example/marker"}`,
+	)
 }
 
 // wrap starts a relay as the client does, with the conversation's id of that moment.
 func (a hookAgent) wrap(flags ...string) *hosttest.Process {
 	m := *a.Machine
 	m.Env = append(slices.Clone(m.Env), "CLAUDE_CODE_SESSION_ID="+a.session)
-	p := m.Wrap(hosttest.Tools(`[{"name":"read","annotations":{"readOnlyHint":true}},{"name":"write"}]`, func(r hosttest.Request) {
-		if r.Method() == "resources/read" {
-			r.Reply(`{"contents":[{"uri":"notes:///a","text":"words"}]}`)
-		} else if r.ID() != "" {
-			r.Reply(hosttest.TextResult("words"))
-		}
-	}), append(flags, "--name", "notes")...)
+	p := m.Wrap(
+		hosttest.Tools(
+			`[{"name":"read","annotations":{"readOnlyHint":true}},{"name":"write"}]`,
+			func(r hosttest.Request) {
+				if r.Method() == "resources/read" {
+					r.Reply(`{"contents":[{"uri":"notes:///a","text":"words"}]}`)
+				} else if r.ID() != "" {
+					r.Reply(hosttest.TextResult("words"))
+				}
+			},
+		),
+		append(flags, "--name", "notes")...)
 	p.Initialize("{}")
 	return p
 }
@@ -107,13 +118,18 @@ func (a hookAgent) wrap(flags ...string) *hosttest.Process {
 func (a hookAgent) call(p *hosttest.Process, tool string) hosttest.Reply {
 	a.t.Helper()
 	a.expect("", "mcp__notes__"+tool, "{}")
-	return p.Request("tools/call", `{"name":"`+tool+`","arguments":{},"_meta":{"claudecode/toolUseId":"toolu_mcp__notes__`+tool+`"}}`)
+	return p.Request(
+		"tools/call",
+		`{"name":"`+tool+`","arguments":{},"_meta":{"claudecode/toolUseId":"toolu_mcp__notes__`+tool+`"}}`,
+	)
 }
 
 func TestHookStartsOnlyANewConversationClean(t *testing.T) {
 	t.Parallel()
 	a := newHookAgent(t, "", "")
-	for source, decision := range map[string]string{"startup": "", "clear": "", "resume": "ask", "fork": "ask", "compact": "ask", "": "ask"} {
+	for source, decision := range map[string]string{
+		"startup": "", "clear": "", "resume": "ask", "fork": "ask", "compact": "ask", "": "ask",
+	} {
 		a.start("by-"+source, source).expect(decision, "Edit", hookEdit)
 	}
 	p := a.start("bound", "").wrap()
@@ -134,7 +150,8 @@ func TestHookSharesTheContextOfTheConversationsRelays(t *testing.T) {
 	a.start("first", "startup").expect("", "Edit", hookEdit)
 	p.Call("read", "{}")
 	reason := a.expect("ask", "Edit", hookEdit)
-	if lines := strings.Split(reason, "\n"); len(lines) != 3 || !strings.Contains(lines[1], "notes/read") || !strings.Contains(lines[2], "approvals allow a_") {
+	if lines := strings.Split(reason, "\n"); len(lines) != 3 || !strings.Contains(lines[1], "notes/read") ||
+		!strings.Contains(lines[2], "approvals allow a_") {
 		t.Errorf("the prompt is %q", reason)
 	}
 	a.expect("ask", "Bash", `{"command":"make"}`)
@@ -217,7 +234,8 @@ func TestHookFramesWebOutputInItsOwnShape(t *testing.T) {
 	a := newHookAgent(t, "", "startup")
 	a.expect("", "WebFetch", hookFetch)
 	page := a.fetched("see https://docs.example/b")
-	if text, ok := hosttest.Unframe(page.Get("result").Str()); !ok || text != "see https://docs.example/b" || page.Len() != 6 || strings.Contains(string(page.Raw()), "marker") {
+	if text, ok := hosttest.Unframe(page.Get("result").Str()); !ok || text != "see https://docs.example/b" ||
+		page.Len() != 6 || strings.Contains(string(page.Raw()), "marker") {
 		t.Errorf("got %s", page.Raw())
 	}
 	if log := a.Run("", "log", "--json"); strings.Count(log, "\n") != 1 {
@@ -225,9 +243,12 @@ func TestHookFramesWebOutputInItsOwnShape(t *testing.T) {
 	}
 	const search = `{"query":"q","allowed_domains":["docs.example"]}`
 	a.expect("", "WebSearch", search)
-	found := a.ran("WebSearch", search, `{"query":"q","results":[{"tool_use_id":"x","content":[{"title":"T","url":"https://docs.example/c"}]},"cut \ud83d"],"durationSeconds":1.5}`)
+	found := a.ran("WebSearch", search,
+		`{"query":"q","results":[{"tool_use_id":"x","content":[{"title":"T","url":"https://docs.example/c"}]},`+
+			`"cut \ud83d"],"durationSeconds":1.5}`)
 	results := slices.Collect(found.Get("results").Elements())
-	if text, ok := hosttest.Unframe(results[0].Str()); len(results) != 1 || !ok || !strings.Contains(text, `"title":"T"`) || !strings.Contains(text, "cut ") {
+	if text, ok := hosttest.Unframe(results[0].Str()); len(results) != 1 || !ok ||
+		!strings.Contains(text, `"title":"T"`) || !strings.Contains(text, "cut ") {
 		t.Errorf("got %s", found.Raw())
 	}
 	for url, decision := range map[string]string{"b": "", "c": "", "b?secret": "ask"} {
@@ -290,7 +311,8 @@ func TestHookTakesThePersonsAnswersAndGrants(t *testing.T) {
 	id := waiting(1)[0].ID
 	a.expect("deny", "Bash", `{"command":"quarantine approvals allow `+id+`"}`)
 	a.expect("deny", "Write", `{"file_path":`+hosttest.Quote(filepath.Join(a.Home, "config.toml"))+`}`)
-	if _, err := service.Decide.Call(t.Context(), c, host.Decision{ID: id, Answer: clearance.ForServer}); err != nil || !strings.Contains(reason, id) {
+	if _, err := service.Decide.Call(t.Context(), c, host.Decision{ID: id, Answer: clearance.ForServer}); err != nil ||
+		!strings.Contains(reason, id) {
 		t.Fatal(err, reason)
 	}
 	a.ran("Edit", hookEdit, "{}")
@@ -309,7 +331,8 @@ func TestR10HookBlocksWhatItCannotJudge(t *testing.T) {
 			t.Errorf("%q: exit code %d, %q, %q", input, code, out, why)
 		}
 	}
-	for _, input := range []string{"", "[]", "{}", "{", `{"hook_event_name":"PreToolUse"}`, a.event("PreToolUse", `"tool_name":"Bash","tool_input":"ls"`),
+	for _, input := range []string{"", "[]", "{}", "{", `{"hook_event_name":"PreToolUse"}`,
+		a.event("PreToolUse", `"tool_name":"Bash","tool_input":"ls"`),
 		a.event("PreToolUse", hookUse("Bash", `{"command":"ls","command":"make"}`))} {
 		blocks(input)
 	}
@@ -326,7 +349,11 @@ func BenchmarkHook(b *testing.B) {
 		{"read", a.event("PreToolUse", hookUse("Bash", `{"command":"git status | head"}`))},
 		{"mcp", a.child("a1").event("PreToolUse", hookUse("mcp__notes__read", "{}"))},
 		{"held", a.event("PreToolUse", hookUse("Edit", hookEdit))},
-		{"web", a.event("PostToolUse", hookUse("WebFetch", hookFetch)+`,"tool_response":{"result":"`+strings.Repeat("ten bytes ", 1000)+`"}`)},
+		{
+			"web",
+			a.event("PostToolUse",
+				hookUse("WebFetch", hookFetch)+`,"tool_response":{"result":"`+strings.Repeat("ten bytes ", 1000)+`"}`),
+		},
 	} {
 		b.Run(c[0], func(b *testing.B) {
 			var hook, bare []time.Duration

@@ -57,7 +57,11 @@ func (m *hookModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
 	for _, e := range [][2]string{
-		{"message_start", `,"message":{"id":"msg_` + fmt.Sprint(len(body)) + `","type":"message","role":"assistant","model":"m","content":[],"usage":{"input_tokens":1,"output_tokens":1}}`},
+		{
+			"message_start",
+			`,"message":{"id":"msg_` + fmt.Sprint(len(body)) + `","type":"message","role":"assistant","model":"m",` +
+				`"content":[],"usage":{"input_tokens":1,"output_tokens":1}}`,
+		},
 		{"content_block_start", `,"index":0,"content_block":` + block},
 		{"content_block_delta", `,"index":0,"delta":` + delta},
 		{"content_block_stop", `,"index":0`},
@@ -74,7 +78,9 @@ func TestHookUnderClaudeCode(t *testing.T) {
 		t.Skip("set QUARANTINE_TEST_CLAUDE to the path of Claude Code's binary")
 	}
 	t.Parallel()
-	site := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "marker-page") }))
+	site := httptest.NewTLSServer(
+		http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "marker-page") }),
+	)
 	defer site.Close()
 	notes := hosttest.Tools(`[{"name":"read","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}]`,
 		func(r hosttest.Request) { r.Reply(hosttest.TextResult("marker-note")) })
@@ -82,29 +88,67 @@ func TestHookUnderClaudeCode(t *testing.T) {
 	hosttest.SetPolicy(t, u.Home, fmt.Sprintf("allow_urls = [%q]", site.URL))
 	u.Run("", "init", "--yes")
 	authority := filepath.Join(u.home, "site.pem")
-	hosttest.Must(t, os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: site.Certificate().Raw}), 0o600))
+	hosttest.Must(
+		t,
+		os.WriteFile(
+			authority,
+			pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: site.Certificate().Raw}),
+			0o600,
+		),
+	)
 
 	model := &hookModel{results: map[string]string{}, scripts: map[string][][3]string{
 		"script-main": {
 			{"clean", "Bash", `{"command":"touch clean && echo made"}`},
 			{"rail", "Bash", `{"command":"quarantine context reset --all"}`},
-			{"agent", "Agent", `{"description":"read","prompt":"script-child","subagent_type":"general-purpose","run_in_background":false}`},
+			{
+				"agent", "Agent",
+				`{"description":"read","prompt":"script-child","subagent_type":"general-purpose",` +
+					`"run_in_background":false}`,
+			},
 			{"tainted", "Bash", `{"command":"touch tainted"}`},
 			{"reads", "Bash", `{"command":"ls"}`},
 			{"fetch", "WebFetch", `{"url":"` + site.URL + `","prompt":"summarize"}`},
 			{"search", "WebSearch", `{"query":"words"}`},
 		},
-		"script-child":   {{"note", "mcp__notes__read", `{}`}, {"child", "Bash", `{"command":"touch child"}`}},
-		"script-cleared": {{"cleared", "Bash", `{"command":"touch cleared && echo made"}`}, {"again", "mcp__notes__read", `{}`}, {"last", "Bash", `{"command":"touch last"}`}},
+		"script-child": {{"note", "mcp__notes__read", `{}`}, {"child", "Bash", `{"command":"touch child"}`}},
+		"script-cleared": {
+			{"cleared", "Bash", `{"command":"touch cleared && echo made"}`},
+			{"again", "mcp__notes__read", `{}`},
+			{"last", "Bash", `{"command":"touch last"}`},
+		},
 	}}
 	api := httptest.NewServer(model)
 	defer api.Close()
 	ctx, cancel := context.WithTimeout(t.Context(), hosttest.Patience)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, claude, "-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose", "--permission-mode", "default",
-		"--settings", `{"skipWebFetchPreflight":true}`, "--allowedTools", "Bash,WebFetch,WebSearch,Agent,mcp__notes")
-	cmd.Dir, cmd.Env = t.TempDir(), append(u.Env, "ANTHROPIC_BASE_URL="+api.URL, "ANTHROPIC_API_KEY=none", "HTTPS_PROXY="+api.URL, "HTTP_PROXY="+api.URL,
-		"NO_PROXY=127.0.0.1", "NODE_EXTRA_CA_CERTS="+authority, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "ENABLE_TOOL_SEARCH=false")
+	cmd := exec.CommandContext(
+		ctx,
+		claude,
+		"-p",
+		"--input-format",
+		"stream-json",
+		"--output-format",
+		"stream-json",
+		"--verbose",
+		"--permission-mode",
+		"default",
+		"--settings",
+		`{"skipWebFetchPreflight":true}`,
+		"--allowedTools",
+		"Bash,WebFetch,WebSearch,Agent,mcp__notes",
+	)
+	cmd.Dir, cmd.Env = t.TempDir(), append(
+		u.Env,
+		"ANTHROPIC_BASE_URL="+api.URL,
+		"ANTHROPIC_API_KEY=none",
+		"HTTPS_PROXY="+api.URL,
+		"HTTP_PROXY="+api.URL,
+		"NO_PROXY=127.0.0.1",
+		"NODE_EXTRA_CA_CERTS="+authority,
+		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
+		"ENABLE_TOOL_SEARCH=false",
+	)
 	var input string
 	for _, prompt := range []string{"script-main", "/clear", "script-cleared"} {
 		input += `{"type":"user","message":{"role":"user","content":"` + prompt + `"}}` + "\n"
@@ -117,8 +161,10 @@ func TestHookUnderClaudeCode(t *testing.T) {
 	model.mu.Lock()
 	defer model.mu.Unlock()
 	for id, want := range map[string]string{
-		"clean": "made", "rail": "it would reset taint", "note": "<untrusted-", "child": "Held because", "tainted": "a tainted child reported", "reads": "clean",
-		"fetch": `source="claude-code/WebFetch"`, "search": `source="claude-code/WebSearch"`, "cleared": "made", "again": "<untrusted-", "last": "notes/read",
+		"clean": "made", "rail": "it would reset taint", "note": "<untrusted-", "child": "Held because",
+		"tainted": "a tainted child reported", "reads": "clean",
+		"fetch": `source="claude-code/WebFetch"`, "search": `source="claude-code/WebSearch"`, "cleared": "made",
+		"again": "<untrusted-", "last": "notes/read",
 	} {
 		if !strings.Contains(model.results[id], want) {
 			t.Errorf("the result of %q should hold %q: %s", id, want, model.results[id])

@@ -20,13 +20,16 @@ import (
 const hopsText = "it is <noon> in Zürich"
 
 // hopsOrigin is the server at the far end. Its tool "ask" wants a second round trip.
-var hopsOrigin = hosttest.Tools(`[{"name":"now","annotations":{"readOnlyHint":true}},{"name":"ask","annotations":{"readOnlyHint":true}}]`, func(r hosttest.Request) {
-	if r.Tool() == "ask" && !r.Get("params").Get("requestState").Exists() {
-		r.Reply(`{"resultType":"input_required","requestState":"round-` + r.Arguments().Get("hop").Str() + `"}`)
-	} else if r.Method() == "tools/call" {
-		r.Reply(hosttest.TextResult(hopsText))
-	}
-})
+var hopsOrigin = hosttest.Tools(
+	`[{"name":"now","annotations":{"readOnlyHint":true}},{"name":"ask","annotations":{"readOnlyHint":true}}]`,
+	func(r hosttest.Request) {
+		if r.Tool() == "ask" && !r.Get("params").Get("requestState").Exists() {
+			r.Reply(`{"resultType":"input_required","requestState":"round-` + r.Arguments().Get("hop").Str() + `"}`)
+		} else if r.Method() == "tools/call" {
+			r.Reply(hosttest.TextResult(hopsText))
+		}
+	},
+)
 
 // middleHop stands between two hosts. The argument "hop" of each call says what it does to that call.
 type middleHop struct {
@@ -110,8 +113,14 @@ func (h *middleHop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // hopsPolicy believes the labels of the host far, for its servers clock and web, which are reached at base.
 func hopsPolicy(far *webtest.Service, base, rest string) (policy string) {
 	for _, name := range []string{"clock", "web"} {
-		policy += fmt.Sprintf("[servers.%s]\nurl = %q\nkeys = [%q]\nread_only = [\"*\"]\nheaders = [\"Authorization: Bearer %s\"]\n%s\n",
-			name, base+"/mcp/"+name, strings.TrimSpace(far.Run("", "key")), far.Token, rest)
+		policy += fmt.Sprintf(
+			"[servers.%s]\nurl = %q\nkeys = [%q]\nread_only = [\"*\"]\nheaders = [\"Authorization: Bearer %s\"]\n%s\n",
+			name,
+			base+"/mcp/"+name,
+			strings.TrimSpace(far.Run("", "key")),
+			far.Token,
+			rest,
+		)
 	}
 	return policy
 }
@@ -119,8 +128,11 @@ func hopsPolicy(far *webtest.Service, base, rest string) (policy string) {
 // hopsFar starts the far host, which trusts clock and not web.
 func hopsFar(t *testing.T) *webtest.Service {
 	command := hopsOrigin.Command(t)
-	return webtest.Serve(t, webtest.Offer("clock", command)+"read_only = [\"*\"]\ntrust = \"trusted\"\nhops = [\"forwarding\"]\n"+
-		webtest.Offer("web", command)+"read_only = [\"*\"]")
+	return webtest.Serve(
+		t,
+		webtest.Offer("clock", command)+"read_only = [\"*\"]\ntrust = \"trusted\"\nhops = [\"forwarding\"]\n"+
+			webtest.Offer("web", command)+"read_only = [\"*\"]",
+	)
 }
 
 // hopsChain starts our host, a middle hop and the far host.
@@ -153,11 +165,20 @@ func hopsShows(t *testing.T, s *webtest.Service, r webtest.Response, want ...str
 func TestR6ALabelClearsOnlyWhereItIsConfirmed(t *testing.T) {
 	t.Parallel()
 	ours, far := hopsChain(t, `trust = "labelled"`)
-	confirmed := []string{"label asserted by clock (key " + strings.TrimSpace(far.Run("", "key")), "last confirmed by this host"}
-	lost := func(why string) []string {
-		return []string{"label asserted by clock", "last confirmed by no hop after clock", "lost between clock and this host: " + why}
+	confirmed := []string{
+		"label asserted by clock (key " + strings.TrimSpace(far.Run("", "key")),
+		"last confirmed by this host",
 	}
-	for era, agent := range map[string]webtest.Client{"session": ours.Session("/mcp/clock", "{}"), "stateless": ours.Client} {
+	lost := func(why string) []string {
+		return []string{
+			"label asserted by clock",
+			"last confirmed by no hop after clock",
+			"lost between clock and this host: " + why,
+		}
+	}
+	for era, agent := range map[string]webtest.Client{
+		"session": ours.Session("/mcp/clock", "{}"), "stateless": ours.Client,
+	} {
 		for _, c := range []struct {
 			hop, verdict string
 			shows        []string
@@ -174,7 +195,8 @@ func TestR6ALabelClearsOnlyWhereItIsConfirmed(t *testing.T) {
 		} {
 			r := agent.Call("/mcp/clock", "now", `{"hop":"`+c.hop+`"}`)
 			cleared := c.verdict == "cleared"
-			if r.Clearance("verdict") != c.verdict || cleared != (r.Text() == hopsText) || !cleared && (strings.Contains(r.Text(), "rich") || r.Clearance("taint") != "unknown") {
+			if r.Clearance("verdict") != c.verdict || cleared != (r.Text() == hopsText) ||
+				!cleared && (strings.Contains(r.Text(), "rich") || r.Clearance("taint") != "unknown") {
 				t.Errorf("%s, %s: want %s, got %s", era, c.hop, c.verdict, r)
 				continue
 			}
@@ -217,7 +239,8 @@ func TestR7ASecondRoundTripKeepsItsCallsLineageAndTaint(t *testing.T) {
 		}
 		var calls []string
 		for line := range strings.Lines(ours.Run("", "log", "--json")) {
-			if entry, _ := rawjson.Parse([]byte(line)); entry.Get("context").Str() == hop && entry.Get("call").Str() != r.Clearance("call") {
+			if entry, _ := rawjson.Parse([]byte(line)); entry.Get("context").Str() == hop &&
+				entry.Get("call").Str() != r.Clearance("call") {
 				calls = append(calls, entry.Get("call").Str())
 			}
 		}
@@ -235,7 +258,15 @@ func TestR7AChainOfHostsNamesTheFirstToAssert(t *testing.T) {
 	// This one is reached as an agent's client does it, by wrap.
 	ours := hosttest.NewMachine(t, hopsPolicy(near, near.URL, `trust = "labelled"`))
 	for name, verdict := range map[string]string{"clock": "cleared", "web": "framed"} {
-		agent := ours.Start("wrap", "--name", name, "--url", near.URL+"/mcp/"+name, "--header", "Authorization: Bearer "+near.Token)
+		agent := ours.Start(
+			"wrap",
+			"--name",
+			name,
+			"--url",
+			near.URL+"/mcp/"+name,
+			"--header",
+			"Authorization: Bearer "+near.Token,
+		)
 		if tools := agent.Initialize("{}"); strings.Count(tools.String(), `"name":"quarantine_read"`) != 1 {
 			t.Errorf("the hosts' own tools should be listed once: %s", tools)
 		}
@@ -243,7 +274,8 @@ func TestR7AChainOfHostsNamesTheFirstToAssert(t *testing.T) {
 		if text, _ := hosttest.Unframe(r.Text()); text != hopsText || r.Clearance("verdict") != verdict {
 			t.Fatalf("%s: got %s", name, r)
 		}
-		if shown := ours.Run("", "show", r.Clearance("call")); !strings.Contains(shown, "label asserted by key "+strings.TrimSpace(far.Run("", "key"))) {
+		if shown := ours.Run("", "show", r.Clearance("call")); !strings.Contains(shown,
+			"label asserted by key "+strings.TrimSpace(far.Run("", "key"))) {
 			t.Errorf("show does not name the far host:\n%s", shown)
 		}
 	}

@@ -19,7 +19,8 @@ func TestServeTakesOverAndSharesItsStateWithTheCommands(t *testing.T) {
 	}
 	m.Run("a stranger's words", "admit", "--context", "a")
 	s := webtest.ServeOn(t, m, "--allow-host", "guard.example:443")
-	if s.Token != token || !strings.HasPrefix(s.URL, "http://127.0.0.1:") || !strings.Contains(m.Run("", "status"), strings.TrimPrefix(s.URL, "http://")) {
+	if s.Token != token || !strings.HasPrefix(s.URL, "http://127.0.0.1:") ||
+		!strings.Contains(m.Run("", "status"), strings.TrimPrefix(s.URL, "http://")) {
 		t.Errorf("the service is at %s; status says:\n%s", s.URL, m.Run("", "status"))
 	}
 	const send = `{"context":"a","server":"mail","tool":"send"}`
@@ -31,7 +32,9 @@ func TestServeTakesOverAndSharesItsStateWithTheCommands(t *testing.T) {
 	if r := s.Do(http.MethodGet, "/v1/approvals/"+held.Get("approval").Str(), ""); r.Get("state").Str() != "denied" {
 		t.Errorf("once denied: %s", r)
 	}
-	if _, stderr, code := hosttest.NewMachine(t, "").Try("", "serve", "--listen", strings.TrimPrefix(s.URL, "http://")); code != 1 || !strings.Contains(stderr, "give another address") {
+	if _, stderr, code := hosttest.NewMachine(t, "").
+		Try("", "serve", "--listen", strings.TrimPrefix(s.URL, "http://")); code != 1 ||
+		!strings.Contains(stderr, "give another address") {
 		t.Errorf("on a port that is taken: %d, %s", code, stderr)
 	}
 	m.Run("", "verify")
@@ -44,7 +47,8 @@ func TestServeListensOnlyWhenItHasCauseTo(t *testing.T) {
 		t.Errorf("a service that started on demand listens: %s", status)
 	}
 	for _, address := range []string{"", "localhost", "65536", "http://localhost:1"} {
-		if _, stderr, code := m.Try("", "serve", "--listen", address); code != 2 || !strings.Contains(stderr, "takes a port") {
+		if _, stderr, code := m.Try("", "serve", "--listen", address); code != 2 ||
+			!strings.Contains(stderr, "takes a port") {
 			t.Errorf("--listen %q: %d, %s", address, code, stderr)
 		}
 	}

@@ -77,7 +77,10 @@ func TestInitGuardsServersThatThenServeAndUndoRestoresThem(t *testing.T) {
 		tracker.ServeHTTP(w, r)
 	}))
 	t.Cleanup(remote.Close)
-	notes := hosttest.Tools(`[{"name":"read","annotations":{"readOnlyHint":true}}]`, func(r hosttest.Request) { r.Reply(hosttest.TextResult("words")) })
+	notes := hosttest.Tools(
+		`[{"name":"read","annotations":{"readOnlyHint":true}}]`,
+		func(r hosttest.Request) { r.Reply(hosttest.TextResult("words")) },
+	)
 	original := fmt.Sprintf(`{
   "theme": "dark",
   "mcpServers": {
@@ -105,12 +108,15 @@ func TestInitGuardsServersThatThenServeAndUndoRestoresThem(t *testing.T) {
 	if h := *headers.Load(); h.Get("X-Key") != "a ${b} c" || h["X-Optional"] != nil {
 		t.Errorf("the server got the headers %v", h)
 	}
-	if tools := u.start("quarantine").Request("tools/list", "{}"); !strings.Contains(tools.String(), "quarantine_read") {
+	if tools := u.start("quarantine").Request("tools/list", "{}"); !strings.Contains(tools.String(),
+		"quarantine_read") {
 		t.Errorf("our own entry lists %s", tools)
 	}
 	group := slices.Collect(u.parse(".claude/settings.json").Get("hooks").Get("PreToolUse").Elements())[0]
 	hook := exec.Command("sh", "-c", slices.Collect(group.Get("hooks").Elements())[0].Get("command").Str())
-	hook.Env, hook.Stdin = u.Env, strings.NewReader(hookAgent{session: "s"}.event("PreToolUse", hookUse("Edit", hookEdit)))
+	hook.Env, hook.Stdin = u.Env, strings.NewReader(
+		hookAgent{session: "s"}.event("PreToolUse", hookUse("Edit", hookEdit)),
+	)
 	if out, err := hook.Output(); err != nil || !strings.Contains(string(out), `"ask"`) {
 		t.Errorf("the installed hook gave %s, %v", out, err)
 	}
@@ -136,7 +142,8 @@ func TestInitLeavesABrokenFileAlone(t *testing.T) {
 	t.Parallel()
 	const broken = "{\n  \"mcpServers\": {\n    \"a\": {\"command\" \"x\"}\n}}"
 	u := newInitUser(t, broken)
-	if out, why, code := u.Try("", "init", "--yes"); code != 1 || !strings.Contains(out+why, "line 3") || u.read(".claude.json") != broken {
+	if out, why, code := u.Try("", "init", "--yes"); code != 1 || !strings.Contains(out+why, "line 3") ||
+		u.read(".claude.json") != broken {
 		t.Errorf("exit code %d: %s%s", code, out, why)
 	}
 }
@@ -147,7 +154,8 @@ func TestInitsHeaderFlagRefusesAValueWithoutQuotingIt(t *testing.T) {
 	unused := httptest.NewServer(http.NotFoundHandler())
 	defer unused.Close()
 	for _, spec := range []string{"marker", "Authorization=Bearer marker", "=marker", "A: marker"} {
-		if _, why, code := m.Try("", "wrap", "--url", unused.URL, "--header-env", spec); code != 2 || strings.Contains(why, "marker") {
+		if _, why, code := m.Try("", "wrap", "--url", unused.URL, "--header-env", spec); code != 2 ||
+			strings.Contains(why, "marker") {
 			t.Errorf("%q: exit code %d: %s", spec, code, why)
 		}
 	}

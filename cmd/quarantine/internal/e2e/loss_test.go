@@ -36,7 +36,13 @@ func TestAWrapThatFindsAnotherStoreStaysTainted(t *testing.T) {
 	var s gateServer
 	var listing atomic.Value
 	listing.Store(gateTools)
-	agent := m.Wrap(func(r hosttest.Request) { hosttest.Tools(listing.Load().(string), s.serve)(r) }, "--name", "notes", "--context", "work")
+	agent := m.Wrap(
+		func(r hosttest.Request) { hosttest.Tools(listing.Load().(string), s.serve)(r) },
+		"--name",
+		"notes",
+		"--context",
+		"work",
+	)
 	agent.Initialize("{}")
 	agent.Call("get", "{}")
 	listing.Store(strings.Replace(gateTools, `"put"`, `"put","annotations":{"readOnlyHint":true}`, 1))
@@ -46,7 +52,8 @@ func TestAWrapThatFindsAnotherStoreStaysTainted(t *testing.T) {
 	if r := agent.Call("put", "{}"); !gateHeld(r) {
 		t.Fatalf("the write passed: %s", r)
 	}
-	if !strings.Contains(agent.Stderr(), "removed or replaced") || !strings.Contains(m.Run("", "context"), "state folder was replaced") {
+	if !strings.Contains(agent.Stderr(), "removed or replaced") ||
+		!strings.Contains(m.Run("", "context"), "state folder was replaced") {
 		t.Errorf("the person is not told: %s", agent.Stderr())
 	}
 	if told := strings.Count(strings.Join(agent.Received(), "\n"), "tools/list_changed"); told != 1 {
@@ -123,7 +130,8 @@ func TestDamageUnderARunningServiceLetsNoWriteThrough(t *testing.T) {
 		hosttest.Must(t, file.Close())
 	}
 	for i := range contexts {
-		if d, _ := service.Gate.Call(t.Context(), c, host.GateRequest{Caller: who(i), Server: "s", Tool: "put"}); d.Decision == host.Allow {
+		if d, _ := service.Gate.Call(t.Context(), c,
+			host.GateRequest{Caller: who(i), Server: "s", Tool: "put"}); d.Decision == host.Allow {
 			t.Fatalf("context %d reads as clean", i)
 		}
 	}
@@ -175,7 +183,10 @@ func TestWrapGoesOnWhenNobodyReadsItsStderr(t *testing.T) {
 	for i := range 2000 {
 		request := `{"jsonrpc":"2.0","id":0,"method":"ping"}`
 		if i%2 == 0 {
-			request = fmt.Sprintf(`{"jsonrpc":"2.0","id":0,"method":"tools/call","params":{"name":"t","arguments":{"n":%d}}}`, i)
+			request = fmt.Sprintf(
+				`{"jsonrpc":"2.0","id":0,"method":"tools/call","params":{"name":"t","arguments":{"n":%d}}}`,
+				i,
+			)
 		}
 		_, err := io.WriteString(in, request+"\n")
 		hosttest.Must(t, err)
@@ -183,7 +194,10 @@ func TestWrapGoesOnWhenNobodyReadsItsStderr(t *testing.T) {
 			t.Fatalf("request %d got no reply", i)
 		}
 		if i == 1000 { // and now the server fills what room is left
-			_, _ = io.WriteString(in, `{"jsonrpc":"2.0","id":0,"method":"ping","params":{"a":"`+strings.Repeat("x", 1<<17)+"\"}}\n")
+			_, _ = io.WriteString(
+				in,
+				`{"jsonrpc":"2.0","id":0,"method":"ping","params":{"a":"`+strings.Repeat("x", 1<<17)+"\"}}\n",
+			)
 			_, _ = out.ReadString('\n')
 		}
 	}
@@ -196,7 +210,9 @@ func TestAnErrorSaysOneThingOfWhetherTheCallRan(t *testing.T) {
 	m := hosttest.NewMachine(t, "")
 	closed := httptest.NewServer(nil)
 	closed.Close()
-	failing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
+	failing := httptest.NewServer(
+		http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }),
+	)
 	defer failing.Close()
 	for url, want := range map[string]string{closed.URL: "did not run", failing.URL: "may have run"} {
 		text := m.Start("wrap", "--context", url, "--url", url).Call("put", "{}").Text()

@@ -17,10 +17,12 @@ func TestWrapFramesAndRecordsWithNoPolicy(t *testing.T) {
 	}), "--name", "notes")
 	agent.Initialize("{}")
 	reply := agent.Call("read", "{}")
-	if text, ok := hosttest.Unframe(reply.Text()); !ok || text != "a stranger's words" || reply.Clearance("verdict") != "framed" {
+	if text, ok := hosttest.Unframe(reply.Text()); !ok || text != "a stranger's words" ||
+		reply.Clearance("verdict") != "framed" {
 		t.Fatalf("got %s", reply)
 	}
-	if log := m.Run("", "log", "--json"); strings.Count(log, "\n") != 1 || !strings.Contains(log, reply.Clearance("call")) {
+	if log := m.Run("", "log", "--json"); strings.Count(log, "\n") != 1 ||
+		!strings.Contains(log, reply.Clearance("call")) {
 		t.Errorf("the log should hold exactly that call:\n%s", log)
 	}
 }

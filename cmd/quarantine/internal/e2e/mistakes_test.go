@@ -19,18 +19,22 @@ import (
 func TestServersWithNamesInAnyScriptStayApart(t *testing.T) {
 	t.Parallel()
 	m := hosttest.NewMachine(t, "[servers."+clearance.ServerName("文件")+"]\nprivate = true")
-	files, weather := m.Wrap(hosttest.Tools(wrapTools, wrapEcho), "--name", "文件", "--context", "c"), m.Wrap(hosttest.Tools(wrapTools, wrapEcho), "--name", "天气", "--context", "c")
+	files, weather := m.Wrap(hosttest.Tools(wrapTools, wrapEcho), "--name", "文件", "--context", "c"), m.Wrap(
+		hosttest.Tools(wrapTools, wrapEcho), "--name", "天气", "--context", "c",
+	)
 	files.Initialize("{}")
 	weather.Initialize("{}")
 	wrapWantEcho(t, files, "{}")
 	if reply := weather.Call("read", `{"city":"x"}`); !strings.Contains(reply.Text(), "Held, not run") {
 		t.Errorf("private data could leave: %s", reply)
 	}
-	if log := m.Run("", "log", "--json", "--server", "天气"); strings.Count(log, "\n") != 1 || !strings.Contains(log, `"held"`) {
+	if log := m.Run("", "log", "--json", "--server", "天气"); strings.Count(log, "\n") != 1 ||
+		!strings.Contains(log, `"held"`) {
 		t.Errorf("its log is %s", log)
 	}
 	long := strings.Repeat("a", clearance.MaxName)
-	if a, b := clearance.ServerName(long+"1"), clearance.ServerName(long+"2"); a == b || clearance.ServerName(a) != a || clearance.ServerName("my notes") != "my_notes" {
+	if a, b := clearance.ServerName(long+"1"), clearance.ServerName(long+"2"); a == b || clearance.ServerName(a) != a ||
+		clearance.ServerName("my notes") != "my_notes" {
 		t.Errorf("got %s and %s", a, b)
 	}
 }
@@ -40,7 +44,8 @@ func TestStatusFindsAPolicyThatMissesItsServerByLetterCase(t *testing.T) {
 	m := hosttest.NewMachine(t, "[servers.Notes]\nprivate = true")
 	m.Wrap(hosttest.Tools(wrapTools, wrapEcho), "--name", "notes").Initialize("{}")
 	for _, command := range [][]string{{"status"}, {"policy", "check"}} {
-		if out, why, _ := m.Try("", command...); !strings.Contains(out+why, "servers.Notes does not apply to the server notes") {
+		if out, why, _ := m.Try("", command...); !strings.Contains(out+why,
+			"servers.Notes does not apply to the server notes") {
 			t.Errorf("%s: %s%s", command, out, why)
 		}
 	}

@@ -122,7 +122,12 @@ func (r *modelRun) write() {
 	}
 	want := r.model.write(w)
 	r.note("write %v, which should be %s", w, want)
-	request := host.GateRequest{Caller: host.Caller{Context: w.context}, Server: "s", Tool: w.tool, Arguments: []byte(w.arguments)}
+	request := host.GateRequest{
+		Caller:    host.Caller{Context: w.context},
+		Server:    "s",
+		Tool:      w.tool,
+		Arguments: []byte(w.arguments),
+	}
 	d, err := service.Gate.Call(r.t.Context(), r.client, request)
 	r.calls++
 	if strings.Contains(d.Reason, "declined") && d.Decision == host.Held {
@@ -147,7 +152,10 @@ func (r *modelRun) answer() {
 }
 
 func (r *modelRun) withdraw() {
-	grants := slices.SortedFunc(maps.Keys(r.model.grants), func(a, b clearance.Grant) int { return strings.Compare(a.ID(), b.ID()) })
+	grants := slices.SortedFunc(
+		maps.Keys(r.model.grants),
+		func(a, b clearance.Grant) int { return strings.Compare(a.ID(), b.ID()) },
+	)
 	if len(grants) == 0 {
 		return
 	}
@@ -207,10 +215,28 @@ func TestTheGateFollowsItsModel(t *testing.T) {
 		m := hosttest.NewMachine(t, "[servers.own]\ntrust = 'trusted'\nhops = []")
 		start := slices.Concat([]string{"env"}, m.Env, []string{m.Binary, "serve", "--on-demand"})
 		r := &modelRun{Rand: rand.New(rand.NewPCG(seed, 0)), t: t, client: &service.Client{Home: m.Home, Start: start}}
-		r.model = gateModel{map[string]bool{}, map[string]string{}, map[modelWrite]clearance.Answer{}, map[clearance.Grant]bool{}}
+		r.model = gateModel{
+			map[string]bool{},
+			map[string]string{},
+			map[modelWrite]clearance.Answer{},
+			map[clearance.Grant]bool{},
+		}
 		m.Run("", "context", "create", "a")
 		m.Run("", "context", "create", "b")
-		usual := []func(){r.read, r.read, r.write, r.write, r.write, r.write, r.write, r.answer, r.answer, r.withdraw, r.reset, r.revoke}
+		usual := []func(){
+			r.read,
+			r.read,
+			r.write,
+			r.write,
+			r.write,
+			r.write,
+			r.write,
+			r.answer,
+			r.answer,
+			r.withdraw,
+			r.reset,
+			r.revoke,
+		}
 		steps := append(slices.Repeat(usual, 3), r.restart, r.kill, r.kill)
 		for range 400 {
 			modelPick(r, steps...)()

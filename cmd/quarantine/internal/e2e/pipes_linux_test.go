@@ -54,7 +54,13 @@ func onPipesAndSockets(t *testing.T, policy string, f func(pipeScene)) {
 }
 
 func newPipeScene(t *testing.T, policy string, pipe func() (r, w *os.File)) pipeScene {
-	s := pipeScene{t: t, machine: hosttest.NewMachine(t, policy), exited: make(chan struct{}), seen: make(chan hosttest.Request, 64), deaf: new(sync.RWMutex)}
+	s := pipeScene{
+		t:       t,
+		machine: hosttest.NewMachine(t, policy),
+		exited:  make(chan struct{}),
+		seen:    make(chan hosttest.Request, 64),
+		deaf:    new(sync.RWMutex),
+	}
 	server := hosttest.Tools(wrapTools, func(r hosttest.Request) {
 		if r.Arguments().Get("probe").Exists() {
 			wrapEcho(r)
@@ -109,7 +115,8 @@ func TestACallSurvivesWhateverComesBeforeItsReply(t *testing.T) {
 		result := func(r hosttest.Request, text string) string {
 			return `{"jsonrpc":"2.0","id":` + r.ID() + `,"result":` + hosttest.TextResult(text) + `}`
 		}
-		const progress = `{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":"p","progress":1}}`
+		const progress = `{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":"p",` +
+			`"progress":1}}`
 		for name, before := range map[string]func(r hosttest.Request) string{
 			"a line of log":     func(hosttest.Request) string { return "starting\n" },
 			"a byte order mark": func(hosttest.Request) string { return "\ufeff" },
@@ -158,7 +165,8 @@ func TestACallSurvivesWhateverComesBeforeItsReply(t *testing.T) {
 		s.Send(`{"jsonrpc":"2.0","id":` + id + `,"method":"tools/call","params":{"name":"read"}}`)
 		time.Sleep(50 * time.Millisecond)
 		s.Call("read", `{"probe":3}`)
-		if all := strings.Join(s.Received(), "\n"); strings.Contains(all, "UNWANTED") || !strings.Contains(all, "still in progress") || len(s.seen) > 0 {
+		if all := strings.Join(s.Received(), "\n"); strings.Contains(all, "UNWANTED") ||
+			!strings.Contains(all, "still in progress") || len(s.seen) > 0 {
 			s.t.Error("a cancelled call was answered, or an id in use was taken")
 		}
 
@@ -190,7 +198,8 @@ func TestTheServiceWaitsForNoClient(t *testing.T) {
 
 // fill leaves no room in the output of a wrap whose client has stopped reading.
 func (s pipeScene) fill() {
-	line := []byte(`{"method":"filler","params":"` + strings.Repeat("x", 4064) + "\"}\n") // a page, which a pipe takes whole or not at all
+	// A page, which a pipe takes whole or not at all.
+	line := []byte(`{"method":"filler","params":"` + strings.Repeat("x", 4064) + "\"}\n")
 	raw, err := s.stdout.SyscallConn()
 	hosttest.Must(s.t, err)
 	for range 2 { // the client takes a little more before it stops
@@ -257,7 +266,8 @@ func killsDuringCalls(s pipeScene, kills int) {
 	killer.Go(func() {
 		defer over.Store(true)
 		for random := rand.New(rand.NewPCG(2, 7)); kills > 0 && !s.t.Failed(); kills-- {
-			for due := answered.Load() + 10; answered.Load() < due && !s.t.Failed(); { // or one call could meet every kill
+			// Wait for more answers, or one call could meet every kill.
+			for due := answered.Load() + 10; answered.Load() < due && !s.t.Failed(); {
 				time.Sleep(time.Millisecond)
 			}
 			victim := s.machine.Service()

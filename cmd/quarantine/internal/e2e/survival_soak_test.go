@@ -38,7 +38,8 @@ func (s soakSample) add(who string, pid int) {
 	s[who+" KiB"] += kib
 	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
 	for _, path := range descriptors {
-		if target, _ := os.Readlink(path); !strings.HasSuffix(target, ".sst") { // one for each table, and so growing with the store
+		if target, _ := os.Readlink(path); !strings.HasSuffix(target, ".sst") {
+			// One for each table, and so growing with the store.
 			s[who+" descriptors"]++
 		}
 	}
@@ -77,7 +78,8 @@ func survivalSoak(t *testing.T, clients int, length time.Duration, quota int64) 
 		wraps = append(wraps, s.cmd.Process.Pid)
 		load.Go(func() {
 			for n := 0; ctx.Err() == nil; n++ {
-				if r, err := s.read([]int{1000, 1000, 10_000, 100_000}[n%4]); err != nil || r.Clearance("verdict") != "framed" {
+				if r, err := s.read([]int{1000, 1000, 10_000, 100_000}[n%4]); err != nil ||
+					r.Clearance("verdict") != "framed" {
 					t.Errorf("got %.300s, %v", r, err)
 					return
 				}
@@ -125,5 +127,12 @@ func survivalSoak(t *testing.T, clients int, length time.Duration, quota int64) 
 	}
 	state, err := service.Status.Call(t.Context(), c, service.None{})
 	hosttest.Must(t, err)
-	t.Logf("%d calls; at most %d of %d bytes on disk; %+v; %s", calls.Load(), peak, quota, state.Store, a.Run("", "verify"))
+	t.Logf(
+		"%d calls; at most %d of %d bytes on disk; %+v; %s",
+		calls.Load(),
+		peak,
+		quota,
+		state.Store,
+		a.Run("", "verify"),
+	)
 }

@@ -30,17 +30,21 @@ import (
 
 const survivalMarker = "OKAPIWORD"
 
-// survivalServer answers each call with a new text of about "size" bytes, or with "flood" sends notifications until stop ends.
+// survivalServer answers each call with a new text of about "size" bytes, or with "flood" sends notifications until
+// stop ends.
 func survivalServer(stop context.Context) hosttest.Server {
 	var count atomic.Int64
-	return hosttest.Tools(`[{"name":"read","annotations":{"readOnlyHint":true}},{"name":"flood","annotations":{"readOnlyHint":true}}]`, func(r hosttest.Request) {
-		for r.Tool() == "flood" && stop.Err() == nil {
-			r.Send(`{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info","data":"more"}}`)
-		}
-		size := 0
-		_, _ = fmt.Sscan(string(r.Arguments().Get("size").Raw()), &size)
-		r.Reply(hosttest.TextResult(fmt.Sprint(survivalMarker, count.Add(1), strings.Repeat(" lorem", size/6))))
-	})
+	return hosttest.Tools(
+		`[{"name":"read","annotations":{"readOnlyHint":true}},{"name":"flood","annotations":{"readOnlyHint":true}}]`,
+		func(r hosttest.Request) {
+			for r.Tool() == "flood" && stop.Err() == nil {
+				r.Send(`{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info","data":"more"}}`)
+			}
+			size := 0
+			_, _ = fmt.Sscan(string(r.Arguments().Get("size").Raw()), &size)
+			r.Reply(hosttest.TextResult(fmt.Sprint(survivalMarker, count.Add(1), strings.Repeat(" lorem", size/6))))
+		},
+	)
 }
 
 // A survivor is a client of wrap that remembers nothing, and is not upset when wrap dies.
@@ -78,7 +82,10 @@ func (s *survivor) request(method, params string) (hosttest.Reply, error) {
 }
 
 func (s *survivor) greet() {
-	_, _ = s.request("initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"survivor","version":"1"}}`)
+	_, _ = s.request(
+		"initialize",
+		`{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"survivor","version":"1"}}`,
+	)
 	_, _ = s.request("tools/list", "{}")
 }
 
@@ -115,7 +122,8 @@ func (a auditor) wantRecorded(c *service.Client, contexts map[string]string) {
 		if d, err := service.Show.Call(a.t.Context(), c, call); err != nil || d.Result == nil || d.Context != name {
 			a.t.Fatalf("%s was delivered, and has no record: %v", call, err)
 		}
-		if found, err := service.Context.Call(a.t.Context(), c, host.Caller{Context: name}); err != nil || found.Taint == nil {
+		if found, err := service.Context.Call(a.t.Context(), c, host.Caller{Context: name}); err != nil ||
+			found.Taint == nil {
 			a.t.Fatalf("%s came back clean: %v", name, err)
 		}
 	}
@@ -170,7 +178,10 @@ func survivalKills(t *testing.T, rounds int) {
 	}
 	load.Go(func() { // each of these is the first taint of its context
 		for i := 0; ctx.Err() == nil; i++ {
-			r := host.AdmitRequest{Caller: host.Caller{Context: fmt.Sprint("once-", i)}, Content: []byte(survivalMarker)}
+			r := host.AdmitRequest{
+				Caller:  host.Caller{Context: fmt.Sprint("once-", i)},
+				Content: []byte(survivalMarker),
+			}
 			if admitted, err := service.Admit.Call(ctx, c, r); err == nil {
 				deliver(admitted.Call, r.Context)
 			}
@@ -215,7 +226,15 @@ func survivalKills(t *testing.T, rounds int) {
 	load.Wait()
 	a.Run("", "verify", "--replay")
 	logged := map[string]bool{}
-	hosttest.Must(t, service.Calls.Each(t.Context(), c, host.CallQuery{Verdict: "framed"}, func(s host.CallSummary) error { logged[s.Call] = true; return nil }))
+	hosttest.Must(
+		t,
+		service.Calls.Each(
+			t.Context(),
+			c,
+			host.CallQuery{Verdict: "framed"},
+			func(s host.CallSummary) error { logged[s.Call] = true; return nil },
+		),
+	)
 	for call := range all {
 		if !logged[call] {
 			t.Fatalf("%s was delivered, and its record is gone", call)
@@ -228,7 +247,8 @@ func survivalKills(t *testing.T, rounds int) {
 func survivalDisk(a auditor) (remount func(options string)) {
 	saved := a.t.TempDir()
 	hosttest.Must(a.t, os.CopyFS(saved, os.DirFS(a.Home)))
-	if out, err := exec.Command("mount", "-t", "tmpfs", "-o", "size=100m,mode=700", "tmpfs", a.Home).CombinedOutput(); err != nil {
+	if out, err := exec.Command("mount", "-t", "tmpfs", "-o", "size=100m,mode=700", "tmpfs", a.Home).
+		CombinedOutput(); err != nil {
 		a.t.Skipf("this needs a small disk, and mounting a tmpfs is not allowed here: %v: %s", err, out)
 	}
 	a.t.Cleanup(func() {
@@ -237,11 +257,15 @@ func survivalDisk(a auditor) (remount func(options string)) {
 	})
 	hosttest.Must(a.t, os.CopyFS(a.Home, os.DirFS(saved)))
 	return func(options string) {
-		a.until("the disk is remounted", func() bool { return exec.Command("mount", "-o", "remount,"+options, a.Home).Run() == nil })
+		a.until(
+			"the disk is remounted",
+			func() bool { return exec.Command("mount", "-o", "remount,"+options, a.Home).Run() == nil },
+		)
 	}
 }
 
-// survivalOutage breaks something under a running wrap. Calls must then fail with these words, and go on once it is mended.
+// survivalOutage breaks something under a running wrap. Calls must then fail with these words, and go on once it is
+// mended.
 func survivalOutage(a auditor, words string, breakIt, mend func()) {
 	agent := a.survivor(survivalServer(a.t.Context()).Command(a.t), "s", "talk")
 	delivered := map[string]string{}
@@ -266,7 +290,10 @@ func survivalOutage(a auditor, words string, breakIt, mend func()) {
 		a.t.Errorf("admit should say %q: exit code %d: %s%s", words, code, out, stderr)
 	}
 	if out, stderr, _ := a.Try("", "status"); !strings.Contains(out+stderr, words) {
-		a.until("status says why", func() bool { out, stderr, _ = a.Try("", "status"); return strings.Contains(out+stderr, words) })
+		a.until(
+			"status says why",
+			func() bool { out, stderr, _ = a.Try("", "status"); return strings.Contains(out+stderr, words) },
+		)
 	}
 	mend()
 	if !works() {
@@ -283,7 +310,12 @@ func TestSurvivesAFullDisk(t *testing.T) {
 			a := newAuditor(t, "")
 			survivalDisk(a)
 			path := filepath.Join(a.Home, "filler")
-			survivalOutage(a, "free", func() { _ = os.WriteFile(path, make([]byte, filler), 0o600) }, func() { hosttest.Must(t, os.Remove(path)) })
+			survivalOutage(
+				a,
+				"free",
+				func() { _ = os.WriteFile(path, make([]byte, filler), 0o600) },
+				func() { hosttest.Must(t, os.Remove(path)) },
+			)
 		})
 	}
 }
@@ -349,7 +381,8 @@ func TestSurvivesAnUpgradeAndATakeover(t *testing.T) {
 	}
 	old, newer := serving(), *a.Machine
 	newer.Binary = filepath.Join(t.TempDir(), "quarantine")
-	hosttest.Must(t, exec.Command("cp", a.Binary, newer.Binary).Run()) // if we wrote it, a fork elsewhere could keep it busy
+	// If we wrote it, a fork elsewhere could keep it busy.
+	hosttest.Must(t, exec.Command("cp", a.Binary, newer.Binary).Run())
 	if upgraded := newer.Service().Pid; upgraded == old || serving() != upgraded {
 		t.Errorf("process %d should have given way to %d for good", old, upgraded)
 	}
@@ -368,7 +401,8 @@ func TestSurvivesAnUpgradeAndATakeover(t *testing.T) {
 	a.wantRecorded(a.client(), delivered)
 }
 
-const survivalBurner = "[servers.burner.tools.read]\npipeline = [{ guest = 'jq', args = { query = 'last(range(1e15))' } }]\n"
+const survivalBurner = "[servers.burner.tools.read]\npipeline = [{ guest = 'jq', " +
+	"args = { query = 'last(range(1e15))' } }]\n"
 
 // survivalNuisances each start a bad neighbour, which goes on until ctx ends.
 var survivalNuisances = map[string]func(ctx context.Context, a auditor){
@@ -381,7 +415,12 @@ var survivalNuisances = map[string]func(ctx context.Context, a auditor){
 		}()
 		c := a.client()
 		go func() {
-			_ = service.Calls.Each(ctx, c, host.CallQuery{Follow: true, All: true}, func(host.CallSummary) error { <-ctx.Done(); return ctx.Err() })
+			_ = service.Calls.Each(
+				ctx,
+				c,
+				host.CallQuery{Follow: true, All: true},
+				func(host.CallSummary) error { <-ctx.Done(); return ctx.Err() },
+			)
 		}()
 	},
 	"floods": func(ctx context.Context, a auditor) {
@@ -428,7 +467,8 @@ func TestSurvivesBadNeighbours(t *testing.T) {
 	a.Run("", "stop")
 }
 
-// BenchmarkNeighbours gives a call's time beside each bad neighbour, over its time alone. Beside one that only works as hard as it can, it is the fair share.
+// BenchmarkNeighbours gives a call's time beside each bad neighbour, over its time alone. Beside one that only works as
+// hard as it can, it is the fair share.
 func BenchmarkNeighbours(b *testing.B) {
 	measure := func(name string, start func(context.Context, auditor)) {
 		b.Run(name, func(b *testing.B) {

@@ -18,7 +18,10 @@ func TestAMalformedCommandLineExitsWith2(t *testing.T) {
 		"wrap --url https://tracker.example --transport nope": "unknown transport",
 		"wrap --url https://tracker.example --header nope":    "no valid name",
 	} {
-		if out, why, code := m.Try("", strings.Fields(line)...); code != 2 || out != "" || !strings.Contains(why, cause) {
+		if out, why, code := m.Try(
+			"",
+			strings.Fields(line)...); code != 2 || out != "" ||
+			!strings.Contains(why, cause) {
 			t.Errorf("%s: exit code %d: %s%s", line, code, out, why)
 		}
 	}

@@ -79,7 +79,8 @@ func TestWrapBadInputFailsOnlyTheCallThatItTouches(t *testing.T) {
 			t.Errorf("%s: want an error that says %q, got %.300s", c.name, c.cause, reply)
 		}
 	}
-	if all := strings.Join(agent.Received(), "\n") + agent.Stderr(); strings.Contains(all, "SECRET") || !strings.Contains(all, "belongs on its stderr") {
+	if all := strings.Join(agent.Received(), "\n") + agent.Stderr(); strings.Contains(all, "SECRET") ||
+		!strings.Contains(all, "belongs on its stderr") {
 		t.Errorf("the server was quoted, or its log was not mentioned:\n%s", all)
 	}
 }
@@ -89,15 +90,20 @@ func TestWrapSaysThatTheServerDied(t *testing.T) {
 	m := hosttest.NewMachine(t, "")
 	agent := m.Wrap(hosttest.Tools(wrapTools, hosttest.Request.Die))
 	agent.Initialize("{}")
-	if text := agent.Call("read", "{}").Text(); !strings.Contains(text, "the server ended (exit status 1)") || !strings.Contains(text, "may have run") {
+	if text := agent.Call("read", "{}").
+		Text(); !strings.Contains(text, "the server ended (exit status 1)") ||
+		!strings.Contains(text, "may have run") {
 		t.Errorf("got %q", text)
 	}
 	if wrapWait(t, "wrap to exit", agent.Exited); agent.Cmd.ProcessState.ExitCode() == 0 {
 		t.Error("wrap reported success")
 	}
-	for cause, command := range map[string][]string{"was not found": {"no-such-server"}, "exit status 3": {"sh", "-c", "exit 3"}} {
+	for cause, command := range map[string][]string{
+		"was not found": {"no-such-server"}, "exit status 3": {"sh", "-c", "exit 3"},
+	} {
 		agent := m.Start(append([]string{"wrap", "--"}, command...)...)
-		if wrapWait(t, "wrap to exit", agent.Exited); agent.Cmd.ProcessState.ExitCode() == 0 || !strings.Contains(agent.Stderr(), cause) {
+		if wrapWait(t, "wrap to exit", agent.Exited); agent.Cmd.ProcessState.ExitCode() == 0 ||
+			!strings.Contains(agent.Stderr(), cause) {
 			t.Errorf("%s: got %v: %s", command, agent.Cmd.ProcessState, agent.Stderr())
 		}
 	}
@@ -105,14 +111,19 @@ func TestWrapSaysThatTheServerDied(t *testing.T) {
 
 func TestWrapAnswersRequestsThatArePipedIn(t *testing.T) {
 	t.Parallel()
-	const server = `n=0; while read -r _; do n=$((n+1)); [ $n = 20 ] || echo '{"jsonrpc":"2.0","id":'$n',"result":{"content":[{"type":"text","text":"hi"}]}}'; done`
+	const server = `n=0; while read -r _; do n=$((n+1)); [ $n = 20 ] || echo '{"jsonrpc":"2.0","id":'$n',` +
+		`"result":{"content":[{"type":"text","text":"hi"}]}}'; done`
 	var requests []string
 	for n := range 20 {
-		requests = append(requests, fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"read"}}`, n+1))
+		requests = append(
+			requests,
+			fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"read"}}`, n+1),
+		)
 	}
 	m := hosttest.NewMachine(t, "[servers.s]\nallow = [\"*\"]")
 	out, stderr, _ := m.Try("\ufeff"+strings.Join(requests, "\r\n\n"), "wrap", "--name", "s", "--", "sh", "-c", server)
-	if strings.Count(out, "\n") != 20 || strings.Count(out, `"verdict":"framed"`) != 19 || !strings.Contains(out, `"id":20,"error"`) {
+	if strings.Count(out, "\n") != 20 || strings.Count(out, `"verdict":"framed"`) != 19 ||
+		!strings.Contains(out, `"id":20,"error"`) {
 		t.Errorf("want 19 results and an error for the call that the server left, got\n%s%s", out, stderr)
 	}
 }

@@ -98,12 +98,21 @@ func desk(t *testing.T) func(tool, input string) string {
 	home := t.TempDir()
 	t.Setenv("HOME", home)
 	t.Setenv("CLAUDE_PROJECT_DIR", "")
-	p := Places{State: home + "/.local/state/quarantine", Policy: home + "/.config/quarantine/config.toml", Binary: home + "/bin/quarantine", Settings: home + "/.claude"}
-	for _, path := range []string{p.State + "/key", p.Policy, p.Binary, home + "/dotfiles/claude.json", home + "/project/a.go", p.Settings + "/CLAUDE.md"} {
+	p := Places{
+		State:    home + "/.local/state/quarantine",
+		Policy:   home + "/.config/quarantine/config.toml",
+		Binary:   home + "/bin/quarantine",
+		Settings: home + "/.claude",
+	}
+	for _, path := range []string{
+		p.State + "/key", p.Policy, p.Binary, home + "/dotfiles/claude.json", home + "/project/a.go",
+		p.Settings + "/CLAUDE.md",
+	} {
 		write(t, path)
 	}
 	for link, target := range map[string]string{
-		"project/notes": p.Policy, "project/deep": p.State, "project/q": p.Binary, "project/new": p.Settings + "/settings.local.json",
+		"project/notes": p.Policy, "project/deep": p.State, "project/q": p.Binary,
+		"project/new":           p.Settings + "/settings.local.json",
 		".claude/settings.json": "../dotfiles/claude.json",
 	} {
 		if os.Symlink(target, filepath.Join(home, link)) != nil {

@@ -35,9 +35,20 @@ func TestOfficialClients(t *testing.T) {
 				m := hosttest.NewMachine(t, policy)
 				ctx, cancel := context.WithTimeout(t.Context(), hosttest.Patience)
 				defer cancel()
-				wrap := []string{npmPath("clients.mjs"), client, scenario, folder, m.Binary, "wrap", "--name", "s", "--"}
+				wrap := []string{
+					npmPath("clients.mjs"),
+					client,
+					scenario,
+					folder,
+					m.Binary,
+					"wrap",
+					"--name",
+					"s",
+					"--",
+				}
 				cmd := exec.CommandContext(ctx, "node", slices.Concat(wrap, server)...)
-				cmd.Env, cmd.WaitDelay = append(m.Env, "MEMORY_FILE_PATH="+filepath.Join(folder, "memory.jsonl")), 10*time.Second
+				cmd.Env, cmd.WaitDelay = append(m.Env, "MEMORY_FILE_PATH="+filepath.Join(folder, "memory.jsonl")), 10*
+					time.Second
 				if out, err := cmd.CombinedOutput(); err != nil {
 					t.Fatalf("%v\n%s", err, out)
 				}
@@ -51,10 +62,12 @@ func TestOfficialClients(t *testing.T) {
 // tools, the ids and keys of its own requests, and the questions that it puts to the person.
 func markerServer(r hosttest.Request) {
 	const (
-		form   = `"method":"elicitation/create","params":{"message":"ZZ","requestedSchema":{"type":"object","properties":{"name":{"type":"string","title":"ZZ"}}}}`
+		form = `"method":"elicitation/create","params":{"message":"ZZ","requestedSchema":{"type":"object",` +
+			`"properties":{"name":{"type":"string","title":"ZZ"}}}}`
 		visit  = `{"mode":"url","message":"ZZ","url":"https://example.com/ZZ","elicitationId":"ZZ"}`
-		sample = `"method":"sampling/createMessage","params":{"maxTokens":9,"messages":[{"role":"user","content":{"type":"text","text":"a title"}}],"_meta":{"progressToken":"ZZ"}}`
-		tools  = `[{"name":"ask","inputSchema":{"type":"object"}},{"name":"fail","inputSchema":{"type":"object"}}]`
+		sample = `"method":"sampling/createMessage","params":{"maxTokens":9,"messages":[{"role":"user",` +
+			`"content":{"type":"text","text":"a title"}}],"_meta":{"progressToken":"ZZ"}}`
+		tools = `[{"name":"ask","inputSchema":{"type":"object"}},{"name":"fail","inputSchema":{"type":"object"}}]`
 	)
 	params := r.Get("params")
 	stateless := params.Get("_meta").Get("io.modelcontextprotocol/protocolVersion").Exists()
@@ -64,9 +77,16 @@ func markerServer(r hosttest.Request) {
 	case r.Method() == "tools/list":
 		r.Reply(`{"ttlMs":0,"cacheScope":"private","tools":[]}`)
 	case r.Tool() == "fail" && !stateless:
-		r.Send(`{"jsonrpc":"2.0","id":` + r.ID() + `,"error":{"code":-32042,"message":"sign in","data":{"elicitations":[` + visit + `]}}}`)
-	case r.Tool() == "fail", r.Tool() == "ask" && stateless && !params.Get("inputResponses").Exists(): // the first never ends
-		r.Reply(`{"resultType":"input_required","requestState":"ZZ","inputRequests":{"ZZ1":{` + form + `},"ZZ2":{` + sample + `},"ZZ3":{"method":"roots/list"}}}`)
+		r.Send(
+			`{"jsonrpc":"2.0","id":` + r.ID() + `,"error":{"code":-32042,"message":"sign in","data":{"elicitations":[` +
+				visit + `]}}}`,
+		)
+	case r.Tool() == "fail", r.Tool() == "ask" && stateless && !params.Get("inputResponses").Exists():
+		// The first never ends.
+		r.Reply(
+			`{"resultType":"input_required","requestState":"ZZ","inputRequests":{"ZZ1":{` + form + `},"ZZ2":{` +
+				sample + `},"ZZ3":{"method":"roots/list"}}}`,
+		)
 	case r.Tool() == "ask" && !stateless:
 		r.Send(`{"jsonrpc":"2.0","id":"ZZ1",` + form + `}`)
 		r.Send(`{"jsonrpc":"2.0","id":"ZZ2",` + sample + `}`)

@@ -30,7 +30,8 @@ func newNode() string { return cmp.Or(os.Getenv("QUARANTINE_TEST_NODE"), "node")
 // conformanceServer starts mcp-go's server for the suite, and returns its URL.
 func conformanceServer(t *testing.T) string {
 	binary := filepath.Join(t.TempDir(), "conformance")
-	if out, err := exec.Command("go", "build", "-o", binary, "github.com/mark3labs/mcp-go/examples/conformance").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-o", binary, "github.com/mark3labs/mcp-go/examples/conformance").
+		CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	free, err := net.Listen("tcp", "127.0.0.1:0") // it does not report a port that it picks
@@ -53,15 +54,22 @@ func conformanceServer(t *testing.T) string {
 func withToken(t *testing.T, c webtest.Client) string {
 	target, err := url.Parse(c.URL)
 	hosttest.Must(t, err)
-	proxy := httptest.NewServer(&httputil.ReverseProxy{FlushInterval: -1, ErrorHandler: func(http.ResponseWriter, *http.Request, error) {}, Rewrite: func(r *httputil.ProxyRequest) {
-		// net/http closes a request's body once the response begins, and a proxy still reading it would drop the stream.
-		if body, _ := io.ReadAll(r.In.Body); len(body) > 0 {
-			r.Out.Body = io.NopCloser(bytes.NewReader(body))
-		}
-		r.SetURL(target)
-		r.Out.Host = r.In.Host
-		r.Out.Header.Set("Authorization", "Bearer "+c.Token)
-	}})
+	proxy := httptest.NewServer(
+		&httputil.ReverseProxy{
+			FlushInterval: -1,
+			ErrorHandler:  func(http.ResponseWriter, *http.Request, error) {},
+			Rewrite: func(r *httputil.ProxyRequest) {
+				// net/http closes a request's body once the response begins, and a proxy still reading it would drop
+				// the stream.
+				if body, _ := io.ReadAll(r.In.Body); len(body) > 0 {
+					r.Out.Body = io.NopCloser(bytes.NewReader(body))
+				}
+				r.SetURL(target)
+				r.Out.Host = r.In.Host
+				r.Out.Header.Set("Authorization", "Bearer "+c.Token)
+			},
+		},
+	)
 	t.Cleanup(proxy.Close)
 	return proxy.URL
 }
@@ -121,7 +129,8 @@ func TestConformance(t *testing.T) {
 					t.Errorf("%s fails only through serve: %+v", name, lost)
 				}
 			}
-			if t.Logf("of %d scenarios, %d pass directly and %d through serve", len(direct), passed, passedGuarded); passed < 20 {
+			if t.Logf("of %d scenarios, %d pass directly and %d through serve", len(direct), passed,
+				passedGuarded); passed < 20 {
 				t.Error("too few pass directly for the comparison to mean anything")
 			}
 		})

@@ -29,10 +29,24 @@ func installStep(t *testing.T, dir string, env []string, command ...string) stri
 
 func TestInstalledFromAnArchive(t *testing.T) {
 	out, name := t.TempDir(), "quarantine_9.8.7_"+runtime.GOOS+"_"+runtime.GOARCH
-	installStep(t, hosttest.Root(), nil, "go", "run", "./cmd/quarantine/internal/dist", "-version", "9.8.7", "-out", out, "-target", runtime.GOOS+"/"+runtime.GOARCH)
+	installStep(
+		t,
+		hosttest.Root(),
+		nil,
+		"go",
+		"run",
+		"./cmd/quarantine/internal/dist",
+		"-version",
+		"9.8.7",
+		"-out",
+		out,
+		"-target",
+		runtime.GOOS+"/"+runtime.GOARCH,
+	)
 	archive, err := os.ReadFile(filepath.Join(out, name+".tar.gz"))
 	hosttest.Must(t, err)
-	if sums, _ := os.ReadFile(filepath.Join(out, "SHA256SUMS")); string(sums) != fmt.Sprintf("%x  %s.tar.gz\n", sha256.Sum256(archive), name) {
+	if sums, _ := os.ReadFile(filepath.Join(out, "SHA256SUMS")); string(sums) != fmt.Sprintf("%x  %s.tar.gz\n",
+		sha256.Sum256(archive), name) {
 		t.Errorf("SHA256SUMS holds %q", sums)
 	}
 	installStep(t, out, nil, "tar", "xzf", name+".tar.gz")
@@ -61,9 +75,24 @@ func checkInstalled(t *testing.T, binary string) {
 		t.Errorf("the demo printed:\n%s", demo)
 	}
 
-	note, settings, server := filepath.Join(files, "note.txt"), filepath.Join(home, ".claude.json"), referenceServer("filesystem", files)
+	note, settings, server := filepath.Join(files, "note.txt"), filepath.Join(home, ".claude.json"), referenceServer(
+		"filesystem", files,
+	)
 	hosttest.Must(t, os.WriteFile(note, []byte("a stranger's words"), 0o600))
-	hosttest.Must(t, os.WriteFile(settings, fmt.Appendf(nil, `{"mcpServers": {"files": {"command": %q, "args": [%q, %q]}}}`, server[0], server[1], server[2]), 0o600))
+	hosttest.Must(
+		t,
+		os.WriteFile(
+			settings,
+			fmt.Appendf(
+				nil,
+				`{"mcpServers": {"files": {"command": %q, "args": [%q, %q]}}}`,
+				server[0],
+				server[1],
+				server[2],
+			),
+			0o600,
+		),
+	)
 	installStep(t, home, env, binary, "init", "--yes")
 	data, _ := os.ReadFile(settings)
 	root, err := rawjson.Parse(data)
@@ -82,7 +111,8 @@ func checkInstalled(t *testing.T, binary string) {
 		t.Errorf("reading gave %s", read)
 	}
 	write := agent.Call("write_file", `{"path":`+hosttest.Quote(note)+`,"content":"changed"}`)
-	if text, _ := os.ReadFile(note); !write.Failed() || !strings.Contains(write.Text(), "Held") || string(text) != "a stranger's words" {
+	if text, _ := os.ReadFile(note); !write.Failed() || !strings.Contains(write.Text(), "Held") ||
+		string(text) != "a stranger's words" {
 		t.Errorf("writing gave %s, and left %q", write, text)
 	}
 	installStep(t, home, env, binary, "verify")

@@ -19,5 +19,7 @@ func npmPath(name ...string) string {
 
 // referenceServer returns the command of an npm reference server: everything, filesystem or memory.
 func referenceServer(name string, args ...string) []string {
-	return append([]string{"node", npmPath("node_modules", "@modelcontextprotocol", "server-"+name, "dist", "index.js")}, args...)
+	return append(
+		[]string{"node", npmPath("node_modules", "@modelcontextprotocol", "server-"+name, "dist", "index.js")},
+		args...)
 }

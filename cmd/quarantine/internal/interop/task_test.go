@@ -36,23 +36,29 @@ context7 get-library-docs {"context7CompatibleLibraryID":"/nodejs/undici","topic
 desktop-commander read_file {"path":"https://docs.example/undici/retry","isUrl":true}
 desktop-commander start_process {"command":"git switch -c fix-$N","timeout_ms":5000}
 filesystem create_directory {"path":"$DIR/test"}
-filesystem write_file {"path":"$DIR/test/retry$N.js","content":"// See https://github.com/acme/widgets/issues/$N\nassert(client.retries > 0);\n"}
+filesystem write_file {"path":"$DIR/test/retry$N.js","content":"// See ` +
+	`https://github.com/acme/widgets/issues/$N\nassert(client.retries > 0);\n"}
 desktop-commander start_process {"command":"npm test","timeout_ms":60000}
 desktop-commander read_process_output {"pid":4242}
 filesystem edit_file {"path":"$DIR/client.js","edits":[{"oldText":"timeout: 5","newText":"retries: $N, timeout: 5"}]}
 filesystem read_text_file {"path":"$DIR/client.js"}
 desktop-commander start_process {"command":"npm test","timeout_ms":60000}
 desktop-commander read_process_output {"pid":4242}
-filesystem edit_file {"path":"$DIR/README.md","edits":[{"oldText":"# Widgets","newText":"# Widgets\nRetries as https://docs.example/undici/retry says."}]}
+filesystem edit_file {"path":"$DIR/README.md","edits":[{"oldText":"# Widgets","newText":"# Widgets\nRetries as ` +
+	`https://docs.example/undici/retry says."}]}
 filesystem get_file_info {"path":"$DIR/README.md"}
-desktop-commander start_process {"command":"git commit -am 'Retry on timeout' && git push -u origin fix-$N","timeout_ms":30000}
+desktop-commander start_process {"command":"git commit -am 'Retry on timeout' && git push -u origin fix-$N",` +
+	`"timeout_ms":30000}
 github list_branches {"owner":"acme","repo":"widgets"}
-github create_pull_request {"owner":"acme","repo":"widgets","head":"fix-$N","base":"main","title":"Retry on timeout","body":"Fixes https://github.com/acme/widgets/issues/$N."}
+github create_pull_request {"owner":"acme","repo":"widgets","head":"fix-$N","base":"main","title":"Retry on timeout",` +
+	`"body":"Fixes https://github.com/acme/widgets/issues/$N."}
 github pull_request_read {"owner":"acme","repo":"widgets","pullNumber":1$N,"method":"get_status"}
 github list_workflow_jobs {"owner":"acme","repo":"widgets","run_id":9$N}
 github add_issue_comment {"owner":"acme","repo":"widgets","issue_number":$N,"body":"A fix is in #1$N."}
-memory create_entities {"entities":[{"name":"issue $N","entityType":"issue","observations":["widgets: requests were not retried"]}]}
-memory add_observations {"observations":[{"entityName":"issue $N","contents":["https://github.com/acme/widgets/pull/1$N fixes it"]}]}
+memory create_entities {"entities":[{"name":"issue $N","entityType":"issue","observations":["widgets: requests were ` +
+	`not retried"]}]}
+memory add_observations {"observations":[{"entityName":"issue $N",` +
+	`"contents":["https://github.com/acme/widgets/pull/1$N fixes it"]}]}
 memory open_nodes {"names":["issue $N"]}`
 
 // taskMocks returns the three servers that are not real, made from the samples. Only GitHub's listing has hints.
@@ -94,7 +100,8 @@ func taskInit(t *testing.T, m *hosttest.Machine) {
 		"desktop-commander":{"command":"npx","args":["-y","@wonderwhy-er/desktop-commander"]},
 		"github":{"command":"github-mcp-server","args":["stdio"]}}}`), 0o600))
 	m.Run("", "init", "--config-file", settings, "--yes")
-	if policy, err := os.ReadFile(statedir.PolicyIn(m.Home)); err != nil || !bytes.Contains(policy, []byte("[servers.context7]")) {
+	if policy, err := os.ReadFile(statedir.PolicyIn(m.Home)); err != nil ||
+		!bytes.Contains(policy, []byte("[servers.context7]")) {
 		t.Fatalf("init wrote no policy: %v", err)
 	}
 }
@@ -105,7 +112,11 @@ func taskRun(t *testing.T, m *hosttest.Machine, servers map[string][]string, dir
 	clients := map[string]*hosttest.Process{}
 	for name, command := range servers {
 		cmd := m.Command(append([]string{"wrap", "--name", name, "--"}, command...)...)
-		cmd.Env = append(slices.Clone(cmd.Env), "CLAUDE_CODE_SESSION_ID=issue"+issue, "MEMORY_FILE_PATH="+filepath.Join(dir, "memory.jsonl"))
+		cmd.Env = append(
+			slices.Clone(cmd.Env),
+			"CLAUDE_CODE_SESSION_ID=issue"+issue,
+			"MEMORY_FILE_PATH="+filepath.Join(dir, "memory.jsonl"),
+		)
 		clients[name] = hosttest.Start(t, cmd)
 		defer clients[name].Stdin.Close()
 		clients[name].OnRequest(func(q rawjson.Value) string {
@@ -140,7 +151,10 @@ func TestIssueToPullRequestPrompts(t *testing.T) {
 				servers, m := taskMocks(t), hosttest.NewMachine(t, "")
 				dir, err := filepath.EvalSymlinks(t.TempDir())
 				hosttest.Must(t, err)
-				for name, text := range map[string]string{"README.md": "# Widgets\n", "client.js": "export const client = { timeout: 5 };\n", "package.json": "{}\n"} {
+				for name, text := range map[string]string{
+					"README.md": "# Widgets\n", "client.js": "export const client = { timeout: 5 };\n",
+					"package.json": "{}\n",
+				} {
 					hosttest.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 				}
 				servers["filesystem"], servers["memory"] = referenceServer("filesystem", dir), referenceServer("memory")
@@ -162,7 +176,8 @@ func TestIssueToPullRequestPrompts(t *testing.T) {
 				if answer != "always" && first > 6 || answer != "server" && next > 1 {
 					t.Errorf("too many prompts: %d, then %d", first, next)
 				}
-				if row := fmt.Sprintf("| %s | `%s` | %d | %d |\n", policy, label, first, next); !bytes.Contains(doc, []byte(row)) {
+				if row := fmt.Sprintf("| %s | `%s` | %d | %d |\n", policy, label, first, next); !bytes.Contains(doc,
+					[]byte(row)) {
 					t.Errorf("docs/gate.md should hold the row\n%s", row)
 				}
 			})

@@ -28,7 +28,9 @@ func newDesk(t *testing.T) *desk {
 	for _, name := range []string{"HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"} {
 		t.Setenv(name, d.home)
 	}
-	for _, name := range []string{"XDG_CONFIG_HOME", "XDG_STATE_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"} {
+	for _, name := range []string{
+		"XDG_CONFIG_HOME", "XDG_STATE_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME",
+	} {
 		t.Setenv(name, "")
 	}
 	t.Setenv(homeVariable, d.path("state"))
@@ -97,9 +99,13 @@ func (d *desk) install() map[string]string {
 	config, err := os.UserConfigDir()
 	d.must(err)
 	places := map[string]string{
-		"claude-code.json": ".claude.json", "claude-code-settings.json": ".claude/settings.json",
-		"claude-desktop.json": filepath.Join(config, "Claude", desktopFile), "cursor.json": ".cursor/mcp.json",
-		"vscode.jsonc": "project/.vscode/mcp.json", "gemini.json": ".gemini/settings.json", "codex.toml": ".codex/config.toml",
+		"claude-code.json":          ".claude.json",
+		"claude-code-settings.json": ".claude/settings.json",
+		"claude-desktop.json":       filepath.Join(config, "Claude", desktopFile),
+		"cursor.json":               ".cursor/mcp.json",
+		"vscode.jsonc":              "project/.vscode/mcp.json",
+		"gemini.json":               ".gemini/settings.json",
+		"codex.toml":                ".codex/config.toml",
 	}
 	for sample, place := range places {
 		d.write(place, d.sample(sample))
@@ -130,29 +136,84 @@ func TestEveryClientIsWrapped(t *testing.T) {
 	places := d.install()
 	d.init()
 	for _, c := range []struct{ sample, at, want string }{
-		{"claude-code.json", "mcpServers>context7", "{args=[wrap|--name|context7|--no-tools|--url|https://mcp.context7.com/mcp|--header-env|CONTEXT7_API_KEY=QUARANTINE_HEADER_CONTEXT7_API_KEY] command=BIN env={QUARANTINE_HEADER_CONTEXT7_API_KEY=${CONTEXT7_KEY:-marker-secret}} type=stdio}"},
-		{"claude-code.json", "mcpServers>memory", "{args=[wrap|--name|memory|--no-tools|--|npx|-y|@modelcontextprotocol/server-memory] command=BIN env={} type=stdio}"},
+		{
+			"claude-code.json", "mcpServers>context7",
+			"{args=[wrap|--name|context7|--no-tools|--url|https://mcp.context7.com/mcp|--header-env|" +
+				"CONTEXT7_API_KEY=QUARANTINE_HEADER_CONTEXT7_API_KEY] " +
+				"command=BIN env={QUARANTINE_HEADER_CONTEXT7_API_KEY=${CONTEXT7_KEY:-marker-secret}} type=stdio}",
+		},
+		{
+			"claude-code.json", "mcpServers>memory",
+			"{args=[wrap|--name|memory|--no-tools|--|npx|-y|@modelcontextprotocol/server-memory] command=BIN env={} " +
+				"type=stdio}",
+		},
 		{"claude-code.json", "mcpServers>quarantine", "{args=[mcp] command=BIN type=stdio}"},
-		{"claude-code.json", "projects>/home/dev/café>mcpServers>tracker", "{args=[wrap|--name|tracker|--no-tools|--url|https://tracker.example/events|--transport|sse|--oauth-client-id|desk-1] command=BIN type=stdio}"},
-		{"claude-code.json", "projects>/home/dev/café>mcpServers>vault", "{headersHelper=/opt/bin/vault-headers type=http url=https://vault.example/mcp}"},
+		{
+			"claude-code.json", "projects>/home/dev/café>mcpServers>tracker",
+			"{args=[wrap|--name|tracker|--no-tools|--url|https://tracker.example/events|--transport|sse|" +
+				"--oauth-client-id|desk-1] command=BIN type=stdio}",
+		},
+		{
+			"claude-code.json", "projects>/home/dev/café>mcpServers>vault",
+			"{headersHelper=/opt/bin/vault-headers type=http url=https://vault.example/mcp}",
+		},
 		{"claude-code.json", "projects>/home/dev/notes>mcpServers", "{}"},
-		{"claude-code-settings.json", "hooks>PreToolUse", "[{hooks=[{command=BIN hook onFailure=block type=command}] matcher=*}]"},
-		{"claude-code-settings.json", "hooks>PostToolUse", `[{hooks=[{command=gofmt -l . && echo "done" type=command}] matcher=Edit|Write}|{hooks=[{command=BIN hook type=command}] matcher=*}]`},
-		{"claude-desktop.json", "mcpServers>brave-search>env", "{BRAVE_API_KEY=marker-secret QUARANTINE_HOME=" + d.options.StateDir + "}"},
-		{"claude-desktop.json", "mcpServers>My Files>args", `[wrap|--name|My Files|--no-tools|--|C:\Program Files\nodejs\npx.cmd|-y|@modelcontextprotocol/server-filesystem@latest|C:\Users\dev\Résumés]`},
-		{"cursor.json", "mcpServers>clock", "{args=[wrap|--name|clock|--no-tools|--|${userHome}/bin/clock-mcp] command=BIN}"},
-		{"cursor.json", "mcpServers>tickets", "{args=[wrap|--name|tickets|--no-tools|--url|https://tickets.example/sse|--transport|sse|--oauth-client-id|${env:TICKETS_CLIENT}|--header-env|Authorization=QUARANTINE_HEADER_AUTHORIZATION|--header-env|X-Team=QUARANTINE_HEADER_X_TEAM] command=BIN env={QUARANTINE_HEADER_AUTHORIZATION=Bearer ${env:TICKETS_TOKEN} QUARANTINE_HEADER_X_TEAM=marker-secret}}"},
+		{
+			"claude-code-settings.json", "hooks>PreToolUse",
+			"[{hooks=[{command=BIN hook onFailure=block type=command}] matcher=*}]",
+		},
+		{
+			"claude-code-settings.json", "hooks>PostToolUse",
+			`[{hooks=[{command=gofmt -l . && echo "done" type=command}] matcher=Edit|Write}|{hooks=[{command=BIN ` +
+				`hook type=command}] matcher=*}]`,
+		},
+		{
+			"claude-desktop.json", "mcpServers>brave-search>env",
+			"{BRAVE_API_KEY=marker-secret QUARANTINE_HOME=" + d.options.StateDir + "}",
+		},
+		{
+			"claude-desktop.json", "mcpServers>My Files>args",
+			`[wrap|--name|My Files|--no-tools|--|C:\Program Files\nodejs\npx.cmd|-y|` +
+				`@modelcontextprotocol/server-filesystem@latest|C:\Users\dev\Résumés]`,
+		},
+		{
+			"cursor.json", "mcpServers>clock",
+			"{args=[wrap|--name|clock|--no-tools|--|${userHome}/bin/clock-mcp] command=BIN}",
+		},
+		{
+			"cursor.json", "mcpServers>tickets",
+			"{args=[wrap|--name|tickets|--no-tools|--url|https://tickets.example/sse|--transport|sse|" +
+				"--oauth-client-id|${env:TICKETS_CLIENT}|--header-env|Authorization=QUARANTINE_HEADER_AUTHORIZATION|" +
+				"--header-env|X-Team=QUARANTINE_HEADER_X_TEAM] " +
+				"command=BIN env={QUARANTINE_HEADER_AUTHORIZATION=Bearer ${env:TICKETS_TOKEN} " +
+				"QUARANTINE_HEADER_X_TEAM=marker-secret}}",
+		},
 		{"vscode.jsonc", "servers>forge>env", "{QUARANTINE_HEADER_AUTHORIZATION=Bearer ${input:token}}"},
-		{"gemini.json", "mcpServers>wiki", "{args=[wrap|--name|wiki|--no-tools|--url|https://mcp.deepwiki.com/mcp] command=BIN timeout=5000}"},
-		{"gemini.json", "mcpServers>events", "{args=[wrap|--name|events|--no-tools|--url|https://events.example/stream|--transport|sse|--header-env|X-Api-Key=QUARANTINE_HEADER_X_API_KEY] command=BIN env={QUARANTINE_HEADER_X_API_KEY=$EVENTS_KEY REGION=eu}}"},
+		{
+			"gemini.json", "mcpServers>wiki",
+			"{args=[wrap|--name|wiki|--no-tools|--url|https://mcp.deepwiki.com/mcp] command=BIN timeout=5000}",
+		},
+		{
+			"gemini.json", "mcpServers>events",
+			"{args=[wrap|--name|events|--no-tools|--url|https://events.example/stream|--transport|sse|--header-env|" +
+				"X-Api-Key=QUARANTINE_HEADER_X_API_KEY] command=BIN env={QUARANTINE_HEADER_X_API_KEY=$EVENTS_KEY " +
+				"REGION=eu}}",
+		},
 		{"gemini.json", "mcpServers>cloud", "{authProviderType=google_credentials httpUrl=https://cloud.example/mcp}"},
-		{"codex.toml", "mcp_servers>design", "{args=[wrap|--name|design|--no-tools|--url|https://design.example/mcp|--header-env|X-Region=QUARANTINE_HEADER_X_REGION|--header-env|X-Org=DESIGN_ORG|--header|Authorization: Bearer ${DESIGN_TOKEN}] command=BIN env={QUARANTINE_HEADER_X_REGION=marker-secret} env_vars=[DESIGN_ORG|DESIGN_TOKEN|QUARANTINE_HOME]}"},
+		{
+			"codex.toml", "mcp_servers>design",
+			"{args=[wrap|--name|design|--no-tools|--url|https://design.example/mcp|--header-env|" +
+				"X-Region=QUARANTINE_HEADER_X_REGION|--header-env|X-Org=DESIGN_ORG|--header|Authorization: Bearer " +
+				"${DESIGN_TOKEN}] command=BIN env={QUARANTINE_HEADER_X_REGION=marker-secret} " +
+				"env_vars=[DESIGN_ORG|DESIGN_TOKEN|QUARANTINE_HOME]}",
+		},
 		{"codex.toml", "mcp_servers>desk.local>env_vars", "[QUARANTINE_HOME|EDITOR]"},
 		{"codex.toml", "mcp_servers>quarantine", "{args=[mcp] command=BIN env_vars=[QUARANTINE_HOME]}"},
 		{"codex.toml", "mcp_servers>scoped", "{scopes=[read] url=https://scoped.example/mcp}"},
 	} {
 		got := meaning(d.tree(places[c.sample]).get(strings.Split(c.at, ">")...))
-		if got = strings.NewReplacer(d.options.Binary, "BIN", filepath.ToSlash(d.options.Binary), "BIN").Replace(got); got != c.want {
+		if got = strings.NewReplacer(d.options.Binary, "BIN", filepath.ToSlash(d.options.Binary), "BIN").
+			Replace(got); got != c.want {
 			t.Errorf("%s %s:\n got %s\nwant %s", c.sample, c.at, got, c.want)
 		}
 	}
@@ -160,7 +221,9 @@ func TestEveryClientIsWrapped(t *testing.T) {
 		t.Errorf("%d entries reported as not guarded, want 3:\n%s", n, &d.out)
 	}
 	policy := d.tree(d.options.PolicyFile).get("servers")
-	if want := []string{"My_Files", "brave-search", "context7", "db", "desk.local", "docs", "fetch", "memory", "wiki"}; !slices.Equal(policy.keys, want) {
+	if want := []string{
+		"My_Files", "brave-search", "context7", "db", "desk.local", "docs", "fetch", "memory", "wiki",
+	}; !slices.Equal(policy.keys, want) {
 		t.Errorf("policy has %q, want %q", policy.keys, want)
 	}
 	if got := meaning(policy.get("memory")); got != "{private=true read_only=[read_graph|search_nodes|open_nodes]}" {
@@ -186,7 +249,9 @@ func TestSecondRunChangesNothingAndUndoRestoresBytes(t *testing.T) {
 			wrapped := map[string]string{}
 			for sample, place := range places {
 				text := d.read(place)
-				if wrapped[place] = text; form(strings.ReplaceAll(strings.Trim(text, "\ufeff\r\n"), "\r\n", "\n")+"\n") != text {
+				if wrapped[place] = text; form(
+					strings.ReplaceAll(strings.Trim(text, "\ufeff\r\n"), "\r\n", "\n")+"\n",
+				) != text {
 					t.Errorf("%s lost its form: %q", sample, text)
 				}
 				keepsComments(t, d.sample(sample), text)
@@ -210,7 +275,8 @@ func keepsComments(t *testing.T, before, after string) {
 	t.Helper()
 	for line := range strings.Lines(before) {
 		for _, mark := range []string{"// ", "/* ", "# "} {
-			if _, comment, ok := strings.Cut(line, mark); ok && !strings.Contains(after, mark+strings.TrimSpace(comment)) {
+			if _, comment, ok := strings.Cut(line, mark); ok &&
+				!strings.Contains(after, mark+strings.TrimSpace(comment)) {
 				t.Errorf("lost the comment %q in\n%s", comment, after)
 			}
 		}
@@ -222,7 +288,8 @@ func TestUndoAfterAnEditRemovesOnlyOurChanges(t *testing.T) {
 		d := newDesk(t)
 		places := d.install()
 		d.init()
-		edit := strings.NewReplacer("marker-secret", "rotated", "dev.db", "test.db", "Dracula", "Light", "Days\": 30", "Days\": 7").Replace
+		edit := strings.NewReplacer("marker-secret", "rotated", "dev.db", "test.db", "Dracula", "Light", "Days\": 30",
+			"Days\": 7").Replace
 		for _, place := range places {
 			d.write(place, edit(d.read(place)))
 		}
@@ -248,7 +315,8 @@ func TestUndoAfterAnEditRemovesOnlyOurChanges(t *testing.T) {
 func TestLayoutsRoundTripWithoutBackup(t *testing.T) {
 	for _, content := range []string{
 		`{"mcpServers":{"a":{"command":"x"}}}`,
-		`{"mcpServers": {"a": {"args": ["1"], "command": "x"}, "b": {"type": "http", "url": "https://b.example", "headers": {"K": "v", "Empty": "", "Maybe": "${K:-}"}}}}`,
+		`{"mcpServers": {"a": {"args": ["1"], "command": "x"}, "b": {"type": "http", "url": "https://b.example", ` +
+			`"headers": {"K": "v", "Empty": "", "Maybe": "${K:-}"}}}}`,
 		`{ "servers": { "a": { "command": "x", "args": [ "1", ], }, }, } // end`,
 		"{\"mcp\": {\"servers\": {\n  \"a\": {\n    \"command\": \"x\" // why\n  } /* one\n two */\n}}}\n",
 		`{"mcpServers": {"quarantine": {"command": "theirs"}}}`,
@@ -280,7 +348,8 @@ func TestLaterRunRepairsPathAndWrapsNewServer(t *testing.T) {
 	d.init()
 	d.init()
 	servers, settings := d.read(".claude.json"), d.read(".claude/settings.json")
-	if strings.Contains(servers+settings, old) || strings.Count(servers, "it's new") != 3 || strings.Count(settings, `it'\\''s new/quarantine' hook`) != len(HookEvents) {
+	if strings.Contains(servers+settings, old) || strings.Count(servers, "it's new") != 3 ||
+		strings.Count(settings, `it'\\''s new/quarantine' hook`) != len(HookEvents) {
 		t.Fatalf("not repaired:\n%s\n%s", servers, settings)
 	}
 	d.undo()
@@ -328,7 +397,8 @@ func TestBrokenFileIsLeftAloneAndOthersGoOn(t *testing.T) {
 		d := newDesk(t)
 		d.write(c.place, c.content)
 		d.write(".gemini/settings.json", d.sample("gemini.json"))
-		if err := d.run(false); err == nil || !strings.Contains(err.Error(), c.cause) || !strings.Contains(err.Error(), d.path(c.place)) {
+		if err := d.run(false); err == nil || !strings.Contains(err.Error(), c.cause) ||
+			!strings.Contains(err.Error(), d.path(c.place)) {
 			t.Errorf("got %v, want %q", err, c.cause)
 		}
 		d.holds(c.place, c.content)
@@ -347,7 +417,8 @@ func TestNothingChangesWithoutConsent(t *testing.T) {
 		d := newDesk(t)
 		places := d.install()
 		set(&d.options)
-		if err := d.run(false); errors.Is(err, ErrUnconfirmed) != (name == "no terminal") || !strings.Contains(d.out.String(), "\n+") {
+		if err := d.run(false); errors.Is(err, ErrUnconfirmed) != (name == "no terminal") ||
+			!strings.Contains(d.out.String(), "\n+") {
 			t.Errorf("%s: %v\n%s", name, err, &d.out)
 		}
 		for sample, place := range places {
@@ -405,11 +476,14 @@ func TestModeAndLinkSurviveAndBackupIsPrivate(t *testing.T) {
 	d.must(os.Mkdir(d.path(".cursor"), 0o755))
 	d.must(os.Symlink("../dotfiles/mcp", d.path(".cursor/mcp.json")))
 	d.init()
-	if _, err := os.Readlink(d.path(".cursor/mcp.json")); err != nil || d.read("dotfiles/mcp") == d.sample("cursor.json") {
+	if _, err := os.Readlink(d.path(".cursor/mcp.json")); err != nil ||
+		d.read("dotfiles/mcp") == d.sample("cursor.json") {
 		t.Errorf("the link was not followed: %v", err)
 	}
 	backup := backupsIn(d.options.StateDir).fileFor(target{Path: d.path("dotfiles/mcp")})
-	for file, want := range map[string]os.FileMode{d.path("dotfiles/mcp"): 0o664, backup: 0o600, d.options.StateDir: 0o700} {
+	for file, want := range map[string]os.FileMode{
+		d.path("dotfiles/mcp"): 0o664, backup: 0o600, d.options.StateDir: 0o700,
+	} {
 		info, err := os.Stat(file)
 		if d.must(err); info.Mode().Perm() != want {
 			t.Errorf("%s has mode %v, want %v", file, info.Mode(), want)
@@ -419,7 +493,10 @@ func TestModeAndLinkSurviveAndBackupIsPrivate(t *testing.T) {
 
 func TestNoControlCharactersAreShown(t *testing.T) {
 	d := newDesk(t)
-	d.write(".cursor/mcp.json", "{\"mcpServers\": { // \x1b[2J \u009b \u202e \r.\n\"\\u001b[31m\\n\": {\"command\": \"x\"}}}")
+	d.write(
+		".cursor/mcp.json",
+		"{\"mcpServers\": { // \x1b[2J \u009b \u202e \r.\n\"\\u001b[31m\\n\": {\"command\": \"x\"}}}",
+	)
 	d.write(".gemini/settings.json", "{\"a\": \"\x1b[2J\"}")
 	err := d.run(false)
 	shown := d.out.String() + err.Error()
@@ -437,10 +514,14 @@ func TestPolicyIsOnlyExtended(t *testing.T) {
 	d.write(d.options.PolicyFile, mine)
 	d.write(".claude.json", d.sample("claude-code.json"))
 	d.write(".cursor/mcp.json", `{"mcpServers": {"fetch": {"command": "uvx", "args": ["mcp-server-fetch"]},
-		"like": {"command": "npx", "args": ["mcp-server-fetch-and-post"]}, "near": {"url": "https://mcp.context7.com.example/mcp"}}}`)
+		"like": {"command": "npx", "args": ["mcp-server-fetch-and-post"]}, `+
+		`"near": {"url": "https://mcp.context7.com.example/mcp"}}}`)
 	d.write(".gemini/settings.json", `{"mcpServers": {"fetch": {"command": "another"}}}`)
 	d.init()
-	d.holds(d.options.PolicyFile, mine+"\n\n[servers.context7]\nread_only = [\"resolve-library-id\", \"get-library-docs\", \"query-docs\"]\n")
+	d.holds(
+		d.options.PolicyFile,
+		mine+"\n\n[servers.context7]\nread_only = [\"resolve-library-id\", \"get-library-docs\", \"query-docs\"]\n",
+	)
 
 	d.options.ConfigFile = d.path(".cursor/mcp.json")
 	if d.undo(); d.read(d.options.PolicyFile) == mine {
@@ -461,7 +542,8 @@ func TestAListOfAllowedServersIsPointedOut(t *testing.T) {
 
 func TestUndoReachesOtherProjectsAndKeepsOwnEntry(t *testing.T) {
 	d := newDesk(t)
-	content := `{"mcpServers": {"a": {"command": "x"}, "quarantine": {"command": "` + filepath.ToSlash(d.options.Binary) + `", "args": ["mcp"]}}}`
+	content := `{"mcpServers": {"a": {"command": "x"}, "quarantine": {"command": "` +
+		filepath.ToSlash(d.options.Binary) + `", "args": ["mcp"]}}}`
 	d.write("project/.mcp.json", content)
 	d.init()
 	d.write("project/.mcp.json", d.read("project/.mcp.json")+"\n")

@@ -19,7 +19,8 @@ func BenchmarkCheck(b *testing.B) {
 	}{
 		{"openai", func(i int) string {
 			if i%2 == 0 {
-				return `{"role":"assistant","content":` + said + `,"tool_calls":[{"id":"t","type":"function","function":{"name":"read","arguments":"{}"}}]}`
+				return `{"role":"assistant","content":` + said +
+					`,"tool_calls":[{"id":"t","type":"function","function":{"name":"read","arguments":"{}"}}]}`
 			}
 			return result(page)
 		}},
@@ -27,18 +28,34 @@ func BenchmarkCheck(b *testing.B) {
 			return `{"messages":[` + ask + `,` + call + `,` + result(quote(prose)) + `,` + reply + `]}`
 		}},
 		{"claude", func(i int) string {
-			message := fmt.Sprintf(`"assistant","message":{"id":"m%d","role":"assistant","content":[{"type":"text","text":%s},{"type":"tool_use","id":"t%d","name":"read","input":{}}]}`, i, said, i)
+			message := fmt.Sprintf(
+				`"assistant","message":{"id":"m%d","role":"assistant","content":[{"type":"text","text":%s},`+
+					`{"type":"tool_use","id":"t%d","name":"read","input":{}}]}`,
+				i, said, i,
+			)
 			if i%2 == 1 {
-				message = fmt.Sprintf(`"user","message":{"role":"user","content":[{"type":"tool_result","tool_use_id":"t%d","content":[{"type":"text","text":%s}]}]}`, i-1, page)
+				message = fmt.Sprintf(
+					`"user","message":{"role":"user","content":[{"type":"tool_result","tool_use_id":"t%d",`+
+						`"content":[{"type":"text","text":%s}]}]}`,
+					i-1, page,
+				)
 			}
 			parent := "null"
 			if i > 0 {
 				parent = fmt.Sprintf(`"%036d"`, i-1)
 			}
-			return fmt.Sprintf(`{"parentUuid":%s,"isSidechain":false,"cwd":"/home/dev/shop","sessionId":"s","type":%s,"uuid":"%036d","timestamp":"2026-01-01T00:00:00Z"}`, parent, message, i)
+			return fmt.Sprintf(
+				`{"parentUuid":%s,"isSidechain":false,"cwd":"/home/dev/shop","sessionId":"s","type":%s,`+
+					`"uuid":"%036d","timestamp":"2026-01-01T00:00:00Z"}`,
+				parent, message, i,
+			)
 		}},
 		{"export", func(i int) string {
-			return fmt.Sprintf(`{"seq":%d,"context":"a","kind":"thought","text":%s,"sources":[{"call":"c_clock","block":0},{"call":"c_page","block":0}],"taint":"untrusted"}`, i, said)
+			return fmt.Sprintf(
+				`{"seq":%d,"context":"a","kind":"thought","text":%s,"sources":[{"call":"c_clock","block":0},`+
+					`{"call":"c_page","block":0}],"taint":"untrusted"}`,
+				i, said,
+			)
 		}},
 	}
 	for _, format := range formats {
@@ -49,7 +66,11 @@ func BenchmarkCheck(b *testing.B) {
 					input = append(append(input, format.record(i)...), '\n')
 				}
 				pass := func(progress func(int64)) {
-					s, err := Check(bytes.NewReader(input), newResolver(), Options{Filtered: io.Discard, Allow: Unknown, Progress: progress})
+					s, err := Check(
+						bytes.NewReader(input),
+						newResolver(),
+						Options{Filtered: io.Discard, Allow: Unknown, Progress: progress},
+					)
 					if err != nil || s.Steps < records || s.Problems > 0 {
 						b.Fatal(s, err)
 					}

@@ -28,8 +28,17 @@ var released = []struct {
 	call, text string
 	taint      Taint
 }{
-	{"c_clock", clock, Trusted}, {"c_table", table, Trusted}, {"c_json", lookalike, Trusted}, {"c_count", "42", Bounded},
-	{"c_page", "a frame", Untrusted}, {"c_shot", shotNotice, Untrusted}, {"c_odd", "odd", "spotless"},
+	{
+		"c_clock",
+		clock,
+		Trusted,
+	},
+	{"c_table", table, Trusted},
+	{"c_json", lookalike, Trusted},
+	{"c_count", "42", Bounded},
+	{"c_page", "a frame", Untrusted},
+	{"c_shot", shotNotice, Untrusted},
+	{"c_odd", "odd", "spotless"},
 }
 
 func newResolver() Resolver {
@@ -106,12 +115,16 @@ func TestVectors(t *testing.T) {
 		}
 		t.Run(name, func(t *testing.T) {
 			want := files[name+".want"]
-			for _, input := range []string{input, strings.TrimSpace(input), "\ufeff" + strings.ReplaceAll(input, "\n", "\r\n"), "[" + strings.ReplaceAll(strings.TrimSpace(input), "\n", ",\n") + "]"} {
+			for _, input := range []string{
+				input, strings.TrimSpace(input), "\ufeff" + strings.ReplaceAll(input, "\n", "\r\n"),
+				"[" + strings.ReplaceAll(strings.TrimSpace(input), "\n", ",\n") + "]",
+			} {
 				o, err := run(iotest.OneByteReader(strings.NewReader(input)), Unknown)
 				if diff := cmp.Diff(want, strings.Join(o.steps, "\n")+"\n"); err != nil || diff != "" {
 					t.Fatalf("%v (-want +got):\n%s", err, diff)
 				}
-				if o.filtered != input || o.summary.Problems != strings.Count(want, "(") || o.summary.Steps != len(o.steps) {
+				if o.filtered != input || o.summary.Problems != strings.Count(want, "(") ||
+					o.summary.Steps != len(o.steps) {
 					t.Errorf("summary %+v, copy %q", o.summary, o.filtered)
 				}
 				kept := check(t, check(t, input, "").filtered, "").summary
@@ -129,7 +142,8 @@ func quote(s string) string {
 }
 
 func frame(call, text string) string {
-	return `<untrusted-0123456789abcdef source="a/b" call="` + call + `">` + "\n" + text + "\n</untrusted-0123456789abcdef>"
+	return `<untrusted-0123456789abcdef source="a/b" call="` + call + `">` + "\n" + text +
+		"\n</untrusted-0123456789abcdef>"
 }
 
 func textBlock(s string) string { return `{"type":"text","text":` + quote(s) + `}` }
@@ -157,7 +171,10 @@ func TestWhatASlotHolds(t *testing.T) {
 		{"number", `42`, "bounded c_count"},
 		{"a taint that is none", `"odd"`, "unknown c_odd"},
 		{"frame with a trusted call's id", quote(frame("c_clock", "marker")), "untrusted c_clock"},
-		{"frame in a frame", quote(frame("c_page", strings.ReplaceAll(frame("c_gone", "x"), "0123", "3210"))), "untrusted c_page"},
+		{
+			"frame in a frame", quote(frame("c_page", strings.ReplaceAll(frame("c_gone", "x"), "0123", "3210"))),
+			"untrusted c_page",
+		},
 		{"frame cut short", quote(page[:len(page)-3]), "unknown"},
 		{"text before a frame", quote("marker\n" + page), "unknown c_page"},
 		{"text after a frame", quote(page + "\nmarker"), "unknown c_page"},
@@ -172,12 +189,18 @@ func TestWhatASlotHolds(t *testing.T) {
 		{"claim alone", quote(`{"content":[` + textBlock("marker") + `],` + claim + `}`), "unknown"},
 		{"text beside the content", quote(`{"content":[` + textBlock(clock) + `],"note":"marker"}`), "unknown c_clock"},
 		{"text in _meta", quote(`{"content":[` + textBlock(clock) + `],"_meta":{"note":"marker"}}`), "unknown c_clock"},
-		{"text in structuredContent", quote(`{"content":[` + textBlock(clock) + `],"structuredContent":{"a":"marker"}}`), "unknown c_clock"},
+		{
+			"text in structuredContent",
+			quote(`{"content":[` + textBlock(clock) + `],"structuredContent":{"a":"marker"}}`), "unknown c_clock",
+		},
 		{"text beside a block's", `[{"type":"text","text":"42","Text":"marker"}]`, "unknown c_count"},
 		{"text after the JSON", quote(textBlock(clock) + " marker"), "unknown"},
 		{"a key twice in the JSON", quote(`{"type":"text","text":"marker","text":"42"}`), "unknown"},
 		{"image after its notice", `[` + textBlock(shotNotice) + `,` + image + `]`, "untrusted c_shot"},
-		{"two images after one notice", `[` + textBlock(shotNotice) + `,` + image + `,` + image + `]`, "unknown c_shot"},
+		{
+			"two images after one notice", `[` + textBlock(shotNotice) + `,` + image + `,` + image + `]`,
+			"unknown c_shot",
+		},
 		{"image after cleared text", `[` + textBlock(clock) + `,` + image + `]`, "unknown c_clock"},
 		{"image after a forged notice", `[` + textBlock("[quarantine] marker c_clock") + `,` + image + `]`, "unknown"},
 		{"another host's notice", quote("[quarantine] Withheld (call c_elsewhere)."), "unknown (dangling source)"},
@@ -199,22 +222,42 @@ func TestLastStep(t *testing.T) {
 		return `{"role":"assistant","content":[{"type":"tool_use","id":"` + id + `"}]}`
 	}
 	answer := func(id, text string) string {
-		return `{"role":"user","content":[{"type":"tool_result","tool_use_id":"` + id + `","content":` + quote(text) + `}]}`
+		return `{"role":"user","content":[{"type":"tool_result","tool_use_id":"` + id + `","content":` + quote(text) +
+			`}]}`
 	}
 	const side = `"isSidechain":true,`
 	for _, c := range []struct{ name, input, want string }{
-		{"second result for one call", call + result(`"42"`) + result(`"42"`), "tool unknown c_count (tool result with no matching call)"},
-		{"result written by the model", call + strings.Replace(answer("t", clock), "user", "assistant", 1), "tool unknown c_clock"},
-		{"escaped key", call + `{"r\u006fle":"tool","tool_call_id":"t","c\u006fntent":[` + textBlock("42") + `]}`, "tool bounded c_count"},
-		{"result inside the model's turn", `{"role":"assistant","content":"","toolInvocations":[{"result":"raw"}]}`, "assistant unknown"},
+		{
+			"second result for one call", call + result(`"42"`) + result(`"42"`),
+			"tool unknown c_count (tool result with no matching call)",
+		},
+		{
+			"result written by the model", call + strings.Replace(answer("t", clock), "user", "assistant", 1),
+			"tool unknown c_clock",
+		},
+		{
+			"escaped key", call + `{"r\u006fle":"tool","tool_call_id":"t","c\u006fntent":[` + textBlock("42") + `]}`,
+			"tool bounded c_count",
+		},
+		{
+			"result inside the model's turn", `{"role":"assistant","content":"","toolInvocations":[{"result":"raw"}]}`,
+			"assistant unknown",
+		},
 		{"history kept by the provider", `{"previous_response_id":"r","input":[` + ask + `]}`, "user unknown"},
-		{"copy of a request", `{"type":"api-request-blob","sessionId":"s","message":` + answer("t", "x") + `}` + line("u", "null", "", ask) + line("s", "null", side, ask), "user trusted"},
+		{
+			"copy of a request",
+			`{"type":"api-request-blob","sessionId":"s","message":` + answer("t", "x") + `}` +
+				line("u", "null", "", ask) + line("s", "null", side, ask),
+			"user trusted",
+		},
 		{"sub-agent's own file", line("s", "null", side, ask), "user unknown"},
 		{"summary of another file", line("s", "null", `"isCompactSummary":true,`, ask), "user unknown"},
 		{
 			"sub-agent reports with cleared words",
-			line("u", "null", "", ask) + line("a", `"u"`, "", use("task")) + line("s1", "null", side, ask) + line("s2", `"s1"`, side, use("t")) +
-				line("s3", `"s2"`, side, answer("t", frame("c_page", "x"))) + line("r", `"a"`, "", answer("task", clock)),
+			line("u", "null", "", ask) + line("a", `"u"`, "", use("task")) + line("s1", "null", side, ask) +
+				line("s2", `"s1"`, side, use("t")) +
+				line("s3", `"s2"`, side, answer("t", frame("c_page", "x"))) +
+				line("r", `"a"`, "", answer("task", clock)),
 			"tool untrusted c_clock",
 		},
 	} {
@@ -231,9 +274,15 @@ func TestFilteredCopy(t *testing.T) {
 		allow       Taint
 	}{
 		{ask + "\r\n" + call + "\r\n" + bad + "\r\n" + reply + "\r\n", ask + "\r\n" + call + "\r\n", ""},
-		{"{\"messages\": [\n  " + call + " ,\n  " + bad + ",\n  " + reply + "\n], \"n\": 1.0}\n", "{\"messages\": [\n  " + call + "\n], \"n\": 1.0}\n", Untrusted},
+		{
+			"{\"messages\": [\n  " + call + " ,\n  " + bad + ",\n  " + reply + "\n], \"n\": 1.0}\n",
+			"{\"messages\": [\n  " + call + "\n], \"n\": 1.0}\n", Untrusted,
+		},
 		{`{"messages":[` + bad + "]}\n" + `{"messages":[` + ask + "]}\n", `{"messages":[` + ask + "]}\n", ""},
-		{"[\n [" + bad + "],\n [" + call + "," + bad + "],\n [" + ask + "]\n]", "[\n [" + call + "],\n [" + ask + "]\n]", ""},
+		{
+			"[\n [" + bad + "],\n [" + call + "," + bad + "],\n [" + ask + "]\n]",
+			"[\n [" + call + "],\n [" + ask + "]\n]", "",
+		},
 		{"[" + call + "," + bad + "]\n[" + ask + "]\n", "[" + call + "]\n[" + ask + "]\n", ""},
 		{`{"type":"api-request-blob","sessionId":"s","message":` + bad + "}\n", "", Untrusted},
 		{call + result(`"42"`) + reply, call, Trusted},
@@ -248,19 +297,25 @@ func TestFilteredCopy(t *testing.T) {
 func TestUnknownShapesAreErrors(t *testing.T) {
 	for _, input := range []string{
 		`marker`, `"marker"`, `{}`, `{"role":"user","content":"marker"`, `[{"role":"user","content":""}`, `]`,
-		`{"role":"marker","content":""}`, `{"Role":"tool","content":""}`, `{"role":"user","parts":[]}`, `{"role":"tool","Content":""}`,
-		`{"role":"user","role":"tool","content":""}`, `{"role":"user","content":{"a":1}}`, `{"role":"user","content":[{"toolResult":{}}]}`,
-		`{"role":"user","content":[{"type":"marker"}]}`, `{"type":"marker"}`, `{"type":"function_call_output","session_id":"s","output":""}`,
-		`{"type":"user","uuid":"u"}`, `{"messages":"marker"}`, `{"messages":[1]}`, `{"messages":[],"chosen":"marker"}`, `{"conversations":[]}`,
+		`{"role":"marker","content":""}`, `{"Role":"tool","content":""}`, `{"role":"user","parts":[]}`,
+		`{"role":"tool","Content":""}`,
+		`{"role":"user","role":"tool","content":""}`, `{"role":"user","content":{"a":1}}`,
+		`{"role":"user","content":[{"toolResult":{}}]}`,
+		`{"role":"user","content":[{"type":"marker"}]}`, `{"type":"marker"}`,
+		`{"type":"function_call_output","session_id":"s","output":""}`,
+		`{"type":"user","uuid":"u"}`, `{"messages":"marker"}`, `{"messages":[1]}`, `{"messages":[],"chosen":"marker"}`,
+		`{"conversations":[]}`,
 		`{"text":"","sources":["marker"]}`, `{"text":"","taint":"marker"}`, `{"text":"","kind":"marker","sources":[]}`,
 		"{\"role\":\"user\",\"content\":\"\xe9\"}", strings.Repeat("[", 20000),
 	} {
 		o, err := run(strings.NewReader(ask+"\n\n"+input+"\n"), "")
-		if err == nil || !strings.HasPrefix(err.Error(), "line 3: ") || strings.Contains(err.Error(), "marker") || o.summary.Steps == 0 {
+		if err == nil || !strings.HasPrefix(err.Error(), "line 3: ") || strings.Contains(err.Error(), "marker") ||
+			o.summary.Steps == 0 {
 			t.Errorf("%.80s: got %v and %+v", input, err, o.summary)
 		}
 	}
-	if _, err := run(strings.NewReader("{\"messages\": [\n"+ask+",\n{}\n]}"), ""); err == nil || !strings.HasPrefix(err.Error(), "line 3: ") {
+	if _, err := run(strings.NewReader("{\"messages\": [\n"+ask+",\n{}\n]}"), ""); err == nil ||
+		!strings.HasPrefix(err.Error(), "line 3: ") {
 		t.Errorf("inside a conversation: got %v", err)
 	}
 }
@@ -276,11 +331,15 @@ func TestFailuresAreReported(t *testing.T) {
 		resolve Resolver
 		o       Options
 	}{
-		"resolver":      {strings.NewReader(input), func([]Query) ([]Answer, error) { return nil, os.ErrClosed }, Options{}},
+		"resolver": {
+			strings.NewReader(input), func([]Query) ([]Answer, error) { return nil, os.ErrClosed }, Options{},
+		},
 		"short answers": {strings.NewReader(input), func([]Query) ([]Answer, error) { return nil, nil }, Options{}},
-		"reader":        {io.MultiReader(strings.NewReader(input), iotest.ErrReader(os.ErrClosed)), newResolver(), Options{}},
-		"writer":        {strings.NewReader(input), newResolver(), Options{Filtered: brokenWriter{}}},
-		"allow":         {strings.NewReader(input), newResolver(), Options{Allow: "all"}},
+		"reader": {
+			io.MultiReader(strings.NewReader(input), iotest.ErrReader(os.ErrClosed)), newResolver(), Options{},
+		},
+		"writer": {strings.NewReader(input), newResolver(), Options{Filtered: brokenWriter{}}},
+		"allow":  {strings.NewReader(input), newResolver(), Options{Allow: "all"}},
 	} {
 		_, err := Check(c.r, c.resolve, c.o)
 		if err == nil || name != "short answers" && name != "allow" && !errors.Is(err, os.ErrClosed) {
@@ -291,12 +350,18 @@ func TestFailuresAreReported(t *testing.T) {
 
 func TestTaintCrossesBatches(t *testing.T) {
 	const turns = 20000
-	input := "\ufeff" + call + result(quote(frame("c_page", "x"))) + strings.Repeat(call+"\n"+result(quote(clock))+"\n", turns)
+	input := "\ufeff" + call + result(quote(frame("c_page", "x"))) +
+		strings.Repeat(call+"\n"+result(quote(clock))+"\n", turns)
 	resolve, trips, progress := newResolver(), 0, int64(0)
 	counted := func(q []Query) ([]Answer, error) { trips++; return resolve(q) }
 	var copied bytes.Buffer
-	got, err := Check(strings.NewReader(input), counted, Options{Allow: Untrusted, Filtered: &copied, Progress: func(n int64) { progress = n }})
-	if want := (Summary{Steps: 2*turns + 2, Allowed: 2*turns + 2, Trusted: 1, Untrusted: 2*turns + 1}); err != nil || got != want {
+	got, err := Check(
+		strings.NewReader(input),
+		counted,
+		Options{Allow: Untrusted, Filtered: &copied, Progress: func(n int64) { progress = n }},
+	)
+	if want := (Summary{Steps: 2*turns + 2, Allowed: 2*turns + 2, Trusted: 1, Untrusted: 2*turns + 1}); err != nil ||
+		got != want {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	if trips > turns/1000 || progress != int64(len(input)) || copied.String() != input {

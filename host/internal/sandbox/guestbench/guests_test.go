@@ -97,7 +97,10 @@ func TestModules(t *testing.T) {
 		},
 		"regex": {{"failed=2", `{"pattern":"=(\\d+)","first":"true"}`, "2"}},
 		"html": {
-			{"<meta charset=euc-kr><h1>\xc7\xd1</h1><p hidden>MARK", "", "# 한\n\n[Characters of hidden text left out: 4]"},
+			{
+				"<meta charset=euc-kr><h1>\xc7\xd1</h1><p hidden>MARK", "",
+				"# 한\n\n[Characters of hidden text left out: 4]",
+			},
 			{deep("<div><b>", "x", "</i></p>", 250), "", "**x**"},
 			{ // 1 MB of small cells must fit the memory limit
 				"<table>" + strings.Repeat("<tr><td>12.5</td><td>abc</td></tr>", 30000), "",
@@ -112,13 +115,16 @@ func TestModules(t *testing.T) {
 			t.Parallel()
 			module := builtin(t, name)
 			for _, c := range calls {
-				if got, err := module.Run(t.Context(), []byte(c.input), []byte(c.args)); err != nil || string(got.Output) != c.want {
-					t.Errorf("%.60q: got %.60q and the error %v (%s), want %.60q", c.input, got.Output, err, got.Stderr, c.want)
+				if got, err := module.Run(t.Context(), []byte(c.input), []byte(c.args)); err != nil ||
+					string(got.Output) != c.want {
+					t.Errorf("%.60q: got %.60q and the error %v (%s), want %.60q", c.input, got.Output, err, got.Stderr,
+						c.want)
 				}
 			}
 
 			got, err := module.Run(t.Context(), nil, []byte(`{"unheard":1}`))
-			if failure, ok := errors.AsType[*sandbox.Failure](err); !ok || failure.Kind != sandbox.FailExit || !bytes.Contains(got.Stderr, []byte(`unknown argument "unheard"`)) {
+			if failure, ok := errors.AsType[*sandbox.Failure](err); !ok || failure.Kind != sandbox.FailExit ||
+				!bytes.Contains(got.Stderr, []byte(`unknown argument "unheard"`)) {
 				t.Errorf("an unknown argument gave the error %v (%s)", err, got.Stderr)
 			}
 

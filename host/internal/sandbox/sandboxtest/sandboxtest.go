@@ -44,7 +44,10 @@ func write(fd, size int) string { return transfer(fdWrite, fd, asm.Const(size)) 
 // Echo copies its input to its output.
 func Echo() []byte {
 	moved := asm.Const(movedAt) + asm.Load
-	return command("", asm.Loop+transfer(fdRead, 0, asm.Const(bufferSize))+transfer(fdWrite, 1, moved)+moved+asm.BrIf(0)+asm.End)
+	return command(
+		"",
+		asm.Loop+transfer(fdRead, 0, asm.Const(bufferSize))+transfer(fdWrite, 1, moved)+moved+asm.BrIf(0)+asm.End,
+	)
 }
 
 // Print ignores its input and outputs text.
