@@ -14,19 +14,16 @@ import (
 
 // A marker says what must become of the field that it is planted in. In a template, $F stands for one of kind F.
 const (
-	wireFramed = "ZZF" // content: in a frame under the frame posture, and withheld under the others
-	// what no frame can hold: bare under the frame posture, where it taints, and withheld under the others
-	wireListed  = "ZZL"
+	wireFramed  = "ZZF" // content: in a frame under the frame posture, and withheld under the others
+	wireListed  = "ZZL" // what no frame can hold: bare and tainting under the frame posture, withheld under the others
 	wireDropped = "ZZD" // anything else: never outside a frame
 
 	// These may be bare with no taint. Each says why no model gets it from a stranger.
-	wirePinned = "ZZP" // a definition: the model reads it, but only as it was at first sight
-	// an id in a server's request, or a cursor of definitions: it is in no result that a model asked for
-	wireEnvelope = "ZZE"
+	wirePinned   = "ZZP" // a definition: the model reads it, but only as it was at first sight
+	wireEnvelope = "ZZE" // an id in a server's request, or a cursor of definitions: in no result a model asked for
 	wireForm     = "ZZQ" // a form, if the client declared that it shows those to its person; otherwise content
 	wireVisit    = "ZZU" // likewise, a page to open
-	// names a request, if the client declared that it answers those itself; only under the frame posture
-	wireKey      = "ZZK"
+	wireKey      = "ZZK" // names a request, if the client declared it answers those itself; frame posture only
 	wireVisitEnd = "ZZV" // ends a visit, if the client declared those
 )
 
