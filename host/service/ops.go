@@ -20,7 +20,6 @@ var (
 	Contexts      = query("contexts", (*host.Host).Contexts)
 	CreateContext = hostOp("create-context", (*host.Host).CreateContext)
 	Reset         = command("reset", (*host.Host).Reset)
-	Bind          = command("bind", (*host.Host).Bind)
 
 	Approvals   = query("approvals", (*host.Host).Approvals)
 	Approval    = hostOp("approval", (*host.Host).Approval)

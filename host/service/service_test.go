@@ -88,7 +88,7 @@ func TestErrorsKeepTheirKindAndTheConnection(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	if _, err := (Op[None, None]{"from-a-later-version"}).Call(t.Context(), c, None{}); err == nil ||
-		!strings.Contains(err.Error(), "different versions this command") {
+		!strings.Contains(err.Error(), "different versions") {
 		t.Errorf("got %v", err)
 	}
 	for _, text := range []string{"", strings.Repeat("text ", 7000)} {

@@ -25,7 +25,7 @@ type limits struct {
 func limitsFor(size int) limits {
 	n := int64(size)
 	return limits{
-		fuel:   120_000_000 + 500*n,
+		fuel:   120_000_000 + 1000*n,
 		memory: int(min(baseMemory+128*n, memory.Max)),
 		output: int(min(4<<20+32*n, 256<<20)),
 		time:   min(10*time.Second+time.Duration(n)*10*time.Microsecond, time.Minute),

@@ -562,8 +562,8 @@ func TestSurvey(t *testing.T) {
 			state := map[bool]string{true: "on", false: "off"}[f.Guarded] + map[bool]string{true: "!"}[f.Problem != ""]
 			got = append(got, f.Server+":"+state)
 		}
-		if !slices.Equal(got, want) || HookInstalled() != hook {
-			t.Errorf("got %q and hook %v, want %q", got, HookInstalled(), want)
+		if !slices.Equal(got, want) || hookInstalled() != hook {
+			t.Errorf("got %q and hook %v, want %q", got, hookInstalled(), want)
 		}
 	}
 	check(false, "a:off", "b:off!", ":off")
@@ -575,4 +575,14 @@ func TestSurvey(t *testing.T) {
 	d.init()
 	d.write(".cursor/mcp.json", "{")
 	check(true, "a:on", "b:off!", ":on", ":off!")
+}
+
+// hookInstalled reports whether Claude Code will run the hook for every event.
+func hookInstalled() bool {
+	for _, f := range Survey() {
+		if f.Hook {
+			return f.Guarded && f.Problem == ""
+		}
+	}
+	return false
 }

@@ -52,16 +52,6 @@ func Survey() []Finding {
 	return findings
 }
 
-// HookInstalled reports whether Claude Code will run the hook for every event.
-func HookInstalled() bool {
-	for _, f := range Survey() {
-		if f.Hook {
-			return f.Guarded && f.Problem == ""
-		}
-	}
-	return false
-}
-
 func (r *rewriter) surveyServers(report func(Finding)) {
 	for _, scope := range scopes(r.root) {
 		for _, s := range serversIn(r.root, scope) {
