@@ -14,7 +14,7 @@ import (
 
 // A message is one JSON-RPC message from a client.
 type message struct {
-	*jsonrpc.Envelope
+	*jsonrpc.Route
 	data []byte
 }
 

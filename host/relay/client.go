@@ -86,7 +86,7 @@ func (r *Relay) respond(id string, data []byte) {
 	r.toServer(data)
 }
 
-func (r *Relay) notify(e *jsonrpc.Envelope, data []byte) {
+func (r *Relay) notify(e *jsonrpc.Route, data []byte) {
 	if _, err := wire.ParseRequest(data); err != nil {
 		r.warn("a notification from the client was dropped, because " + err.Error())
 		return
@@ -113,7 +113,7 @@ func (r *Relay) cancelCall(id string) (unsent bool) {
 	return unsent
 }
 
-func (r *Relay) request(c *call, e *jsonrpc.Envelope, data []byte) {
+func (r *Relay) request(c *call, e *jsonrpc.Route, data []byte) {
 	c.batch.expect()
 	c.key, c.progress = jsonrpc.Key(c.id), jsonrpc.Key(e.OfferedToken.Raw)
 	c.method, c.uri, c.task = strings.Clone(e.Method.Str), strings.Clone(e.URI.Str), e.Task.IsObject()

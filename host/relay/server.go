@@ -42,7 +42,7 @@ func (r *Relay) fromServer(m upstream.Message) {
 func (r *Relay) route(m upstream.Message) {
 	switch e := jsonrpc.Read(m.Data); {
 	case !e.Versioned && e.Extras: // a log in JSON has ids, methods and errors too
-		r.stray(&jsonrpc.Envelope{}, m)
+		r.stray(&jsonrpc.Route{}, m)
 	case e.Method.Exists() && !e.Answers():
 		r.unprompted(e, m)
 	case !e.Answers() || !r.takeReply(e.ID.Raw, m):
@@ -116,7 +116,7 @@ func (r *Relay) receive(in host.Incoming) (host.Delivery, error) {
 }
 
 // unprompted handles a server's own request or notification.
-func (r *Relay) unprompted(e *jsonrpc.Envelope, m upstream.Message) {
+func (r *Relay) unprompted(e *jsonrpc.Route, m upstream.Message) {
 	in, deliver := host.Incoming{Data: m.Data}, r.Deliver
 	r.mu.Lock()
 	c := r.calls[jsonrpc.Key(cmp.Or(e.Subscription.Raw, m.For))] // that it belongs to

@@ -26,7 +26,7 @@ var (
 )
 
 // stray records a line that cannot be routed. If it may be a damaged reply, its call must not wait for ever.
-func (r *Relay) stray(e *jsonrpc.Envelope, m upstream.Message) {
+func (r *Relay) stray(e *jsonrpc.Route, m upstream.Message) {
 	line, id := bytes.TrimSpace(m.Data), e.ID.Raw
 	problem := words.Of("it is not an MCP message; a server's own log belongs on its stderr")
 	switch {

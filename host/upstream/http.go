@@ -59,7 +59,7 @@ func newHTTPConn(r *remote, deliver func(Message)) *httpConn {
 
 // call is one message on its way to the server.
 type call struct {
-	*jsonrpc.Envelope
+	*jsonrpc.Route
 	body       []byte
 	key        string // the key of a request, else ""
 	repeatable bool
@@ -75,7 +75,7 @@ type call struct {
 }
 
 func newCall(ctx context.Context, body []byte, repeatable bool) *call {
-	k := &call{Envelope: jsonrpc.Read(body), body: body, repeatable: repeatable, settled: make(chan struct{})}
+	k := &call{Route: jsonrpc.Read(body), body: body, repeatable: repeatable, settled: make(chan struct{})}
 	k.ctx, k.cancel = context.WithCancel(ctx)
 	if k.IsRequest() {
 		k.key = jsonrpc.Key(k.ID.Raw)

@@ -152,7 +152,7 @@ func (c *httpConn) post(k *call) (request, session) {
 	q.header.Set("Content-Type", "application/json")
 	q.header.Set("Accept", "application/json, text/event-stream")
 	if k.Version.Exists() {
-		c.mirror.set(q.header, k.Envelope)
+		c.mirror.set(q.header, k.Route)
 	}
 	return q, sess
 }

@@ -36,7 +36,7 @@ func (s session) header() http.Header {
 }
 
 // observe notes what later requests need from the reply to k.
-func (c *httpConn) observe(k *call, reply *jsonrpc.Envelope) {
+func (c *httpConn) observe(k *call, reply *jsonrpc.Route) {
 	switch {
 	case !reply.Result.Exists():
 	case k.Method.Str == "tools/list":

@@ -55,7 +55,7 @@ type mirrored struct {
 }
 
 // sources returns the version, method and name of a request, by their headers, and the tool that has more.
-func (m *Mirror) sources(f *jsonrpc.Envelope) ([3]mirrored, *mcp.Tool) {
+func (m *Mirror) sources(f *jsonrpc.Route) ([3]mirrored, *mcp.Tool) {
 	var name jsonrpc.Value
 	var tool *mcp.Tool
 	switch f.Method.Str {
@@ -78,7 +78,7 @@ func (m *Mirror) sources(f *jsonrpc.Envelope) ([3]mirrored, *mcp.Tool) {
 	}, tool
 }
 
-func (m *Mirror) set(h http.Header, f *jsonrpc.Envelope) {
+func (m *Mirror) set(h http.Header, f *jsonrpc.Route) {
 	sources, tool := m.sources(f)
 	for _, s := range sources {
 		if s.value.Type == jsonrpc.String {

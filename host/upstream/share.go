@@ -143,7 +143,7 @@ func (s *Shared) reap(l *link) {
 }
 
 // register records a request of c's. The caller holds mu.
-func (s *Shared) register(l *link, c *client, f *jsonrpc.Envelope) *pendingRequest {
+func (s *Shared) register(l *link, c *client, f *jsonrpc.Route) *pendingRequest {
 	s.serial++
 	pending := &pendingRequest{
 		client: c, link: l, ours: s.prefix + strconv.FormatUint(s.serial, 10) + `"`,
@@ -228,7 +228,7 @@ func (s *Shared) routeFault(l *link, m Message) {
 
 // route finds the client that m is for, if any, and the edits that restore its
 // ids. The caller holds mu.
-func (s *Shared) route(l *link, m Message, f *jsonrpc.Envelope) (*client, Message, []jsonrpc.Edit) {
+func (s *Shared) route(l *link, m Message, f *jsonrpc.Route) (*client, Message, []jsonrpc.Edit) {
 	ref := m.For // what ties it to a request
 	switch {
 	case !f.Method.Exists():
@@ -295,7 +295,7 @@ var errNoOneClient = words.Of("the connection is shared, and this request belong
 
 // refuse answers a server's request that is no one client's, so that the
 // server does not wait for ever.
-func (l *link) refuse(f *jsonrpc.Envelope) {
+func (l *link) refuse(f *jsonrpc.Route) {
 	reply := jsonrpc.Failure(f.ID.Raw, mcp.INTERNAL_ERROR, errNoOneClient)
 	if f.Method.Str == "ping" {
 		reply = jsonrpc.Message(f.ID.Raw, "", "result", []byte("{}"))

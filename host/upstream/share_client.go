@@ -90,7 +90,7 @@ func (c *client) send(msg []byte, repeatable bool) error {
 	return c.request(l, msg, f, repeatable)
 }
 
-func (c *client) request(l *link, msg []byte, f *jsonrpc.Envelope, repeatable bool) error {
+func (c *client) request(l *link, msg []byte, f *jsonrpc.Route, repeatable bool) error {
 	s := c.shared
 	s.mu.Lock()
 	if c.requests[jsonrpc.Key(f.ID.Raw)] != nil {

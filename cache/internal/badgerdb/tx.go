@@ -55,6 +55,9 @@ type tx struct {
 	durable bool
 }
 
+// spareTxs spares most transactions an allocation. Nothing that one returns points into its changes.
+var spareTxs = sync.Pool{New: func() any { return new(tx) }}
+
 // View implements [engine.Engine].
 func (db *DB) View(f func(engine.Reader) error) error {
 	_, err := db.transact(func(t *tx) error { return f(t) })
@@ -92,7 +95,9 @@ func (db *DB) transact(f func(*tx) error) (owed uint64, err error) {
 	if err := db.usable(); err != nil {
 		return 0, err
 	}
-	t := &tx{db: db, oldSeq: db.Last().Seq, reads: make([]*atomic.Uint64, 0, 16)}
+	t := spareTxs.Get().(*tx)
+	defer spareTxs.Put(t)
+	*t = tx{db: db, oldSeq: db.Last().Seq, reads: t.reads[:0], changes: t.changes[:0]}
 	t.began = db.commits.count.Load() // after oldSeq, which must not count a later commit
 	defer t.unlock()                  // also after a panic, which net/http survives
 	err = f(t)
@@ -201,9 +206,6 @@ func (t *tx) RecordsAt(seqs []uint64) ([]engine.Record, error) {
 }
 
 func (t *tx) add(c change) {
-	if t.changes == nil {
-		t.changes = make(changes, 0, 2<<10)
-	}
 	t.changes = t.changes.with(c)
 	t.count++
 }

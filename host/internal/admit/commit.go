@@ -14,7 +14,7 @@ import (
 
 // committed is a result whose record, and whose context's taint, are stored. Only it can be encoded.
 type committed struct {
-	judged judged
+	judged *judged
 	pins   reviewed
 }
 
@@ -24,7 +24,7 @@ var errRevokedParent = words.Of("this call, or data that it rests on, was revoke
 const payloadsAtOnce = 1000
 
 // commit stores the record with all that goes with it, and taints the context, in one transaction.
-func (j judged) commit() (committed, error) {
+func (j *judged) commit() (committed, error) {
 	payloads := j.payloads
 	if j.payload.Digest() != (clearance.Digest{}) {
 		payloads = append(payloads, j.payload)
@@ -142,7 +142,7 @@ func (j *judged) unframedTexts() (digests []clearance.Digest) {
 }
 
 func (c committed) filling() wire.Filling {
-	j := &c.judged
+	j := c.judged
 	f := j.filling
 	if j.draft.ToolResult {
 		f.Clearance = &wire.Clearance{
@@ -170,7 +170,7 @@ func (j *judged) admittedAs(f wire.Filling) Admitted {
 
 // encode returns the message for an MCP client. confirmed is the label that came with it, if any did.
 func (c committed) encode(confirmed *clearance.Label) (Released, error) {
-	j := &c.judged
+	j := c.judged
 	if j.request.Asked == nil {
 		return Released{j.draft.Message(c.filling())}, nil
 	}

@@ -109,7 +109,7 @@ type message struct {
 	Incoming
 	*admission
 	root   rawjson.Value
-	rpc    *jsonrpc.Envelope
+	rpc    jsonrpc.Envelope
 	params rawjson.Value    // of the request that it answers or belongs to
 	label  *clearance.Label // that came with it, if that is confirmed
 }
@@ -217,7 +217,7 @@ func (m *message) parseUnprompted(result *parsed, params rawjson.Value) (*wire.D
 }
 
 func (m *message) deliver(c committed) (d Delivery, err error) {
-	j := &c.judged
+	j := c.judged
 	d.Posture = m.context.InForce
 	if !j.problem.IsZero() {
 		return m.turnDown(d, j.problem), nil

@@ -78,7 +78,7 @@ func (d *decision) follow() {
 		earlier.Approved = nil
 	}
 	if q.Follows.IsRetry() || q.Method == wire.UpdateTask {
-		d.followed = &earlier
+		d.followed = new(earlier)
 	}
 }
 

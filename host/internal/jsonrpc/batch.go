@@ -20,14 +20,14 @@ func Split(data []byte) (messages [][]byte, batch bool) {
 	return messages, true
 }
 
-// ReadEach returns the envelope of each message of a batch, or else of data itself. They all point into data.
-func ReadEach(data []byte) (envelopes []*Envelope) {
+// ReadEach reads each message of a batch, or else of data itself. They all point into data.
+func ReadEach(data []byte) (routes []*Route) {
 	all := View(data)
 	if !all.IsArray() {
-		return []*Envelope{read(all)}
+		return []*Route{read(all)}
 	}
 	for _, message := range all.ForEach {
-		envelopes = append(envelopes, read(message))
+		routes = append(routes, read(message))
 	}
-	return envelopes
+	return routes
 }

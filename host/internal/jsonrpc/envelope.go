@@ -43,8 +43,11 @@ type Envelope struct {
 	Extras    bool // it has a member that JSON-RPC does not define
 	// Ambiguous is set when a member is repeated or in another letter case, so that a peer might not read what we read.
 	Ambiguous bool
+}
 
-	// Only Read sets the rest.
+// Route is an envelope, and the members of its params that tie it to other messages.
+type Route struct {
+	Envelope
 	Name, URI, Task Value // of a request
 	RequestID       Value // of a cancellation
 	ProgressToken   Value // of a progress notification
@@ -55,10 +58,9 @@ type Envelope struct {
 }
 
 // Of returns the envelope of a message that has been parsed strictly.
-func Of(root rawjson.Value) *Envelope {
-	e := new(Envelope)
+func Of(root rawjson.Value) (e Envelope) {
 	for name, value := range root.Members() {
-		e.take(name.Str(), View(value.Raw()))
+		e.take(View(name.Raw()).Str, View(value.Raw()))
 	}
 	return e
 }
@@ -68,10 +70,10 @@ const maxClosingResult = 64 << 10
 
 // Read returns enough of a message to route it. It is lenient, so that even a
 // broken message finds its call; the host then parses it strictly.
-func Read(data []byte) *Envelope { return read(View(data)) }
+func Read(data []byte) *Route { return read(View(data)) }
 
-func read(message Value) *Envelope {
-	e := new(Envelope)
+func read(message Value) *Route {
+	e := new(Route)
 	eachMember(message, e.take)
 	var meta Value
 	e.pick(e.Params, member{"_meta", &meta},

@@ -62,7 +62,7 @@ func Splice(data []byte, edits ...Edit) []byte {
 }
 
 // Renames returns the edits that give the id to, in a server's message, to each mention of the request with this key.
-func (e *Envelope) Renames(key, to string) (edits []Edit) {
+func (e *Route) Renames(key, to string) (edits []Edit) {
 	mentions := []Value{e.Subscription, e.RequestID}
 	if e.IsReply() {
 		mentions = append(mentions, e.ID)

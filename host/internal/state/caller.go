@@ -12,16 +12,16 @@ import (
 // Caller says which context a request belongs to. The first name that is set counts.
 type Caller struct {
 	// Context is a name that someone chose. Only such a context starts clean.
-	Context string
+	Context string `json:",omitzero"`
 	// Conversation is the id that the agent's client gives its conversation.
-	Conversation string
+	Conversation string `json:",omitzero"`
 	// Client stands for the client's process, and so for all its conversations.
-	Client string
+	Client string `json:",omitzero"`
 
 	// ToolUse is the client's id for one use of a tool. If Bind has tied it to a context, that context counts instead.
-	ToolUse string
+	ToolUse string `json:",omitzero"`
 	// Posture is made the context's own if it is stricter.
-	Posture clearance.Posture
+	Posture clearance.Posture `json:",omitzero"`
 }
 
 // Name returns the name of the caller's context.

@@ -124,13 +124,20 @@ func (d *Draft) Void(f Filling) bool {
 
 // size is about how many bytes the message needs.
 func (d *Draft) size(f Filling) int {
-	n := 1024
+	n := 512
 	for i, fill := range f.Parts {
+		text := 0
 		for _, piece := range fill.Pieces {
-			n += piece.Len() + piece.Len()/8 + 64
+			text += piece.Len() + 64
 		}
-		if fill.Ruling.Verdict() != clearance.Quarantined {
-			n += len(d.parts[i].Value.Raw())
+		escaped := 0 // the size that it came in is a good guess, unless much of it is left out
+		if i < len(d.parts) {
+			escaped = len(d.parts[i].Value.Raw()) + 256
+		}
+		if fill.Ruling.Verdict() != clearance.Quarantined || escaped/2 < text && text < escaped {
+			n += escaped
+		} else {
+			n += text + text/4
 		}
 	}
 	return n
