@@ -124,7 +124,7 @@ func (d *Draft) Void(f Filling) bool {
 
 // size is about how many bytes the message needs.
 func (d *Draft) size(f Filling) int {
-	n := 512
+	n := 1024
 	for i, fill := range f.Parts {
 		text := 0
 		for _, piece := range fill.Pieces {
