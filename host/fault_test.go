@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/guests"
 	"quarantine.example/quarantine/host"
 	"quarantine.example/quarantine/host/hosttest"
 	"quarantine.example/quarantine/host/internal/state"
@@ -222,5 +223,44 @@ func TestARepeatedListingIsStillAFirstSight(t *testing.T) {
 		if out := twice(t, h, h.Receive, reply); out.HeldBack || !d.Forward {
 			t.Errorf("got %+v", out)
 		}
+	}
+}
+
+func TestARepeatedResultHidesNoLaterAddress(t *testing.T) {
+	t.Parallel()
+	h, who, operation := hosttest.Open(t, ""), host.Caller{Context: "c"}, state.NewOperation()
+	show := func(ctx context.Context, url string) {
+		_, err := h.Admit(ctx, host.AdmitRequest{Caller: who, Content: []byte(url)})
+		hosttest.Must(t, err)
+	}
+	visit := func(url string) {
+		arguments := []byte(`{"url":"` + url + `"}`)
+		request := host.GateRequest{Caller: who, Server: "s", Tool: "get", ReadOnly: true, Arguments: arguments}
+		if d, err := h.Gate(t.Context(), request); d.Decision != host.Allow {
+			t.Errorf("%s: got %+v, %v", url, d, err)
+		}
+	}
+	show(state.WithOperation(t.Context(), operation), "https://a.example/")
+	visit("https://a.example/")
+	show(t.Context(), "https://b.example/")
+	operation.Repeat = true
+	show(state.WithOperation(t.Context(), operation), "https://a.example/")
+	visit("https://b.example/")
+}
+
+func TestAFailureOfNormalizeIsNotBlamedOnTheModelsGuest(t *testing.T) {
+	t.Parallel()
+	h, who := hosttest.Open(t, ""), host.Caller{Context: "c", Posture: clearance.Strict}
+	source, err := h.Admit(t.Context(), host.AdmitRequest{Caller: who, Content: []byte(`"words"`)})
+	hosttest.Must(t, err)
+	normalizer, _ := guests.Module(clearance.Normalizer)
+	_, err = h.Revoke(t.Context(), host.Revocation{Module: clearance.Sum(normalizer)})
+	hosttest.Must(t, errors.Join(err, h.Reset(t.Context(), host.Reset{Context: "c", Posture: clearance.Frame})))
+	got, err := h.Derive(t.Context(), host.DeriveRequest{
+		Caller: host.Caller{Context: "c"}, Handle: hosttest.Handles(source.Text())[0],
+		Guest: "jq", Args: []byte(`{"query":"."}`),
+	})
+	if err != nil || !strings.Contains(got.Text(), "revoked") || strings.Contains(got.Text(), "jq failed") {
+		t.Errorf("got %s, %v", got.Text(), err)
 	}
 }

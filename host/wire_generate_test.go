@@ -15,7 +15,7 @@ import (
 // A marker says what must become of the field that it is planted in. In a template, $F stands for one of kind F.
 const (
 	wireFramed  = "ZZF" // content: in a frame under the frame posture, and withheld under the others
-	wireListed  = "ZZL" // what no frame can hold: bare and tainting under the frame posture, withheld under the others
+	wireListed  = "ZZL" // what no frame can hold, as in a list or a log: bare and tainting under frame, or withheld
 	wireDropped = "ZZD" // anything else: never outside a frame
 
 	// These may be bare with no taint. Each says why no model gets it from a stranger.
@@ -218,7 +218,7 @@ func wireCases() []wireCase {
 	} {
 		cases = append(cases, wireCase{method: method, body: `{"$D":"$D"}`})
 	}
-	for _, before := range []string{
+	for _, before := range []string{ // what a server sends unasked
 		`"id":"$E","method":"sampling/createMessage","params":` + wireSampling,
 		`"id":"$E","method":"elicitation/create","params":` + wireAsk,
 		`"id":"$E","method":"elicitation/create","params":` + wireLink,

@@ -175,7 +175,7 @@ func wireJudge(h *host.Host, g *wireGenerator, who host.Caller, lines []string) 
 			return fmt.Errorf("%s left the context clean", marker)
 		case g.hostile:
 		case mustBeBare && !isBare, shows && kind == wireFramed && !isFramed:
-			return fmt.Errorf("%s is lost", marker)
+			return fmt.Errorf("%s never reached the client", marker)
 		case kind == wireKey && shows && g.client.others && !isBare:
 			return fmt.Errorf("%s is hidden from a client that answers it", marker)
 		case kind == wireFramed && !shows && hosttest.Handles(bare) == nil:
@@ -245,7 +245,7 @@ func TestTrustedMessagesAreValidAndWhole(t *testing.T) {
 			_, bare, err := wireInspect(h, got)
 			for _, marker := range g.markers {
 				if !g.hostile && marker[:3] != wireDropped && !strings.Contains(bare, marker) {
-					err = errors.Join(err, fmt.Errorf("%s is lost", marker))
+					err = errors.Join(err, fmt.Errorf("%s never reached the client", marker))
 				}
 			}
 			if err != nil {

@@ -48,8 +48,8 @@ func Name[T ~string](name T) Phrase {
 	return Phrase{safe[:min(len(safe), MaxName)]}
 }
 
-// Trusted takes text at its caller's word. It is for what the person or their
-// machine chose, such as a path. The linter has each use give its reason.
+// Trusted takes text at its caller's word. It is for what the person or their machine chose, such
+// as a path, and for a question that only a person reads. The linter has each use give its reason.
 func Trusted(text string) Phrase { return Phrase{text} }
 
 // From returns the words that err carries. Any other error's text could quote a stranger, and is left out.

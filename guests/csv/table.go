@@ -49,8 +49,7 @@ func newTable(input []byte, separator string, skip int) (table, error) {
 	}
 	if err == nil && t.separator == '|' && t.hasRuleLine() {
 		err = fmt.Errorf("line %d is the rule of a Markdown or console table, not a row; remove it, "+
-			"or use the regex guest",
-			t.firstLine()+1)
+			"or use the regex guest", t.firstLine()+1)
 	}
 	return t, err
 }

@@ -29,8 +29,9 @@ var (
 	}
 	punctuation = map[string][2]string{"q": {"“", "”"}, "rt": {"(", ")"}, "button": {" ", " "}, "textarea": {" ", " "}}
 	// Markdown has no markup inside a code block, so there these elements become plain text.
-	codePunctuation = map[string][2]string{"sup": {"^(", ")"}, "sub": {"_(", ")"}, "del": {"[-", "-]"},
-		"br": {"\n", ""}}
+	codePunctuation = map[string][2]string{
+		"sup": {"^(", ")"}, "sub": {"_(", ")"}, "del": {"[-", "-]"}, "br": {"\n", ""},
+	}
 
 	gutterClasses = setOf("gutter line-number linenumber lineno linenos ln lnt rouge-gutter")
 	languageClass = regexp.MustCompile(`(?:^|\s)(?:language|lang|highlight-source)-([a-z0-9+#_-]{1,20})(?:\s|$)`)

@@ -29,8 +29,8 @@ var (
 		"fraktur": `\mathfrak`, "script": `\mathcal`,
 	}
 	// U+2061 to U+2064 are invisible operators, such as the one between a function and its argument.
-	texEscaper = strings.NewReplacer("{", `\{`, "}", `\}`, `\`, `\backslash `, "$", `\$`, "%", `\%`, "&", `\&`, "_",
-		`\_`,
+	texEscaper = strings.NewReplacer("{", `\{`, "}", `\}`, `\`, `\backslash `, "$", `\$`, "%", `\%`,
+		"&", `\&`, "_", `\_`,
 		"\u2061", " ", "\u2062", " ", "\u2063", ",", "\u2064", "+")
 	// A script is shown only if the page loads MathJax, so one that reads as a sentence is treated as hidden text.
 	sentence = regexp.MustCompile(`(^|\s)(\pL{2,}\s+){3}\pL{2}`)
@@ -59,8 +59,8 @@ func isSecondCopyOfFormula(n *html.Node) bool {
 		return isWikipediaFormula(dom.NextSiblingElement(n))
 	case strings.HasPrefix(class, "MathJax") || strings.HasPrefix(class, "mjx-chtml"): // a preview, then a drawing
 		next := dom.NextSiblingElement(n)
-		return isTeXScript(next) || class == "MathJax_Preview" && next != nil &&
-			isTeXScript(dom.NextSiblingElement(next))
+		return isTeXScript(next) ||
+			class == "MathJax_Preview" && next != nil && isTeXScript(dom.NextSiblingElement(next))
 	}
 	return false
 }

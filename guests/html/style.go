@@ -83,8 +83,8 @@ func readStyle(css string) style {
 			}
 		case "font-size":
 			n, ok := pixels(value)
-			relative := strings.HasSuffix(value, "%") || strings.HasSuffix(value, "em") &&
-				!strings.HasSuffix(value, "rem")
+			relative := strings.HasSuffix(value, "%") ||
+				strings.HasSuffix(value, "em") && !strings.HasSuffix(value, "rem")
 			if ok && n <= unseen {
 				s.size = noSize
 			} else if ok && !relative && s.size != noSize {

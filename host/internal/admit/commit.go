@@ -45,10 +45,12 @@ func (j *judged) commit() (committed, error) {
 		context := j.context
 		context.Mark(tx, j.marks)
 		c.pins = j.listing.review(tx, offered, earlier != nil)
-		seq := j.record(tx, earlier, context)
-		for _, digest := range unframed {
-			tx.Released(digest, seq)
+		if j.repeats(earlier, context) {
+			noteReleased(tx, unframed, earlier.Seq) // its notices may name new handles
+			return nil
 		}
+		seq := tx.Append(clearance.Record{Context: context.Name, Envelope: j.envelope, Result: &j.result})
+		noteReleased(tx, unframed, seq)
 		state.AddAddresses(tx, context.Name, cache.Addresses{Seq: seq, IDs: j.addresses})
 		return nil
 	})
@@ -59,6 +61,12 @@ func (j *judged) commit() (committed, error) {
 		j.state.Meters.Judged(j.result.Verdict, j.result.Reason)
 	}
 	return c, nil
+}
+
+func noteReleased(tx *cache.Tx, texts []clearance.Digest, seq uint64) {
+	for _, digest := range texts {
+		tx.Released(digest, seq)
+	}
 }
 
 func (a *admission) storePayloads(payloads []clearance.Text) error {
@@ -106,13 +114,10 @@ func (j *judged) leaveTicket(tx *cache.Tx) {
 	}
 }
 
-// record adds the result's record, unless an earlier try of the operation left one that says the same.
-func (j *judged) record(tx *cache.Tx, earlier *clearance.Record, context state.Context) (seq uint64) {
+// repeats reports whether an earlier try of the operation left a record that says the same.
+func (j *judged) repeats(earlier *clearance.Record, context state.Context) bool {
 	current := earlier != nil && earlier.Context == context.Name && earlier.Seq > context.Since
-	if current && earlier.Result.SameOutcome(&j.result) {
-		return earlier.Seq
-	}
-	return tx.Append(clearance.Record{Context: context.Name, Envelope: j.envelope, Result: &j.result})
+	return current && earlier.Result.SameOutcome(&j.result)
 }
 
 const maxUnframed = 1024 // texts of one result that can be traced to it

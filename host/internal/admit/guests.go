@@ -43,6 +43,9 @@ func (p parsed) runGuests(watch watcher) (transformed, error) {
 				r.transform(c, call)
 			}
 		}
+		if !c.failed() { // if normalize fails after all, other arguments would not help
+			t.retryAdvice = nil
+		}
 		if p.kind == fetchedPage { // the host chose the guest, so the links are the page's own
 			c.links = c.text.Bytes()
 		}

@@ -118,15 +118,16 @@ func notPassedOn(cause words.Phrase) words.Phrase {
 	return words.Of("the server's message was not passed on, because %s", cause)
 }
 
-// parse fails only if the store does. A message that cannot be passed on is a result with a problem.
-func (m *message) parse() (result parsed, err error) {
-	result = parsed{admission: m.admission, kind: serverResult, pageBytes: m.policy.PageBytes, problem: m.Fault}
+// parse also decides how far the message is trusted, since its shape depends on that.
+// It fails only if the store does. A message that cannot be passed on is a result with a problem.
+func (m *message) parse() (out parsed, err error) {
+	out = parsed{admission: m.admission, kind: serverResult, pageBytes: m.policy.PageBytes, problem: m.Fault}
 	if m.Data != nil {
-		result.payload = clearance.NewText(m.Data)
+		out.payload = clearance.NewText(m.Data)
 	}
-	if result.problem.IsZero() {
+	if out.problem.IsZero() {
 		if m.root, err = rawjson.Parse(m.Data); err != nil {
-			result.problem = notPassedOn(words.From(err))
+			out.problem = notPassedOn(words.From(err))
 		}
 	}
 	if m.request.Params != nil {
@@ -137,24 +138,26 @@ func (m *message) parse() (result parsed, err error) {
 	if m.Reply {
 		body, parse = m.root.Get("result"), m.parseReply
 	}
-	if m.label, err = m.assess(body, m.Attempts); err != nil || !result.problem.IsZero() {
-		return result, err
+	m.label, err = m.assess(body, m.Attempts)
+	if err != nil || !out.problem.IsZero() {
+		return out, err
 	}
-	if result.draft, err = parse(&result, body); err != nil {
-		result.draft, result.problem = nil, notPassedOn(words.From(err))
-		return result, nil
+	out.draft, err = parse(&out, body)
+	if err != nil {
+		out.draft, out.problem = nil, notPassedOn(words.From(err))
+		return out, nil
 	}
-	result.contents = m.contentsOf(result.draft, result.payload, m.label != nil && m.Reply)
-	return result, m.keepPromise(&result)
+	out.contents = m.contentsOf(out.draft, out.payload, m.label != nil && m.Reply)
+	return out, m.keepPromise(&out)
 }
 
-func (m *message) parseReply(result *parsed, body rawjson.Value) (d *wire.Draft, err error) {
+func (m *message) parseReply(out *parsed, body rawjson.Value) (d *wire.Draft, err error) {
 	failure, method := m.root.Get("error"), m.envelope.Method
 	if body.Kind() != rawjson.Object && !failure.Exists() || m.rpc.Method.Exists() {
 		return nil, words.Of("it holds neither a result nor an error")
 	}
-	result.useContract()
-	o := m.options(result.contract, m.params)
+	out.useContract()
+	o := m.options(out.contract, m.params)
 	if m.request.Asked == nil { // another host brings its own tools, and does its own paging
 		o.OwnTools = m.Tools.definitions(m.policy, method)
 	}
@@ -169,9 +172,9 @@ func (m *message) parseReply(result *parsed, body rawjson.Value) (d *wire.Draft,
 		d, err = wire.Result(method, body, o)
 	}
 	if err == nil && d.State != nil || m.request.Asked != nil {
-		result.pageBytes = 0
+		out.pageBytes = 0
 	}
-	result.listing = &listing{
+	out.listing = &listing{
 		server:  state.Server{Name: m.Server, Identity: m.Identity},
 		page:    wire.PageOf(m.params, body),
 		schemas: m.keepsStructured(),
@@ -181,14 +184,14 @@ func (m *message) parseReply(result *parsed, body rawjson.Value) (d *wire.Draft,
 
 // keepPromise marks a result as an error if it has lost the structuredContent
 // that its client was promised. The client would discard it as malformed.
-func (m *message) keepPromise(result *parsed) error {
-	if d := result.draft; !m.Reply || !d.ToolResult || !d.Moved || d.IsError {
+func (m *message) keepPromise(out *parsed) error {
+	if d := out.draft; !m.Reply || !d.ToolResult || !d.Moved || d.IsError {
 		return nil
 	}
-	promised, err := m.promisedSchema(result.listing.server)
+	promised, err := m.promisedSchema(out.listing.server)
 	if promised {
-		result.isError = true
-		result.notices = append(result.notices,
+		out.isError = true
+		out.notices = append(out.notices,
 			words.Of("The call succeeded. "+
 				"It is marked as an error only because its structured data is no longer cleared."))
 	}
@@ -196,7 +199,7 @@ func (m *message) keepPromise(result *parsed) error {
 }
 
 // parseUnprompted reads a server's own request or notification.
-func (m *message) parseUnprompted(result *parsed, params rawjson.Value) (*wire.Draft, error) {
+func (m *message) parseUnprompted(out *parsed, params rawjson.Value) (*wire.Draft, error) {
 	method, id := m.rpc.Method.Str, m.rpc.ID
 	if wire.Known(method) || slices.Contains(m.policy.Servers[m.Server].PassMethods, method) {
 		m.envelope.Method = strings.Clone(method)
@@ -208,9 +211,9 @@ func (m *message) parseUnprompted(result *parsed, params rawjson.Value) (*wire.D
 	}
 	d, err := wire.Params(method, id.Raw, params, m.options(clearance.Contract{}, m.params))
 	if err == nil && !d.ToolResult { // only an agent can ask for the next page
-		result.pageBytes = 0
+		out.pageBytes = 0
 		if !id.Exists() {
-			result.kind = notification
+			out.kind = notification
 		}
 	}
 	return d, err

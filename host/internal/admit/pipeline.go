@@ -6,6 +6,9 @@
 //	commit   commit.go → committed
 //	encode   commit.go → [Released]
 //
+// Parsing includes assess.go, which gives a server's result its taint. Each value embeds the one before
+// it, and the first an [admission]. [parsed.run] is the route.
+//
 // Only a committed value can be encoded, and a client's writer takes only a Released (R10).
 package admit
 
@@ -54,7 +57,7 @@ type admission struct {
 	envelope clearance.Envelope
 
 	origin  clearance.Origin
-	taint   clearance.Taint
+	taint   clearance.Taint // of the result; what that does to its context is in judged.marks
 	private []string
 	path    clearance.Path
 	root    string // the call whose bit budget its handles share, if that is not its own

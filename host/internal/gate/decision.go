@@ -83,6 +83,7 @@ func (d *decision) follow() {
 }
 
 // describeAction gathers what the rules need to know, and returns the pin of the tool.
+// Facts about what leaves the machine come from d.sent, in which handles are replaced.
 func (d *decision) describeAction(pins clearance.Pins) (pin clearance.Pin) {
 	q := d.proposal
 	d.action = clearance.Action{

@@ -72,14 +72,14 @@ func elicitation(d *Draft, v rawjson.Value) emit {
 }
 
 func personQuestion(d *Draft, v rawjson.Value) emit {
-	return question(v, essential(words.Of("question"), clearance.Question, signed), clearance.Question)(d, v)
+	return question(v, essential(words.Of("question"), clearance.Question, attributed), clearance.Question)(d, v)
 }
 
 // question keeps the members of v's own mode. No frame can hold a form, a URL or an id, so they are judged as form.
 func question(v rawjson.Value, message shape, form clearance.Form) shape {
 	common := object(modeOfAsk, need("message", message), taskRequest)
 	if v.Get("mode").Str() != "url" {
-		return merged(common, object(opt("requestedSchema", bare(words.Of("form"), form, normalObject))))
+		return merged(common, object(opt("requestedSchema", bare(words.Of("form"), form, rawObject))))
 	}
 	return merged(common, object(
 		opt("url", bare(words.Of("url"), form, webAddress)),
@@ -174,7 +174,7 @@ func inputRequest(d *Draft, v rawjson.Value) emit {
 	case Elicit:
 		params = elicitation
 	case "roots/list":
-		params = or(flag, "{}")
+		params = or(emptyObject, "{}")
 	default:
 		d.refuse(words.Of("it asks the client for input of an unknown kind"))
 		return nil

@@ -129,13 +129,18 @@ func denies(v rawjson.Value, word string) bool {
 // with no arguments that a model chose.
 func Housekeeping(method string) bool {
 	switch method {
-	case Initialize, Discover, Listen, "ping", "logging/setLevel", Unsubscribe:
+	case Initialize, Discover, Listen, "ping", "logging/setLevel", Unsubscribe,
+		ListTools, "prompts/list", "resources/list", "resources/templates/list", "tasks/list":
 		return true
 	}
-	return resultShape(method) != nil && strings.HasSuffix(method, "/list")
+	return false
 }
 
-// Repeatable reports whether a request with this method changes nothing, so that sending it twice is safe.
+// Repeatable reports whether it is safe to send a request with this method twice.
 func Repeatable(method string) bool {
-	return resultShape(method) != nil && method != CallTool && method != UpdateTask && method != "tasks/cancel"
+	switch method {
+	case ReadResource, GetPrompt, Complete, Subscribe, "tasks/get", "tasks/result":
+		return true
+	}
+	return Housekeeping(method)
 }

@@ -153,14 +153,14 @@ func (d *Draft) messageBlock(v rawjson.Value, in placing) emit {
 	}
 	toolUse := words.Of("tool use")
 	use := object(need("type", oneOf("tool_use")),
-		need("id", normalString), need("name", normalString), need("input", normalObject))
+		need("id", rawString), need("name", rawString), need("input", rawObject))
 	if p, block := d.bare(toolUse, clearance.FreeText, use, v); p != nil {
 		return in.bare(p, block)
 	}
 	result := object(need("type", oneOf("tool_result")),
-		need("toolUseId", bare(toolUse, clearance.FreeText, normalString)),
+		need("toolUseId", bare(toolUse, clearance.FreeText, rawString)),
 		need("content", array(func(d *Draft, v rawjson.Value) emit { return d.contentBlock(v, placing{}, false) })),
-		opt("structuredContent", bare(StructuredContent, clearance.FreeText, normalValue)),
+		opt("structuredContent", bare(StructuredContent, clearance.FreeText, rawValue)),
 		opt("isError", boolean))
 	if block := result(d, v); block != nil {
 		return in.bare(nil, block)

@@ -13,14 +13,14 @@ import (
 const OwnPrefix = "quarantine_"
 
 var (
-	icons = array(object(need("src", normalString), opt("mimeType", normalString),
-		opt("sizes", array(normalString)), opt("theme", oneOf("light", "dark"))))
-	described = object(need("name", normalString), opt("title", normalString), opt("description", normalString),
+	icons = array(object(need("src", rawString), opt("mimeType", rawString),
+		opt("sizes", array(rawString)), opt("theme", oneOf("light", "dark"))))
+	described = object(need("name", rawString), opt("title", rawString), opt("description", rawString),
 		opt("icons", icons))
 
 	toolDefinition = merged(described, object(
-		opt("inputSchema", or(normalObject, `{"type":"object"}`)), opt("outputSchema", normalObject),
-		opt("annotations", object(opt("title", normalString),
+		opt("inputSchema", or(rawObject, `{"type":"object"}`)), opt("outputSchema", rawObject),
+		opt("annotations", object(opt("title", rawString),
 			opt("readOnlyHint", boolean), opt("destructiveHint", boolean), opt("idempotentHint", boolean),
 			opt("openWorldHint", boolean))),
 		opt("execution", object(opt("taskSupport", oneOf("forbidden", "optional", "required"))))))
@@ -159,7 +159,7 @@ func (d *Draft) Definitions(p Part, f Filling) (all []rawjson.Value) {
 		if p.Listing == clearance.Tools {
 			entry = toolDefinition
 		}
-		if fields := d.passedMeta(normalValue); fields != nil {
+		if fields := d.passedMeta(rawValue); fields != nil {
 			entry = merged(entry, object(opt("_meta", object(fields...))))
 		}
 		w.try(array(entry)(d, list))
@@ -202,7 +202,7 @@ func PageOf(params, result rawjson.Value) clearance.Page {
 const tasksExtension = "io.modelcontextprotocol/tasks"
 
 var serverCapabilities = object(
-	opt("logging", flag), opt("completions", flag),
+	opt("logging", emptyObject), opt("completions", emptyObject),
 	opt("prompts", object(opt("listChanged", boolean))),
 	opt("resources", object(opt("subscribe", boolean), opt("listChanged", boolean))),
 	opt("tools", func(d *Draft, v rawjson.Value) emit {
@@ -214,7 +214,7 @@ var serverCapabilities = object(
 		}
 		return or(object(opt("listChanged", boolean)), "{}")(d, v)
 	}),
-	opt("tasks", object(opt("list", flag), opt("cancel", flag),
-		opt("requests", object(opt("tools", object(opt("call", flag))))))),
-	opt("extensions", object(opt(tasksExtension, flag))),
+	opt("tasks", object(opt("list", emptyObject), opt("cancel", emptyObject),
+		opt("requests", object(opt("tools", object(opt("call", emptyObject))))))),
+	opt("extensions", object(opt(tasksExtension, emptyObject))),
 )

@@ -30,7 +30,7 @@ func (d *Draft) resource(v rawjson.Value) *resource {
 	case rawjson.Equal(uri, asked):
 		r.uri = copied(asked)
 	case d.options.Trusted:
-		r.uriPart, r.uri = d.bare(words.Of("uri"), clearance.FreeText, normalString, uri)
+		r.uriPart, r.uri = d.bare(words.Of("uri"), clearance.FreeText, rawString, uri)
 	default:
 		r.uriPart = d.add(&Part{Value: uri, Role: words.Of("uri")})
 	}

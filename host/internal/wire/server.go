@@ -12,7 +12,7 @@ import (
 	"quarantine.example/quarantine/host/internal/jsonrpc"
 )
 
-// ErrUnknownMethod is the error for a method that the host cannot judge.
+// ErrUnknownMethod is the error for a method that has no case in resultShape or paramsShape.
 var ErrUnknownMethod = words.Of("its method is not one that quarantine knows; " +
 	"to let it through, name it under pass_methods in the policy")
 
@@ -90,6 +90,7 @@ func numberOrNull(d *Draft, v rawjson.Value) emit {
 }
 
 // resultShape is the allow-list of the results that a server may send, by the method of their request.
+// The gate holds such a request for its addresses and private data, but only a tool's call counts as a write.
 func resultShape(method string) shape {
 	switch method {
 	case CallTool, "tasks/result":
@@ -123,7 +124,7 @@ func resultShape(method string) shape {
 	case "tasks/list":
 		return object(need("tasks", array(taskStatus)), opt("nextCursor", listedCursor))
 	case "ping", "logging/setLevel", Subscribe, Unsubscribe, UpdateTask, Listen:
-		return flag
+		return emptyObject
 	}
 	return nil
 }
@@ -152,12 +153,11 @@ func Result(method string, v rawjson.Value, o Options) (*Draft, error) {
 	default:
 		s = merged(s, complete)
 	}
-	group, name, grouped := strings.Cut(method, "/")
-	what := words.Of("result for %s", words.Name(group))
-	if grouped {
-		what = words.Of("%s/%s", what, words.Name(name))
+	var names []words.Phrase
+	for name := range strings.SplitSeq(method, "/") {
+		names = append(names, words.Name(name))
 	}
-	return d.read(s, v, what)
+	return d.read(s, v, words.Of("result for %s", words.Join(names, "/")))
 }
 
 // passed is the body of a method that only policy vouches for.
@@ -175,9 +175,10 @@ const (
 	codeURLElicitation    = "-32042"
 )
 
-var clientCapabilities = object(opt("roots", flag), opt("sampling", object(opt("context", flag), opt("tools", flag))),
-	opt("elicitation", object(opt("form", flag), opt("url", flag))),
-	opt("extensions", object(opt(tasksExtension, flag))))
+var clientCapabilities = object(opt("roots", emptyObject),
+	opt("sampling", object(opt("context", emptyObject), opt("tools", emptyObject))),
+	opt("elicitation", object(opt("form", emptyObject), opt("url", emptyObject))),
+	opt("extensions", object(opt(tasksExtension, emptyObject))))
 
 func rpcError(d *Draft, v rawjson.Value) emit {
 	raw := string(v.Get("code").Raw())
@@ -186,7 +187,7 @@ func rpcError(d *Draft, v rawjson.Value) emit {
 	}
 	text, data := or(framed(words.Of("error")), `"The server gave no message."`), framed(words.Of("error data"))
 	if d.options.Trusted {
-		data = bare(words.Of("error data"), clearance.FreeText, normalValue)
+		data = bare(words.Of("error data"), clearance.FreeText, rawValue)
 	}
 	declined := always(`"The server does not support this request."`)
 	// Older servers give these codes meanings of their own, so it takes the data too.
@@ -252,7 +253,7 @@ func paramsShape(method string) shape {
 		return elicitation
 	case "ping", "roots/list", "notifications/tools/list_changed", "notifications/prompts/list_changed",
 		"notifications/resources/list_changed":
-		return or(flag, "{}")
+		return or(emptyObject, "{}")
 	case "tasks/get", "tasks/result", "tasks/cancel":
 		return object(need("taskId", id))
 	case "tasks/list":
@@ -263,7 +264,7 @@ func paramsShape(method string) shape {
 	case Cancelled:
 		return object(need("requestId", id))
 	case "notifications/message":
-		return object(need("level", logLevel), need("data", essential(words.Of("log"), clearance.FreeText, signed)),
+		return object(need("level", logLevel), need("data", essential(words.Of("log"), clearance.FreeText, attributed)),
 			opt("logger", remark(words.Of("logger"))))
 	case Updated: // any URI but the one subscribed to is like an entry of a list
 		return object(need("uri", either(echoed, essential(words.Of("uri"), clearance.FreeText, uri))))

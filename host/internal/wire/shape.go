@@ -11,6 +11,13 @@ import (
 	"quarantine.example/quarantine/framing"
 )
 
+// This file holds the building blocks of shapes. A server's own text needs one of these:
+//
+//	framed     a model may read it; if it is withheld, a notice and a handle take its place
+//	bare       a client reads it, so it has no frame; it taints, and is left out if it is withheld
+//	essential  like bare, but if it is withheld, so is the whole message
+//	remark     like bare, for text that a person reads; it starts with the server's name
+
 const maxScalar = 40 // bytes in a number or a date
 
 // A shape checks a value and returns how to write it, or nil if it does not fit.
@@ -22,7 +29,9 @@ type field struct {
 	required bool
 }
 
-func opt(name string, s shape) field  { return field{name, s, false} }
+func opt(name string, s shape) field { return field{name, s, false} }
+
+// need is a member that the server must send. If it is withheld, the client may still not get it.
 func need(name string, s shape) field { return field{name, s, true} }
 
 // object keeps the listed members that fit. It does not fit if a required one does not.
@@ -180,22 +189,22 @@ func orEmpty(s shape) shape {
 func given(v rawjson.Value) bool { return v.Exists() && v.Kind() != rawjson.Null }
 
 var (
-	boolean = ofKind(rawjson.Bool)
-	number  = where(func(v rawjson.Value) bool { return v.Kind() == rawjson.Number && len(v.Raw()) <= maxScalar })
-	flag    = object()
-	instant = dated(time.RFC3339, "2006-01-02T15:04:05") // Python writes no zone by default
-	version = dated(time.DateOnly)
-	role    = oneOf("user", "assistant")
+	boolean     = ofKind(rawjson.Bool)
+	number      = where(func(v rawjson.Value) bool { return v.Kind() == rawjson.Number && len(v.Raw()) <= maxScalar })
+	emptyObject = object()
+	instant     = dated(time.RFC3339, "2006-01-02T15:04:05") // Python writes no zone by default
+	version     = dated(time.DateOnly)
+	role        = oneOf("user", "assistant")
 
 	versionLike = where(func(v rawjson.Value) bool {
 		return v.Kind() == rawjson.String && len(v.Raw()) <= 20 &&
 			strings.Trim(strings.TrimPrefix(v.Str(), "v"), "0123456789.-") == ""
 	})
 
-	// These copy a server's own text, so they belong only inside bare.
-	normalString = ofKind(rawjson.String)
-	normalObject = ofKind(rawjson.Object)
-	normalValue  = where(rawjson.Value.Exists)
+	// These copy a server's own text, so they belong only inside bare or essential.
+	rawString = ofKind(rawjson.String)
+	rawObject = ofKind(rawjson.Object)
+	rawValue  = where(rawjson.Value.Exists)
 )
 
 // framed is a place that holds one string: the value's text, or its JSON, as judged.
@@ -237,8 +246,8 @@ func essential(role words.Phrase, form clearance.Form, inner shape) shape {
 	}
 }
 
-// signed starts text for people with the name of the server that says it.
-func signed(d *Draft, v rawjson.Value) emit {
+// attributed starts text for people with the name of the server that says it.
+func attributed(d *Draft, v rawjson.Value) emit {
 	if !v.Exists() {
 		return nil
 	}
@@ -251,7 +260,7 @@ func remark(role words.Phrase) shape {
 		if !given(v) {
 			return nil
 		}
-		return bare(role, clearance.FreeText, signed)(d, v)
+		return bare(role, clearance.FreeText, attributed)(d, v)
 	}
 }
 
@@ -275,7 +284,7 @@ func metaShape(d *Draft, v rawjson.Value) emit {
 	if d.introduces {
 		fields = append(fields, opt(metaServerInfo, serverInfo))
 	}
-	passed := d.passedMeta(bare(words.Of("_meta"), clearance.FreeText, normalValue))
+	passed := d.passedMeta(bare(words.Of("_meta"), clearance.FreeText, rawValue))
 	return object(append(fields, passed...)...)(d, v)
 }
 

@@ -40,7 +40,7 @@ func toolResult(d *Draft, v rawjson.Value) emit {
 	var p *Part
 	switch {
 	case has && d.options.Structured == Keep:
-		p, kept = d.bare(StructuredContent, clearance.FreeText, normalValue, structured)
+		p, kept = d.bare(StructuredContent, clearance.FreeText, rawValue, structured)
 	case pipe, has && len(twins) == 0:
 		p = d.add(&Part{Value: structured, Role: StructuredContent, Piped: pipe || len(blocks) == 0 && !d.IsError})
 	}
