@@ -1,6 +1,10 @@
 package clearance
 
-import "quarantine.example/quarantine/clearance/rawjson"
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"quarantine.example/quarantine/clearance/rawjson"
+)
 
 // Consumer is the one context that a ruling is for (R4).
 type Consumer struct {
@@ -90,8 +94,9 @@ func (s Subject) checkedForm(to Consumer) Form {
 			return OtherMedia
 		}
 	case Definition:
-		v, _ := rawjson.Parse(s.Text.bytes)
-		if v.Kind() != rawjson.Array && v.Kind() != rawjson.String && v.Kind() != rawjson.Null {
+		v := jsontext.Value(s.Text.bytes)
+		listOrString := v.Kind() == '[' || v.Kind() == '"' || v.Kind() == 'n'
+		if !listOrString || !v.IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) {
 			return FreeText
 		}
 	case Question:

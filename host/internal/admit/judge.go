@@ -31,6 +31,7 @@ func (t transformed) judge() *judged {
 		Payload: t.payload.Digest(), Size: len(t.payload.Bytes()),
 		Origin: t.origin, Taint: t.taint, Private: t.private, Path: t.path, Findings: t.findings,
 		Posture: t.context.InForce, Verdict: clearance.Cleared,
+		Blocks: make([]clearance.Block, 0, len(t.leads)+len(t.contents)),
 	}
 	j.filling = wire.Filling{Context: t.context.Name, IsError: t.isError}
 	for _, lead := range t.leads {
@@ -124,7 +125,7 @@ const ownHandles = 8
 
 func (j *judged) judgeTexts() {
 	var framed, withheld []*content
-	var rulings []clearance.Ruling
+	rulings := make([]clearance.Ruling, 0, len(j.texts)) // of those that are framed
 	var reason clearance.Reason
 	for _, c := range j.texts {
 		r := j.rule(c)

@@ -40,7 +40,7 @@ func (a *Addresses) Of(r cache.Reader, c clearance.Context) *History {
 	last, _ := lastAddresses.Get(r, c.Name)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.loaded && h.next > last {
+	if h.loaded && (last == 0 || last < h.next) {
 		return h
 	}
 	h.loaded = cache.EachAddresses(r, c.Name, h.next, h.add)

@@ -149,7 +149,8 @@ func instructions(d *Draft, v rawjson.Value) emit {
 
 // Definitions returns the normalized definitions that p holds, with only the members that may be served.
 func (d *Draft) Definitions(p Part, f Filling) (all []rawjson.Value) {
-	w, list := writer{draft: d}, shown(p, f.Parts[p.Slot].Ruling, f.Context)
+	list := shown(p, f.Parts[p.Slot].Ruling, f.Context)
+	w := writer{draft: d, dst: make([]byte, 0, len(list.Raw()))}
 	switch {
 	case !list.Exists():
 	case p.Listing == clearance.Instructions:

@@ -161,7 +161,7 @@ func onJSON(b *testing.B, c contest) {
 }
 
 // BenchmarkWrap gives the latency that wrap adds to a direct connection, as a multiple of what the plain relay adds.
-// The target is 0.5.
+// The target is 1.0 at 1 KB, and 0.25 from 100 KB.
 func BenchmarkWrap(b *testing.B) { onJSON(b, wrapped) }
 
 // BenchmarkMCP is BenchmarkWrap for /mcp/NAME, against the plain relay on HTTP.
