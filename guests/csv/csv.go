@@ -10,6 +10,7 @@ import (
 
 	"quarantine.example/quarantine/guests/internal/arguments"
 	"quarantine.example/quarantine/guests/internal/text"
+	"quarantine.example/quarantine/guests/sdk"
 )
 
 // Run returns a JSON array with one object for each row, keyed by the header in
@@ -26,6 +27,11 @@ func Run(input, args []byte) ([]byte, error) {
 		arguments.Count("skip", &skip))
 	if err != nil {
 		return nil, err
+	}
+	if separator != "" {
+		if _, err := parseSeparator(separator); err != nil {
+			return nil, sdk.BadArgs(err)
+		}
 	}
 	input, err = text.Decode(input)
 	if err != nil {

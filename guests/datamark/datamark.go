@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"quarantine.example/quarantine/guests/internal/arguments"
+	"quarantine.example/quarantine/guests/sdk"
 )
 
 // DefaultMarker is the marker when the arguments give none.
@@ -25,7 +26,8 @@ func Marker(args []byte) (string, error) {
 	}
 	forbidden := func(r rune) bool { return !unicode.IsPrint(r) || strings.ContainsRune(` "<>&\`, r) }
 	if marker == "" || utf8.RuneCountInString(marker) > maxMarker || strings.ContainsFunc(marker, forbidden) {
-		return "", errors.New(`argument "marker" must be 1 to 8 visible characters, none of them " < > & or \`)
+		return "", sdk.BadArgs(
+			errors.New(`argument "marker" must be 1 to 8 visible characters, none of them " < > & or \`))
 	}
 	return marker, nil
 }

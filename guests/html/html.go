@@ -17,6 +17,7 @@ import (
 	"golang.org/x/net/html/charset"
 
 	"quarantine.example/quarantine/guests/internal/arguments"
+	"quarantine.example/quarantine/guests/sdk"
 )
 
 // Run converts input to Markdown. The argument base is the page's URL and
@@ -31,7 +32,7 @@ func Run(input, args []byte) ([]byte, error) {
 	}
 	base := parseBase(address)
 	if address != "" && base == nil {
-		return nil, errors.New(`argument "base" must be an absolute URL, such as https://example.com/page`)
+		return nil, sdk.BadArgs(errors.New(`argument "base" must be an absolute URL, such as https://example.com/page`))
 	}
 	input, err = decode(input, contentType)
 	if err != nil || plain {
@@ -51,8 +52,8 @@ func Run(input, args []byte) ([]byte, error) {
 func decode(input []byte, contentType string) ([]byte, error) {
 	if contentType != "" && !strings.Contains(contentType, "/") {
 		if known, _ := charset.Lookup(contentType); known == nil {
-			return nil, errors.New(
-				`argument "charset" must be a Content-Type, such as "text/html; charset=euc-kr", or an encoding's name`)
+			return nil, sdk.BadArgs(errors.New(`argument "charset" must be a Content-Type, ` +
+				`such as "text/html; charset=euc-kr", or an encoding's name`))
 		}
 		contentType = "text/html; charset=" + contentType
 	}

@@ -4,11 +4,13 @@ package jq
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/itchyny/gojq"
 
 	"quarantine.example/quarantine/guests/internal/arguments"
+	"quarantine.example/quarantine/guests/sdk"
 )
 
 // Run runs the argument query on each JSON value of input, and returns the
@@ -23,14 +25,14 @@ func Run(input, args []byte) ([]byte, error) {
 		return nil, err
 	}
 	// All input is read first, so that no query can skip or catch a syntax error.
-	values, err := decode(input)
-	if err != nil {
-		return nil, err
-	}
+	values, notJSON := decode(input)
 	inputs := gojq.NewIter(values...)
 	code, err := compile(query, inputs)
 	if err != nil {
-		return nil, err
+		return nil, sdk.BadArgs(err)
+	}
+	if notJSON != nil {
+		return nil, notJSON
 	}
 
 	e := encoder{out: make([]byte, 0, len(input))}
@@ -54,10 +56,6 @@ func Run(input, args []byte) ([]byte, error) {
 	return trimFinalNewline(e.out), nil
 }
 
-// noClock shadows now. A guest's clock is fixed, so a query for recent items
-// would otherwise give a wrong answer with no error.
-const noClock = `def now: error("a guest has no clock; write the time into the query"); .`
-
 func compile(query string, inputs gojq.Iter) (*gojq.Code, error) {
 	if strings.TrimSpace(query) == "" {
 		return nil, errors.New(`the query is empty; "." gives the whole input`)
@@ -68,18 +66,29 @@ func compile(query string, inputs gojq.Iter) (*gojq.Code, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("invalid query: %w", err)
 	}
-	if strings.Contains(query, "now") {
-		prelude, err := gojq.Parse(noClock)
-		if err != nil {
-			return nil, err
-		}
-		parsed.FuncDefs = append(prelude.FuncDefs, parsed.FuncDefs...)
-	}
 	code, err := gojq.Compile(parsed, gojq.WithInputIter(inputs))
 	if err != nil {
 		return nil, fmt.Errorf("invalid query: %w", err)
 	}
+	if readsClock(query, inputs) {
+		return nil, errors.New("a guest has no clock; write the time into the query in the place of now")
+	}
 	return code, nil
+}
+
+var wordNow = regexp.MustCompile(`\bnow\b`)
+
+// readsClock reports whether a valid query calls now. A guest's clock is fixed, so a query for recent items would
+// give a wrong answer with no error. If the word is only a key, a string or the query's own name, any other will do.
+func readsClock(query string, inputs gojq.Iter) bool {
+	if !strings.Contains(query, "now") {
+		return false
+	}
+	renamed, err := gojq.Parse(wordNow.ReplaceAllString(query, "now_renamed"))
+	if err == nil {
+		_, err = gojq.Compile(renamed, gojq.WithInputIter(inputs))
+	}
+	return err != nil
 }
 
 func trimFinalNewline(out []byte) []byte { return out[:max(len(out)-1, 0)] }

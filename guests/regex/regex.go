@@ -14,6 +14,7 @@ import (
 
 	"quarantine.example/quarantine/guests/internal/arguments"
 	"quarantine.example/quarantine/guests/internal/text"
+	"quarantine.example/quarantine/guests/sdk"
 )
 
 // Run returns the matches of the argument pattern as a JSON array. With first
@@ -32,18 +33,31 @@ func Run(input, args []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	re, err := regexp.Compile(pattern)
+	re, keys, err := compile(pattern, template)
 	if err != nil {
-		return nil, fmt.Errorf("invalid pattern (RE2 syntax, which has no lookaround or backreferences): %w", err)
+		return nil, sdk.BadArgs(err)
 	}
 	input, err = text.Repair(input)
 	if err != nil {
 		return nil, err
 	}
 	if template != nil {
-		return replace(re, input, *template, first)
+		return replace(re, input, *template, first), nil
 	}
-	return extract(re, foldLineEnds(re, input), first)
+	return extract(re, keys, foldLineEnds(re, input), first)
+}
+
+// compile checks a pattern, and its template if it has one. If it has none, keys is that of [groupKeys].
+func compile(pattern string, template *string) (re *regexp.Regexp, keys []string, err error) {
+	re, err = regexp.Compile(pattern)
+	if err != nil {
+		return nil, nil, fmt.Errorf("invalid pattern (RE2 syntax, which has no lookaround or backreferences): %w", err)
+	}
+	if template != nil {
+		return re, nil, checkTemplate(re, *template)
+	}
+	keys, err = groupKeys(re)
+	return re, keys, err
 }
 
 // foldLineEnds reads CRLF as LF, unless the pattern asks for a CR. To RE2 a CR is
@@ -56,11 +70,7 @@ func foldLineEnds(re *regexp.Regexp, input []byte) []byte {
 	return bytes.ReplaceAll(input, []byte("\r\n"), []byte("\n"))
 }
 
-func extract(re *regexp.Regexp, input []byte, first bool) ([]byte, error) {
-	keys, err := groupKeys(re)
-	if err != nil {
-		return nil, err
-	}
+func extract(re *regexp.Regexp, keys []string, input []byte, first bool) ([]byte, error) {
 	if first {
 		match := re.FindSubmatchIndex(input)
 		if match == nil {

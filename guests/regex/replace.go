@@ -9,10 +9,7 @@ import (
 	"unicode"
 )
 
-func replace(re *regexp.Regexp, input []byte, template string, first bool) ([]byte, error) {
-	if err := checkTemplate(re, template); err != nil {
-		return nil, err
-	}
+func replace(re *regexp.Regexp, input []byte, template string, first bool) []byte {
 	lf, crlf := []byte("\n"), []byte("\r\n")
 	// Line ends can be put back only where all of them are CRLF.
 	folded := input
@@ -29,7 +26,7 @@ func replace(re *regexp.Regexp, input []byte, template string, first bool) ([]by
 	if len(folded) < len(input) {
 		out = bytes.ReplaceAll(out, lf, crlf)
 	}
-	return out, nil
+	return out
 }
 
 // checkTemplate refuses a reference to a group that the pattern lacks, which

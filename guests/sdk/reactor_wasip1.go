@@ -2,6 +2,11 @@ package sdk
 
 import "unsafe"
 
+const (
+	statusFailed  = 1
+	statusBadArgs = 64 // EX_USAGE, which is also a command's exit status for this
+)
+
 // reply is what quarantine_run points the host to.
 var reply struct{ status, data, size, count uint32 }
 
@@ -42,7 +47,10 @@ func run(argsSize, inputSize uint32) unsafe.Pointer {
 	output, err = handler(buffer[argsSize:end:end], buffer[:argsSize:argsSize])
 	if err != nil {
 		output = []byte(err.Error())
-		reply.status = 1
+		reply.status = statusFailed
+		if IsBadArgs(err) {
+			reply.status = statusBadArgs
+		}
 	}
 	reply.data = uint32(uintptr(unsafe.Pointer(unsafe.SliceData(output))))
 	reply.size = uint32(len(output))

@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"quarantine.example/quarantine/guests/sdk"
 )
 
 // A Param is one argument that a guest accepts.
@@ -60,7 +62,7 @@ func Count(name string, dst *int) Param {
 	}}
 }
 
-// Parse stores the members of args, which may be empty, through params.
+// Parse stores the members of args, which may be empty, through params. Its error is an [sdk.BadArgs].
 func Parse(args []byte, params ...Param) error {
 	given := make([]bool, len(params))
 	args = bytes.TrimSpace(args)
@@ -120,7 +122,7 @@ func read(args []byte, params []Param, given []bool) (problem string) {
 
 func usage(problem string, params []Param) error {
 	if len(params) == 0 {
-		return errors.New(problem + "; this guest takes no arguments")
+		return sdk.BadArgs(errors.New(problem + "; this guest takes no arguments"))
 	}
 	names := make([]string, len(params))
 	for i, p := range params {
@@ -129,5 +131,5 @@ func usage(problem string, params []Param) error {
 			names[i] += " (required)"
 		}
 	}
-	return errors.New(problem + "; accepted: " + strings.Join(names, ", "))
+	return sdk.BadArgs(errors.New(problem + "; accepted: " + strings.Join(names, ", ")))
 }

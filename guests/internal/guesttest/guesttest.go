@@ -17,6 +17,10 @@ func Check(t *testing.T, guest sdk.Func, cases []Case) {
 	for _, c := range cases {
 		t.Run(c.Name, func(t *testing.T) {
 			out, err := guest([]byte(c.Input), []byte(c.Args))
+			_, withoutInput := guest(nil, []byte(c.Args))
+			if sdk.IsBadArgs(err) != sdk.IsBadArgs(withoutInput) {
+				t.Errorf("the input decides whether the arguments are blamed: %v; with none: %v", err, withoutInput)
+			}
 			switch {
 			case c.WantErr != "":
 				if err == nil || !strings.Contains(err.Error(), c.WantErr) {

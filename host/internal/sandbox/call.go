@@ -30,6 +30,11 @@ type call struct {
 // errExited stops a guest that exits with status 0.
 var errExited = errors.New("the guest exited")
 
+// replied is a failure that a reactor returned with. Its instance was not cut short, so it can be restored.
+type replied struct{ *Failure }
+
+func (r replied) Unwrap() error { return r.Failure }
+
 func (in *instance) begin(ctx context.Context, args []byte, size int) {
 	in.call = call{ctx: ctx, args: args, limits: limitsFor(size), usage: usage{since: time.Now()}}
 	in.grant(0)
@@ -132,7 +137,7 @@ func (in *instance) react(buffer uint32, input []byte, result *Result, last bool
 		return &Failure{FailTrap}
 	case status != 0:
 		in.diagnose(output)
-		return &Failure{FailExit}
+		return replied{&Failure{reported(status)}}
 	case len(output) > in.limits.output:
 		return &Failure{FailOutput}
 	case bytes.Equal(output, input):

@@ -18,7 +18,19 @@ const (
 	FailStack  FailureKind = "stack"
 	FailTrap   FailureKind = "trap"
 	FailExit   FailureKind = "exit" // the guest itself reported failure
+	FailArgs   FailureKind = "args" // and said that its arguments are at fault
 )
+
+// statusBadArgs is EX_USAGE. A Go program exits with 2, the other usual status for this, when it panics.
+const statusBadArgs = 64
+
+// reported returns the kind of failure that a status other than 0 stands for.
+func reported(status uint32) FailureKind {
+	if status == statusBadArgs {
+		return FailArgs
+	}
+	return FailExit
+}
 
 func (f *Failure) Error() string { return f.Words().String() }
 
@@ -35,7 +47,7 @@ func (f *Failure) Words() words.Phrase {
 		return words.Of("the guest passed its time limit")
 	case FailStack:
 		return words.Of("the guest overflowed its stack")
-	case FailExit:
+	case FailExit, FailArgs: // on data, the choice between them could carry a bit of it
 		return words.Of("the guest reported a failure")
 	default:
 		return words.Of("the guest crashed")

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"quarantine.example/quarantine/host/internal/sandbox/internal/memory"
@@ -75,7 +76,7 @@ func (m *Module) run(ctx context.Context, inputs [][]byte, args []byte, results 
 		return 0, err
 	}
 	done, err := in.run(ctx, inputs, args, results)
-	if err != nil {
+	if _, returned := errors.AsType[replied](err); err != nil && !returned {
 		m.pool.discard(in)
 	} else {
 		m.pool.put(in)

@@ -219,7 +219,7 @@ func (in *instance) poll(p []uint64) errno {
 
 func (in *instance) exit(p []uint64) errno {
 	if uint32(p[0]) != 0 {
-		in.fail(FailExit)
+		in.fail(reported(uint32(p[0])))
 	}
 	in.stop(errExited)
 	return success

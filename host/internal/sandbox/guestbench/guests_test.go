@@ -123,7 +123,7 @@ func TestModules(t *testing.T) {
 			}
 
 			got, err := module.Run(t.Context(), nil, []byte(`{"unheard":1}`))
-			if failure, ok := errors.AsType[*sandbox.Failure](err); !ok || failure.Kind != sandbox.FailExit ||
+			if failure, ok := errors.AsType[*sandbox.Failure](err); !ok || failure.Kind != sandbox.FailArgs ||
 				!bytes.Contains(got.Stderr, []byte(`unknown argument "unheard"`)) {
 				t.Errorf("an unknown argument gave the error %v (%s)", err, got.Stderr)
 			}
