@@ -16,6 +16,7 @@ const Budget = 256
 // Type is a bounded type: a subset of JSON Schema that admits no free text (R3).
 type Type struct {
 	kind       string // a JSON Schema type, a string format, or "enum"
+	nullable   bool
 	enum       []rawjson.Value
 	min, max   *big.Float
 	properties []property

@@ -25,6 +25,7 @@ type Contract struct {
 	Input    string            `toml:"input"` // "text", or "structured" for structuredContent
 	Pipeline []Stage           `toml:"pipeline"`
 	Clear    map[string]Inline `toml:"clear"`
+	Ask      map[string]string `toml:"ask"` // by a path in Clear, the question whose answer takes that value's place
 
 	when  rawjson.Value
 	root  *rule
@@ -45,6 +46,7 @@ func (s Stage) JSONArgs() string { return s.args }
 // A rule is a place in the output, with the type declared for it or for places below.
 type rule struct {
 	typ     *Type
+	ask     *ModelQuestion
 	members map[string]*rule
 	each    *rule
 }
@@ -67,6 +69,10 @@ func (t Tool) Case(n int) Contract {
 		return t.Cases[n-1]
 	}
 	return t.Contract
+}
+
+func (t Tool) asks() bool {
+	return len(t.Ask) > 0 || slices.ContainsFunc(t.Cases, func(c Contract) bool { return len(c.Ask) > 0 })
 }
 
 // Structured reports whether the pipeline takes a result's structuredContent.
@@ -101,6 +107,14 @@ func (c *Contract) compile() error {
 			}
 		}
 	}
+	for _, path := range slices.Sorted(maps.Keys(c.Ask)) {
+		if c.Clear[path] == nil {
+			return fmt.Errorf("ask %q: give the answer's type in clear, under the same path", path)
+		}
+		if err := CheckQuestion(c.Ask[path]); err != nil {
+			return fmt.Errorf("ask %q: %w", path, err)
+		}
+	}
 	for _, path := range slices.Sorted(maps.Keys(c.Clear)) {
 		if err := c.declare(path, c.Clear[path]); err != nil {
 			return fmt.Errorf("clear %q: %w", path, err)
@@ -126,6 +140,9 @@ func (c *Contract) declare(path string, schema Inline) error {
 			data, err := schema.json()
 			if err == nil {
 				here.typ, err = ParseType(data)
+			}
+			if question, asks := c.Ask[path]; asks {
+				here.ask = &ModelQuestion{Text: question, Schema: data, Type: here.typ}
 			}
 			return err
 		case strings.HasPrefix(rest, "[*]"):
@@ -159,7 +176,8 @@ type Field struct {
 	At    int           // where in the skeleton it goes
 	Value rawjson.Value // its place in the output; absent for otherKeys
 	Text  []byte
-	Type  *Type // set if the value fits what was declared for it
+	Type  *Type          // set if the value fits what was declared for it
+	Ask   *ModelQuestion // set if the answer to this is to take its place
 }
 
 // Outline is the shape of a pipeline's output: a skeleton of punctuation and
@@ -184,13 +202,15 @@ func (c Contract) Outline(output []byte) (Outline, bool) {
 	}
 	var o Outline
 	o.walk(v, c.root, c.words)
-	return o, len(o.skeleton) > 0 || o.Fields[0].Type != nil
+	return o, len(o.skeleton) > 0 || o.Fields[0].Type != nil || o.Fields[0].Ask != nil
 }
 
 func (o *Outline) walk(v rawjson.Value, r *rule, words map[string]bool) {
 	switch {
+	case r != nil && r.ask != nil:
+		o.Fields = append(o.Fields, Field{At: len(o.skeleton), Value: v, Text: v.Content(), Ask: r.ask})
 	case r != nil && r.typ != nil && r.typ.Fits(v):
-		o.Fields = append(o.Fields, Field{len(o.skeleton), v, v.Raw(), r.typ})
+		o.Fields = append(o.Fields, Field{At: len(o.skeleton), Value: v, Text: v.Raw(), Type: r.typ})
 	case r != nil && r.each != nil && v.Kind() == rawjson.Array:
 		o.skeleton = append(o.skeleton, '[')
 		comma := ""

@@ -31,6 +31,9 @@ func (t *Type) canonical(data []byte) ([]byte, bool) {
 }
 
 func (t *Type) fit(dst []byte, v rawjson.Value) ([]byte, bool) {
+	if t.nullable && v.Kind() == rawjson.Null {
+		return append(dst, "null"...), true
+	}
 	switch t.kind {
 	case "null":
 		return append(dst, "null"...), v.Kind() == rawjson.Null

@@ -19,13 +19,17 @@ type Policy struct {
 	Quota          Size                   `toml:"quota"`
 	UntrustedPaths []string               `toml:"untrusted_paths"`
 	Shell          Shell                  `toml:"shell"`
+	Model          Model                  `toml:"model"`
 	Servers        map[string]Server      `toml:"servers"`
 	Guests         map[string]CustomGuest `toml:"guests"`
 }
 
 // DefaultPolicy is what holds with no policy file.
 func DefaultPolicy() *Policy {
-	return &Policy{Posture: Frame, PageBytes: 40000, KeepPayloads: Duration(7 * 24 * time.Hour), Quota: 2 << 30}
+	return &Policy{
+		Posture: Frame, PageBytes: 40000, KeepPayloads: Duration(7 * 24 * time.Hour), Quota: 2 << 30,
+		Model: defaultModel,
+	}
 }
 
 // Server is the policy for one server. The zero value trusts nothing.

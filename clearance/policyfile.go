@@ -73,7 +73,7 @@ type checker struct {
 func indexKey(path []string) string {
 	path = slices.Clone(path)
 	for i := range path {
-		named := i == 1 && path[0] != "shell" || i == 3 && path[2] == "tools"
+		named := i == 1 && path[0] != "shell" && path[0] != "model" || i == 3 && path[2] == "tools"
 		if !named {
 			path[i] = strings.ToLower(path[i])
 		}
@@ -159,6 +159,7 @@ func (p *Policy) compile(c *checker) {
 			"allow_urls")
 	}
 	p.compileShell(c)
+	p.Model.compile(c)
 	for name, g := range p.Guests {
 		c.require(g.Path != "", "give the path of the guest's .wasm file", "guests", name)
 	}
@@ -168,6 +169,10 @@ func (p *Policy) compile(c *checker) {
 		if s.Pack != "" && s.Pack != NoPack && packs()[s.Pack] == nil {
 			c.fail(fmt.Errorf("there is no pack %q; use %q or one of %s",
 				s.Pack, NoPack, strings.Join(PackNames(), ", ")), "servers", name, "pack")
+		}
+		for toolName, tool := range s.Tools {
+			c.require(p.Model.URL != "" || !tool.asks(),
+				"a contract that asks needs a [model] table with url and name", "servers", name, "tools", toolName)
 		}
 		p.Servers[name] = s
 	}

@@ -121,6 +121,7 @@ type Block struct {
 	Index   int     `json:"index"`
 	Role    string  `json:"role,omitzero"`
 	Span    Span    `json:"span"`
+	Asked   *Asked  `json:"asked,omitzero"`
 	Steps   []Step  `json:"steps,omitempty"`
 	Verdict Verdict `json:"verdict,omitzero"` // empty if it only led to other blocks
 	Reason  Reason  `json:"reason,omitzero"`
