@@ -40,7 +40,7 @@ func workload(t testing.TB, guest string, size int) (input, args string) {
 		return "build,ms,note\n" + fill("%d,%d,\"finished, and the report is ready\"\n"), "{}"
 	case "regex":
 		return fill(prose), `{"pattern":"in (\\d+) ms"}`
-	case "normalize", "datamark", "inspect":
+	case "normalize", "datamark", "inspect", "secrets":
 		return fill(prose), "{}"
 	}
 	t.Fatalf("guest %s has no workload", guest)

@@ -34,7 +34,11 @@ var jobs = map[string][]job{
 	},
 	"csv":      {{"small", "text/unemployment.tsv", ""}, {"large", "text/airports.csv", ""}},
 	"datamark": {{"small", "json/jira-sprints.json", ""}, {"large", "text/en-testing-guide-emoji.md", ""}},
-	"inspect":  {{"small", "json/jira-sprints.json", ""}, {"large", "text/en-testing-guide-emoji.md", ""}},
+	"secrets": {
+		{"small", "json/jira-sprints.json", ""}, {"large", "text/en-testing-guide-emoji.md", ""},
+		{"large-links", "json/github-search-repositories.json", ""},
+	},
+	"inspect": {{"small", "json/jira-sprints.json", ""}, {"large", "text/en-testing-guide-emoji.md", ""}},
 }
 
 // BenchmarkGuests times each guest in the sandbox. It reports how many times

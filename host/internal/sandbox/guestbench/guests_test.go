@@ -18,12 +18,14 @@ import (
 	"quarantine.example/quarantine/guests/normalize"
 	"quarantine.example/quarantine/guests/regex"
 	"quarantine.example/quarantine/guests/sdk"
+	"quarantine.example/quarantine/guests/secrets"
+	"quarantine.example/quarantine/guests/secrets/secrettest"
 	"quarantine.example/quarantine/host/internal/sandbox"
 )
 
 var native = map[string]sdk.Func{
 	"normalize": normalize.Run, "jq": jq.Run, "regex": regex.Run, "html": html.Run,
-	"csv": csv.Run, "datamark": datamark.Run, "inspect": inspect.Run,
+	"csv": csv.Run, "datamark": datamark.Run, "inspect": inspect.Run, "secrets": secrets.Run,
 }
 
 func load(tb testing.TB, wasm []byte) *sandbox.Module {
@@ -67,6 +69,7 @@ var sweeps = map[string][]sweep{
 	"csv":      {{"tables", "text/*.?sv", ""}},
 	"datamark": {{"json", "json/*", ""}, {"text", "text/*", ""}},
 	"inspect":  {{"json", "json/*", ""}, {"text", "text/*", ""}},
+	"secrets":  {{"json", "json/*", secrets.JSONArgs}, {"text", "text/*", ""}, {"pages", "html/*", ""}},
 }
 
 // matchesSource checks that a guest's module gives what its source gives when run natively.
@@ -110,6 +113,15 @@ func TestModules(t *testing.T) {
 		"csv":      {{"a;b\r\n1,5;2\r\n", "", `[{"a":"1,5","b":"2"}]`}},
 		"datamark": {{"a b", "", "a^b"}},
 		"inspect":  {{"a b", "", "[]"}, {"[INST] MARK", "", `["chat-template"]`}},
+		"secrets": {
+			{"A=" + secrettest.GitHub("a"), "", "2-42 github-pat\n"},
+			{"A=key", `{"hide":"2-5 word"}`, "A=word"},
+			// Text that is all near misses must stay within the fuel.
+			{strings.Repeat("xoxb-1234567890-", 60_000), "", ""},
+			{strings.Repeat(`\u0067`, 170_000), "", ""},
+			{strings.Repeat("-----BEGIN PRIVATE KEY-----\n", 35_000), "", ""},
+			{strings.Repeat("glpat-glrt-sk-proj-", 50_000), `{"hide":"0-950000 a"}`, "a"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
