@@ -74,6 +74,9 @@ func (s *Store) Checkpoint() (Checkpoint, error) {
 	if err == nil {
 		s.signed = c
 	}
+	if err == nil && s.lost != "" {
+		_ = os.Remove(s.path(cutShortFile)) // the log says so now
+	}
 	return s.signed, err
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"quarantine.example/quarantine/cache/internal/crypt"
 	"quarantine.example/quarantine/clearance"
 )
 
@@ -35,12 +36,12 @@ func (tx *Tx) Remember(call string, chain clearance.Chain) {
 	d := Derivation{Chain: chain, Call: call}
 	d.Seal = tx.store.seal(d, chain.Steps[len(chain.Steps)-1].Output)
 	key, data := derivations.key(chain.Key().String()), derivations.encode(tx, d)
-	size := len(key) + len(data)
+	size := len(key) + len(data) + crypt.Overhead
 	if tx.remembered+size > maxRemembered {
 		return
 	}
 	tx.remembered += size
-	tx.writer.Set([]byte(key), data, tx.store.Keep())
+	tx.setSealed([]byte(key), data, tx.store.retained()) // it holds its guests' arguments
 }
 
 // Recall looks for the output of a chain whose last step has not run. It checks

@@ -62,7 +62,8 @@ func (s *Store) Call(call string) (request, result *clearance.Record, err error)
 	return request, result, err
 }
 
-// CallIn returns a call's request and result. Each is nil if there is none.
+// CallIn returns a call's request and result, with the arguments that they quote if those are still kept.
+// Each is nil if there is none.
 func CallIn(r Reader, call string) (request, result *clearance.Record) {
 	call = call[:min(len(call), maxCall)]
 	return r.view().indexed(call, requestKey(call)), r.view().indexed(call, resultKey(call))
@@ -79,11 +80,12 @@ func (v *View) indexed(call string, key []byte) *clearance.Record {
 	if err != nil || entries[0].Seq == 0 {
 		return nil
 	}
-	r, err := Entry(entries[0]).Record()
+	r, err := v.store.entry(entries[0]).Record()
 	v.fail(err)
 	if err != nil || r.Call != call { // a lost record's number is used again
 		return nil
 	}
+	v.restoreQuotes(&r)
 	return &r
 }
 
@@ -118,7 +120,7 @@ func (s *Store) Results(calls ...string) ([]clearance.Record, error) {
 		if stored.Seq == 0 {
 			continue
 		}
-		r, err := Entry(stored).Record()
+		r, err := s.entry(stored).Record()
 		if err != nil {
 			return nil, err
 		}

@@ -24,7 +24,7 @@ func link(previous clearance.Digest, seq uint64, body clearance.Digest) clearanc
 	return clearance.Sum(b[:])
 }
 
-// Entry is a record as it is stored.
+// Entry is a record as it is signed.
 type Entry engine.Record
 
 // Record decodes e.
@@ -37,8 +37,13 @@ func (e Entry) Record() (r clearance.Record, err error) {
 }
 
 // Append adds r to the log, with its version, number and time, and returns the number.
+// What r quotes of a call is stored as payloads, which [CallIn] puts back.
 // Other transactions wait to append until tx is over, so do the slow work first.
 func (tx *Tx) Append(r clearance.Record) uint64 {
+	r, quotes := withoutQuotes(r)
+	for _, quote := range quotes {
+		tx.PutPayload(quote)
+	}
 	last := tx.writer.Last()
 	r.Version = clearance.RecordVersion
 	r.Seq = last.Seq + 1
@@ -95,7 +100,7 @@ func (s *Store) Record(seq uint64) (clearance.Record, error) {
 	if err != nil || entries[0].Seq == 0 {
 		return clearance.Record{}, cmp.Or(err, ErrNoRecord)
 	}
-	return Entry(entries[0]).Record()
+	return s.entry(entries[0]).Record()
 }
 
 // Entries calls f on each record from number from on, archived ones too: upward, or downward if reverse is set.
@@ -110,7 +115,7 @@ func (s *Store) Entries(from uint64, reverse bool, f func(Entry) error) error {
 			return err
 		}
 		for _, stored := range page {
-			if err := f(Entry(stored)); err != nil {
+			if err := f(s.entry(stored)); err != nil {
 				return ignoreStop(err)
 			}
 		}

@@ -5,6 +5,7 @@
 //
 //	format     the store's format version
 //	key        the seed of the host's Ed25519 key
+//	keys       the keys that encrypt payloads and tables; see package crypt
 //	head       the last signed checkpoint, outside the engine so that a lost tail shows
 //	modules/   guest modules, by digest
 package cache
@@ -13,12 +14,9 @@ import (
 	"cmp"
 	"crypto/ed25519"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,12 +25,10 @@ import (
 	"github.com/rs/zerolog"
 
 	"quarantine.example/quarantine/cache/internal/badgerdb"
+	"quarantine.example/quarantine/cache/internal/crypt"
 	"quarantine.example/quarantine/cache/internal/disk"
 	"quarantine.example/quarantine/cache/internal/engine"
 )
-
-// Format is the version of the state folder's layout that this code uses.
-const Format = 2
 
 // The errors that callers tell apart.
 var (
@@ -53,6 +49,9 @@ type Store struct {
 	decoded *lru.Cache[string, decodedValue]
 	fault   atomic.Pointer[func() error]
 
+	ring      *crypt.Ring
+	keysNoted atomic.Uint64 // see keysUsed
+
 	lost string // see [Store.Lost]
 	cut  uint64 // the last record when lost was set
 
@@ -60,27 +59,34 @@ type Store struct {
 	signed  Checkpoint
 }
 
-// Open opens the store in dir, which must exist, and makes one if it is empty.
+// Open opens the store in dir, which must exist, and makes one if it is empty. It migrates an older one.
 // vital names the tables in which a missing or outdated entry could let something through.
 func Open(dir string, log zerolog.Logger, vital ...string) (*Store, error) {
 	s := &Store{dir: dir, log: log}
 	s.decoded, _ = lru.New[string, decodedValue](4096) // it fails only for no size
-	if err := s.checkFormat(); err != nil {
+	prefixes := []string{tablePrefix(keysUsed.Name)}
+	for _, table := range vital {
+		prefixes = append(prefixes, tablePrefix(table))
+	}
+	format, err := readFormat(dir)
+	if err != nil {
 		return nil, err
 	}
-	prefixes := make([]string, len(vital))
-	for i, table := range vital {
-		prefixes[i] = tablePrefix(table)
+	if err := createKeys(dir, format); err != nil {
+		return nil, err
+	}
+	if err := migrate(dir, format, prefixes, log); err != nil {
+		return nil, err
 	}
 	db, err := badgerdb.Open(dir, prefixes...)
 	if err != nil {
 		return nil, err
 	}
 	s.engine = db
-	if db.CutShort() {
+	if db.CutShort() || exists(s.path(cutShortFile)) {
 		s.lost = "the end of a file in db/ is damaged or missing, and with it changes that were stored"
 	}
-	for _, step := range []func() error{s.loadKey, s.checkHead} {
+	for _, step := range []func() error{s.loadKey, s.loadRing, s.checkHead} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, db.Close())
 		}
@@ -91,6 +97,9 @@ func Open(dir string, log zerolog.Logger, vital ...string) (*Store, error) {
 // Close signs the log's head and closes the store. Any use of it then fails.
 func (s *Store) Close() error {
 	_, err := s.Checkpoint()
+	if err == nil {
+		_ = s.maintainKeys() // the next Open or Sweep does it, or says why not
+	}
 	if errors.Is(err, engine.ErrClosed) || errors.Is(err, badgerdb.ErrReplaced) {
 		err = nil
 	}
@@ -108,46 +117,42 @@ func (s *Store) readOrCreate(name string, initial []byte) ([]byte, error) {
 	return data, disk.Explain(err)
 }
 
-func (s *Store) checkFormat() error {
-	data, err := s.readOrCreate("format", fmt.Appendln(nil, Format))
-	if err != nil {
-		return err
-	}
-	found, err := strconv.Atoi(strings.TrimSpace(string(data)))
-	if err != nil {
-		return fmt.Errorf("%s is damaged; restore it from a backup", s.path("format"))
-	}
-	if found == Format {
-		return nil
-	}
-	next := "upgrade quarantine"
-	if found < Format {
-		next = "open it once with the first release, or move it aside"
-	}
-	return fmt.Errorf("the store in %s has format %d, and this quarantine reads format %d; %s",
-		s.dir, found, Format, next)
-}
-
 // Retain sets how long payloads are kept, and how much they and the log may take
 // together, and deletes those that are due. Until it is called, nothing is dropped.
 func (s *Store) Retain(keep time.Duration, quota int64) {
 	s.keep.Store(int64(keep))
 	s.engine.Retain(keep, quota)
+	s.ring.Retain(keep)
+	_ = s.ring.Expire() // Maintain tries again, and reports it
 }
 
 // Keep returns how long payloads are kept.
 func (s *Store) Keep() time.Duration { return time.Duration(s.keep.Load()) }
 
-// Sweep deletes the expired payloads of the store in dir, unless it is open: then it does so itself.
+// Sweep deletes the expired payloads and keys of the store in dir, unless it is open: then it does so itself.
 // keep says how long payloads are kept; if it returns zero, none is deleted.
-func Sweep(dir string, keep func() time.Duration) { badgerdb.Sweep(dir, keep) }
+func Sweep(dir string, keep func() time.Duration) {
+	badgerdb.Sweep(dir, func() time.Duration {
+		kept := keep()
+		// A migration changes the keys under a lock of its own.
+		if exists(filepath.Join(dir, migrationLock)) {
+			return kept
+		}
+		if ring, err := crypt.NewRing(&crypt.File{Path: filepath.Join(dir, keysFile)}); err == nil {
+			ring.Retain(kept)
+			_ = ring.Expire() // the next Open says why not
+		}
+		return kept
+	})
+}
 
-// Maintain signs the log, keeps to the quota and looks for damage. Call it about once a second, from one goroutine.
+// Maintain signs the log, destroys expired keys, keeps to the quota and looks for damage.
+// Call it about once a second, from one goroutine.
 func (s *Store) Maintain() error {
 	signed, signErr := s.Checkpoint()
-	filter := archiveFilter{head: signed.Seq, before: time.Now()}
+	filter := archiveFilter{store: s, head: signed.Seq, before: time.Now()}
 	err := s.engine.Maintain(filter.accepts)
-	return cmp.Or(err, signErr, filter.err)
+	return cmp.Or(err, s.maintainKeys(), signErr, filter.err)
 }
 
 // Archive moves records from before a time into compressed files, where they can
@@ -157,26 +162,27 @@ func (s *Store) Archive(before time.Time) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	filter := archiveFilter{head: signed.Seq, before: before}
+	filter := archiveFilter{store: s, head: signed.Seq, before: before}
 	moved, err := s.engine.Archive(filter.accepts)
 	return moved, cmp.Or(err, filter.err)
 }
 
 // An archiveFilter accepts the signed records from before a time, but for the signed head's own.
 type archiveFilter struct {
+	store  *Store
 	head   uint64
 	before time.Time
 	err    error // of a record that cannot be read, which would otherwise stop all archiving unnoticed
 }
 
 func (f *archiveFilter) accepts(stored engine.Record) bool {
-	r, err := Entry(stored).Record()
+	r, err := f.store.entry(stored).Record()
 	f.err = cmp.Or(f.err, err)
 	return err == nil && r.Seq < f.head && r.Time.Before(f.before)
 }
 
 // Check looks for damage in what has changed since the last look.
-func (s *Store) Check() error { return s.engine.Check(false) }
+func (s *Store) Check() error { return cmp.Or(s.engine.Check(false), s.ring.Check()) }
 
 // Usage is how much a store holds.
 type Usage struct {

@@ -210,7 +210,7 @@ func TestOpenRefusesWhatItCannotTrust(t *testing.T) {
 	}
 	must(t, s.Close())
 	for _, c := range []struct{ file, content, want string }{
-		{"format", "3\n", "upgrade"},
+		{"format", "4\n", "upgrade"},
 		{"format", "", "damaged"},
 		{"key", "short", "damaged"},
 		{"db/MANIFEST", "not a manifest", "damaged"},
@@ -227,7 +227,7 @@ func TestFormat1IsRefusedAndLeftAsItIs(t *testing.T) {
 	path := filepath.Join(dir, "format")
 	must(t, os.WriteFile(path, []byte("1\n"), 0o600))
 	_, err := Open(dir, zerolog.Nop())
-	wantError(t, err, "has format 1, and this quarantine reads format 2; open it once with the first release")
+	wantError(t, err, "has format 1, and this quarantine reads format 3; open it once with the first release")
 	format, err := os.ReadFile(path)
 	must(t, err)
 	files, err := os.ReadDir(dir)
@@ -271,7 +271,7 @@ func TestAStoreWhoseFolderWasReplacedLeavesTheNewOneAlone(t *testing.T) {
 func TestCommitsThatTheEngineLostAreReported(t *testing.T) {
 	s := open(t, t.TempDir())
 	must(t, s.Update("", func(tx *Tx) error {
-		names.Put(tx, "a", "ZqXjKvWp")
+		names.Put(tx, "ZqXjKvWp", "a")
 		tx.Durable()
 		return nil
 	}))

@@ -2,16 +2,19 @@ package cache
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"quarantine.example/quarantine/cache/internal/crypt"
 	"quarantine.example/quarantine/cache/internal/engine"
 )
 
-// Table is a named set of values of one type, stored as JSON.
+// Table is a named set of values of one type, stored as JSON and encrypted.
+// Its keys are not encrypted, so they are names, ids or digests, and never text from a call.
 type Table[T any] struct {
 	Name string
 	// Shared spares decoding a value again while its stored bytes are the same.
@@ -40,16 +43,17 @@ func (t Table[T]) Get(r Reader, key string) (value T, found bool) {
 		return value, false
 	}
 	if t.Shared {
-		if known, ok := v.store.decoded.Get(key); ok && bytes.Equal(known.data, data) {
+		if known, ok := v.store.decoded.Get(key); ok && bytes.Equal(known.data, data) &&
+			v.store.ring.StillOpens(data) {
 			return known.value.(T), true
 		}
 	}
-	value, err := t.decode(data)
+	value, found, err := t.decode(v.store, []byte(key), data)
 	v.fail(err)
-	if t.Shared && err == nil {
+	if t.Shared && found {
 		v.store.decoded.Add(key, decodedValue{data, value})
 	}
-	return value, err == nil
+	return value, found
 }
 
 // Load is Get in a transaction of its own.
@@ -61,20 +65,30 @@ func (t Table[T]) Load(s *Store, key string) (value T, found bool, err error) {
 	return value, found && err == nil, err
 }
 
-// decode leaves out the decoder's own message, which may quote stored bytes.
-func (t Table[T]) decode(data []byte) (value T, err error) {
-	if err := json.Unmarshal(data, &value, lenient); err != nil {
-		return value, fmt.Errorf(`an entry of the store's table %s is damaged; run "quarantine verify"`, t.Name)
+// decode finds no value that has expired. It leaves out the decoder's own message, which may quote stored bytes.
+func (t Table[T]) decode(s *Store, key, sealed []byte) (value T, found bool, err error) {
+	data, err := s.ring.Open(key, sealed)
+	if errors.Is(err, crypt.ErrExpired) {
+		return value, false, nil
 	}
-	return value, nil
+	if err != nil || json.Unmarshal(data, &value, lenient) != nil {
+		return value, false, fmt.Errorf(`an entry of the store's table %s is damaged; run "quarantine verify"`, t.Name)
+	}
+	return value, true, nil
 }
 
 // Put stores a value for good.
 func (t Table[T]) Put(tx *Tx, key string, value T) { t.PutFor(tx, key, value, 0) }
 
-// PutFor stores a value that is dropped some time after ttl.
+// PutFor stores a value that cannot be read after ttl.
 func (t Table[T]) PutFor(tx *Tx, key string, value T, ttl time.Duration) {
-	tx.writer.Set([]byte(t.key(key)), t.encode(tx, value), ttl)
+	tx.setSealed([]byte(t.key(key)), t.encode(tx, value), crypt.Life{Written: time.Now(), For: max(ttl, 0)})
+}
+
+func (tx *Tx) setSealed(key, value []byte, life crypt.Life) {
+	sealed, err := tx.store.ring.Seal(nil, key, value, life)
+	tx.fail(err)
+	tx.writer.Set(key, sealed, life.For)
 }
 
 func (t Table[T]) encode(tx *Tx, value T) []byte {
@@ -89,13 +103,15 @@ func (t Table[T]) encode(tx *Tx, value T) []byte {
 func (t Table[T]) Delete(tx *Tx, key string) { tx.writer.Delete([]byte(t.key(key))) }
 
 // Each calls f on every stored value, in the order of their keys. It is no transaction.
-func (t Table[T]) Each(s *Store, f func(key string, value T) error) error { return t.each(s.list, f) }
+func (t Table[T]) Each(s *Store, f func(key string, value T) error) error {
+	return t.each(s, s.list, f)
+}
 
-func (t Table[T]) each(list lister, f func(key string, value T) error) error {
+func (t Table[T]) each(s *Store, list lister, f func(key string, value T) error) error {
 	prefix := t.key("")
 	return scan(list, engine.Range{Prefix: []byte(prefix)}, func(key, data []byte) error {
-		value, err := t.decode(data)
-		if err != nil {
+		value, found, err := t.decode(s, key, data)
+		if !found {
 			return err
 		}
 		return f(string(key[len(prefix):]), value)
@@ -103,17 +119,17 @@ func (t Table[T]) each(list lister, f func(key string, value T) error) error {
 }
 
 // All returns every stored value, in the order of their keys. It is no transaction.
-func (t Table[T]) All(s *Store) ([]T, error) { return t.all(s.list) }
+func (t Table[T]) All(s *Store) ([]T, error) { return t.all(s, s.list) }
 
 // List is All within a transaction, whose own changes it does not see.
 func (t Table[T]) List(r Reader) []T {
-	all, err := t.all(r.view().list)
+	all, err := t.all(r.view().store, r.view().list)
 	r.view().fail(err)
 	return all
 }
 
-func (t Table[T]) all(list lister) (all []T, err error) {
-	err = t.each(list, func(_ string, value T) error {
+func (t Table[T]) all(s *Store, list lister) (all []T, err error) {
+	err = t.each(s, list, func(_ string, value T) error {
 		all = append(all, value)
 		return nil
 	})

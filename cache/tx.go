@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"quarantine.example/quarantine/cache/internal/engine"
-	"quarantine.example/quarantine/clearance"
 )
 
 // The first byte of each key says what it holds.
@@ -17,7 +16,7 @@ const (
 	contextKey    = "x" // context, 0, seq: a record that a trace rests on
 	releasedKey   = "d" // digest, seq: a result that released this text with no frame
 	addressKey    = "u" // context, 0, seq: ids of web addresses
-	tableKey      = "t" // table, '/', key: JSON
+	tableKey      = "t" // table, '/', key: JSON, encrypted
 )
 
 func withSeq(prefix string, seq uint64) []byte {
@@ -91,30 +90,6 @@ func (v *View) get(key []byte) []byte {
 	value, err := v.reader.Get(key)
 	v.fail(cmp.Or(v.store.injected(), err))
 	return value
-}
-
-// PutPayload stores bytes under their digest, for as long as payloads are kept.
-func (tx *Tx) PutPayload(text clearance.Text) {
-	tx.fail(cmp.Or(tx.store.injected(), tx.writer.PutBlob(text)))
-}
-
-// ReadPayload returns the payload with this digest, if it can still be read.
-func ReadPayload(r Reader, digest clearance.Digest) (text clearance.Text, found bool) {
-	text, err := r.view().reader.Blob(digest)
-	err = cmp.Or(r.view().store.injected(), err)
-	if !errors.Is(err, ErrExpired) && !errors.Is(err, ErrDamaged) {
-		r.view().fail(err)
-	}
-	return text, err == nil
-}
-
-// Payload returns the payload with this digest, having checked it.
-func (s *Store) Payload(digest clearance.Digest) (text clearance.Text, err error) {
-	err = s.engine.View(func(r engine.Reader) (err error) {
-		text, err = r.Blob(digest)
-		return cmp.Or(s.injected(), err)
-	})
-	return text, err
 }
 
 // Stop ends a scan early, with no error.

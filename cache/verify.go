@@ -18,7 +18,7 @@ import (
 // many records there are. An error names the first place that is wrong. each, if
 // it is not nil, is called on every record whose link holds.
 func (s *Store) Verify(each func(Entry) error) (records uint64, err error) {
-	if err := s.engine.Check(true); err != nil {
+	if err := cmp.Or(s.engine.Check(true), s.ring.Check()); err != nil {
 		return 0, err
 	}
 	head, err := s.Checkpoint()

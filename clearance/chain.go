@@ -98,7 +98,12 @@ type Step struct {
 	Fuel    uint64 `json:"fuel,omitzero"`
 	Cached  bool   `json:"cached,omitzero"`
 	Failure string `json:"failure,omitzero"` // in the host's words
+	// ArgsPayload is the payload that holds Args. The log has it in their place, so that they expire.
+	ArgsPayload Digest `json:"args_payload,omitzero"`
 }
+
+// LacksArgs reports whether s has arguments that are still to be read from their payload.
+func (s Step) LacksArgs() bool { return s.Args == "" && s.ArgsPayload != Digest{} }
 
 // Chain is how some bytes came to be: where they entered, and each step since.
 type Chain struct {

@@ -95,6 +95,8 @@ type Request struct {
 	Waived   []Hold `json:"waived,omitempty"`
 	Approval string `json:"approval,omitzero"`
 	Refusal  string `json:"refusal,omitzero"` // why no answer could let it through
+	// Subjects is the payload that holds Holds and Waived whole. The log has no origin or parameter that they name.
+	Subjects Digest `json:"subjects,omitzero"`
 }
 
 // Result is what came back for a call, and what its context got.

@@ -1,10 +1,9 @@
 package host_test
 
 import (
-	"bytes"
 	"errors"
-	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -191,19 +190,6 @@ func TestCodexSubAgentsShareTheirSessionsMarks(t *testing.T) {
 func TestAHeldCallsArgumentsExpireWithPayloads(t *testing.T) {
 	t.Parallel()
 	home := hosttest.Home(t, "")
-	kept := func() (files []string) {
-		hosttest.Must(t, fs.WalkDir(os.DirFS(home), ".", func(path string, d fs.DirEntry, err error) error {
-			if err != nil || !d.Type().IsRegular() {
-				return err
-			}
-			data, err := fs.ReadFile(os.DirFS(home), path)
-			if bytes.Contains(data, []byte("ZqXjKvWpYmB")) {
-				files = append(files, path)
-			}
-			return err
-		}))
-		return files
-	}
 	var held host.Approval
 	afterPause(t, home, 0, func(h *host.Host) {
 		l := namedLink(t, h, "s", "c").taint()
@@ -212,13 +198,13 @@ func TestAHeldCallsArgumentsExpireWithPayloads(t *testing.T) {
 			t.Errorf("got %s", held.Prompt)
 		}
 	})
-	if files := kept(); len(files) != 1 || !strings.HasPrefix(files[0], "payloads/") {
-		t.Errorf("the arguments are in %v", files)
-	}
 	hosttest.SetPolicy(t, home, `keep_payloads = "100ms"`)
 	afterPause(t, home, 150*time.Millisecond, func(h *host.Host) {
-		if waiting, err := h.Approvals(t.Context()); len(waiting) > 0 || err != nil || kept() != nil {
-			t.Errorf("%v wait, %v; the arguments are in %v", waiting, err, kept())
+		if waiting, err := h.Approvals(t.Context()); len(waiting) > 0 || err != nil {
+			t.Errorf("%v wait, %v", waiting, err)
+		}
+		if files, _ := os.ReadDir(filepath.Join(home, "payloads")); len(files) > 0 {
+			t.Errorf("payloads are still in %v", files)
 		}
 		if h.Decide(t.Context(), host.Decision{ID: held.ID, Answer: clearance.Once}) == nil {
 			t.Error("a call that cannot be shown was approved")

@@ -15,6 +15,7 @@ import (
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/rs/zerolog"
 
 	"quarantine.example/quarantine/cache"
@@ -61,7 +62,7 @@ func TestEveryEarlierStoreOpensWhole(t *testing.T) {
 			_ = os.Symlink(filepath.Join(hosttest.Home(t, ""), "compiled"), filepath.Join(root, name, "compiled"))
 		}
 		checkFixtureRecords(t, filepath.Join(root, "whole"), facts)
-		checkFixtureState(openLedger(t, filepath.Join(root, "whole")), facts)
+		checkFixtureState(openLedger(t, filepath.Join(root, "whole")), facts, format)
 		cut := openLedger(t, filepath.Join(root, "cut"))
 		cut.wantTainted(true, "any")
 		_, err = cut.Verify(t.Context(), false)
@@ -82,7 +83,7 @@ func checkFixtureRecords(t *testing.T, home string, facts fixtureFacts) {
 	}
 }
 
-func checkFixtureState(l *ledger, facts fixtureFacts) {
+func checkFixtureState(l *ledger, facts fixtureFacts, format int) {
 	ctx := l.t.Context()
 	want := func(what string, holds bool, err error) {
 		l.t.Helper()
@@ -125,8 +126,9 @@ func checkFixtureState(l *ledger, facts fixtureFacts) {
 		want("grants and addresses", d.Decision == "allow", err)
 	}
 	status, err := l.Status(ctx)
-	want("a word on grants with no destination", strings.Contains(fmt.Sprint(status.Problems),
-		"mail/send to act, at any command or destination quarantine approvals withdraw g_"), err)
+	warned := strings.Contains(fmt.Sprint(status.Problems),
+		"mail/send to act, at any command or destination quarantine approvals withdraw g_")
+	want("a word on grants with no destination", warned == (format == firstFormat), err)
 	_, err = l.Admit(
 		ctx,
 		host.AdmitRequest{
@@ -248,6 +250,7 @@ func packFixture(l *ledger, to, tables string) {
 	l.restart(func() {
 		hosttest.Must(t, errors.Join(os.Remove(filepath.Join(l.Home(), "compiled")), os.CopyFS(to, os.DirFS(l.Home()))))
 	})
+	keepForGood(t, to, tables)
 	modules, _ := filepath.Glob(filepath.Join(to, "modules", "*"))
 	for _, path := range modules {
 		if !strings.Contains(path, clearance.Sum(headGuest(5)).String()) {
@@ -256,20 +259,34 @@ func packFixture(l *ledger, to, tables string) {
 	}
 	db, err := badger.OpenManaged(badger.DefaultOptions(filepath.Join(to, "db")).WithLogger(nil))
 	hosttest.Must(t, err)
-	txn, found := db.NewTransactionAt(math.MaxUint64, true), map[string]bool{}
+	txn := db.NewTransactionAt(math.MaxUint64, true)
 	it := txn.NewIterator(badger.DefaultIteratorOptions)
 	for it.Rewind(); it.Valid(); it.Next() {
-		table, _, _ := strings.Cut(string(it.Item().Key()), "/")
-		if found[table] = true; it.Item().ExpiresAt() != 0 {
+		if key := it.Item().Key(); key[0] != 't' && it.Item().ExpiresAt() != 0 {
 			value, err := it.Item().ValueCopy(nil)
 			hosttest.Must(t, errors.Join(err, txn.Set(it.Item().KeyCopy(nil), value)))
 		}
 	}
 	it.Close()
 	hosttest.Must(t, errors.Join(txn.CommitAt(db.MaxVersion()+1, nil), db.Close()))
-	for table := range strings.FieldsSeq(tables) {
-		if !found["t"+table] {
-			t.Errorf("the fixture lacks the table %s", table)
+}
+
+// keepForGood stores each entry of some tables again, under the key that lasts.
+func keepForGood(t testing.TB, home, tables string) {
+	s, err := cache.Open(home, zerolog.Nop())
+	hosttest.Must(t, err)
+	for name := range strings.FieldsSeq(tables) {
+		table, found := cache.Table[jsontext.Value]{Name: name}, false
+		hosttest.Must(t, table.Each(s, func(key string, value jsontext.Value) error {
+			found = true
+			return s.Update("", func(tx *cache.Tx) error {
+				table.Put(tx, key, value)
+				return nil
+			})
+		}))
+		if !found {
+			t.Errorf("the fixture lacks the table %s", name)
 		}
 	}
+	hosttest.Must(t, s.Close())
 }

@@ -241,10 +241,10 @@ func TestADamagedCacheEntryIsAMissAndIsLogged(t *testing.T) {
 		segments, _ := filepath.Glob(filepath.Join(home, "payloads", "*"))
 		data, err := os.ReadFile(segments[0])
 		hosttest.Must(t, err)
-		hosttest.Must(
-			t,
-			os.WriteFile(segments[0], []byte(strings.ReplaceAll(string(data), "guest's", "changed")), 0o600),
-		)
+		for i := 30; i < len(data); i += 30 { // which is less than any payload takes
+			data[i] ^= 1
+		}
+		hosttest.Must(t, os.WriteFile(segments[0], data, 0o600))
 	}
 	if hosttest.Must(t, h.Close()); strings.Count(log.String(), "cached derivation is damaged") != 1 {
 		t.Errorf("the log holds %s", log.String())

@@ -12,9 +12,29 @@ import (
 	"time"
 )
 
+// TempPrefix starts the name of a file that is being written.
+const TempPrefix = ".quarantine-"
+
 // Write gives the file at path this content and mode. If it fails, the file is as it was.
-func Write(path string, data []byte, mode fs.FileMode) error {
-	temp, err := os.CreateTemp(filepath.Dir(path), ".quarantine-*")
+func Write(path string, data []byte, mode fs.FileMode) error { return write(path, data, mode, Rename) }
+
+// Create is Write, but fails with [fs.ErrExist] if there is such a file.
+func Create(path string, data []byte, mode fs.FileMode) error { return write(path, data, mode, link) }
+
+func link(from, to string) error {
+	err := os.Link(from, to)
+	if err == nil || errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	// Some file systems have no links, and there two writers at the same moment can both succeed.
+	if _, err := os.Lstat(to); err == nil {
+		return fs.ErrExist
+	}
+	return Rename(from, to)
+}
+
+func write(path string, data []byte, mode fs.FileMode, place func(from, to string) error) error {
+	temp, err := os.CreateTemp(filepath.Dir(path), TempPrefix+"*")
 	if err != nil {
 		return err
 	}
@@ -23,7 +43,7 @@ func Write(path string, data []byte, mode fs.FileMode) error {
 	if err := errors.Join(err, temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
 		return err
 	}
-	return Rename(temp.Name(), path)
+	return place(temp.Name(), path)
 }
 
 // Rename moves a closed file over another. Windows refuses that while any program has either one open,

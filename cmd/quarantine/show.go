@@ -196,6 +196,8 @@ func stepText(s clearance.Step) string {
 	text := framing.Line(s.Guest, 64) + "@" + s.Module.Short()
 	if s.Args != "" && s.Args != "{}" {
 		text += " " + framing.Line(s.Args, 100)
+	} else if s.LacksArgs() {
+		text += " (its arguments are no longer kept)"
 	}
 	text += ": " + s.Input.Short() + " → "
 	switch {

@@ -195,20 +195,25 @@ func (db *DB) unarchived(segment uint64) (records []engine.Record, err error) {
 	return records, err
 }
 
-func (db *DB) writeArchive(segment uint64, records []engine.Record) error {
+func encodeArchive(records []engine.Record) []byte {
 	var file bytes.Buffer
 	zipped := gzip.NewWriter(&file)
 	for _, r := range records {
 		fmt.Fprintf(zipped, "%d %s %s\n", r.Seq, r.Link, r.Body)
 	}
-	if err := errors.Join(zipped.Close(), os.MkdirAll(db.archive.dir, 0o700)); err != nil {
+	_ = zipped.Close() // a buffer takes any write
+	return file.Bytes()
+}
+
+func (db *DB) writeArchive(segment uint64, records []engine.Record) error {
+	if err := os.MkdirAll(db.archive.dir, 0o700); err != nil {
 		return disk.Explain(err)
 	}
 	path := db.archivePath(segment)
 	if _, err := os.Stat(path); err == nil {
 		return fmt.Errorf(`%s was put there while the store was open; run "quarantine stop"`, path)
 	}
-	return disk.WriteFile(path, file.Bytes())
+	return disk.WriteFile(path, encodeArchive(records))
 }
 
 func segmentPrefix(segment uint64) []byte { return recordKeyOf(segment * segmentRecords)[:8] }

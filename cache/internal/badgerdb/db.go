@@ -7,7 +7,7 @@
 //	archive/   old records, moved out of Badger
 //
 // Blobs are indexed in Badger but kept beside it: deleting a segment frees
-// its space and its secrets at once, which no Badger compaction promises.
+// its space at once, which no Badger compaction promises.
 package badgerdb
 
 import (

@@ -68,7 +68,7 @@ func (p *payloads) list() error {
 }
 
 // Sweep deletes the expired payloads of the store in dir, unless it is open: then it does so itself.
-// keep says how long payloads are kept; if it returns zero, none is deleted.
+// keep is called while no process can open the store. It says how long payloads are kept; if zero, none is deleted.
 func Sweep(dir string, keep func() time.Duration) {
 	p := payloads{dir: filepath.Join(dir, "payloads"), lock: flock.New(filepath.Join(dir, payloadsLock))}
 	if _, err := os.Stat(p.dir); err != nil {
@@ -79,8 +79,7 @@ func Sweep(dir string, keep func() time.Duration) {
 		return
 	}
 	defer p.close()
-	err := p.list()
-	if err == nil && len(p.segments) > 0 {
+	if p.list() == nil {
 		p.retain(keep(), math.MaxInt64)
 	}
 }
@@ -170,31 +169,30 @@ func (p *payloads) write(data []byte) (place, error) {
 	return at, err
 }
 
-// read returns the payload at a stored place, having checked it.
-func (p *payloads) read(stored []byte, digest clearance.Digest) (none clearance.Text, _ error) {
+// read returns the payload at a stored place.
+func (p *payloads) read(stored []byte) ([]byte, error) {
 	if stored == nil {
-		return none, engine.ErrExpired
+		return nil, engine.ErrExpired
 	}
 	at, ok := decodePlace(stored)
 	if !ok {
-		return none, engine.ErrDamaged
+		return nil, engine.ErrDamaged
 	}
 	if keep := p.keep(); keep > 0 && time.Since(time.Unix(0, at.written)) > keep {
-		return none, engine.ErrExpired
+		return nil, engine.ErrExpired
 	}
 	file, err := os.Open(p.path(at.segment))
 	if errors.Is(err, fs.ErrNotExist) {
-		return none, engine.ErrExpired
+		return nil, engine.ErrExpired
 	} else if err != nil {
-		return none, disk.Explain(err)
+		return nil, disk.Explain(err)
 	}
 	defer file.Close()
 	data := make([]byte, at.length)
-	_, err = file.ReadAt(data, at.offset)
-	if text := clearance.NewText(data); err == nil && text.Digest() == digest {
-		return text, nil
+	if _, err := file.ReadAt(data, at.offset); err != nil {
+		return nil, engine.ErrDamaged
 	}
-	return none, engine.ErrDamaged
+	return data, nil
 }
 
 func (p *payloads) last() *segment { return &p.segments[len(p.segments)-1] }

@@ -234,18 +234,18 @@ func (t *tx) Append(r engine.Record) {
 func (t *tx) Durable() { t.durable = true }
 
 // PutBlob writes the bytes at once. Nothing can find them unless t commits.
-func (t *tx) PutBlob(text clearance.Text) error {
-	place, err := t.db.writePayload(text.Bytes())
+func (t *tx) PutBlob(digest clearance.Digest, data []byte) error {
+	place, err := t.db.writePayload(data)
 	if err == nil {
-		t.Set(payloadKeyOf(text.Digest()), place.encode(), t.db.payloads.keep())
+		t.Set(payloadKeyOf(digest), place.encode(), t.db.payloads.keep())
 	}
 	return err
 }
 
-func (t *tx) Blob(digest clearance.Digest) (clearance.Text, error) {
+func (t *tx) Blob(digest clearance.Digest) ([]byte, error) {
 	place, err := t.Get(payloadKeyOf(digest))
 	if err != nil {
-		return clearance.Text{}, err
+		return nil, err
 	}
-	return t.db.payloads.read(place, digest)
+	return t.db.payloads.read(place)
 }

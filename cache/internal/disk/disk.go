@@ -2,7 +2,9 @@
 package disk
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -14,17 +16,35 @@ func WriteFile(path string, data []byte) error {
 	if err := atomicfile.Write(path, data, 0o600); err != nil {
 		return Explain(err)
 	}
-	_ = syncFolder(filepath.Dir(path)) // not every system can sync a folder
+	SyncFolder(filepath.Dir(path))
 	return nil
 }
 
-func syncFolder(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
+// CreateFile is WriteFile, but leaves a file that is already there as it is.
+func CreateFile(path string, data []byte) error {
+	if err := atomicfile.Create(path, data, 0o600); err != nil && !errors.Is(err, fs.ErrExist) {
+		return Explain(err)
 	}
-	defer file.Close()
-	return file.Sync()
+	SyncFolder(filepath.Dir(path))
+	return nil
+}
+
+// Rename moves a file or a folder, and returns when that would survive a power loss.
+func Rename(from, to string) error {
+	if err := atomicfile.Rename(from, to); err != nil {
+		return Explain(err)
+	}
+	SyncFolder(filepath.Dir(to))
+	SyncFolder(filepath.Dir(from))
+	return nil
+}
+
+// SyncFolder makes a folder's list of files survive a power loss, on the systems that can.
+func SyncFolder(path string) {
+	if file, err := os.Open(path); err == nil {
+		_ = file.Sync()
+		_ = file.Close()
+	}
 }
 
 // Explain adds the next step to an error of the file system.

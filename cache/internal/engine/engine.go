@@ -1,6 +1,7 @@
 // Package engine says what the store needs of a database. Package enginetest holds an engine to it.
 //
 // An engine keeps three things: values by key, the log's records by number, and blobs by digest.
+// Blobs and tables' values reach it encrypted, and it has no keys.
 // It may cache only what no other process can change. "Not found" is never its answer to a read that failed.
 package engine
 
@@ -57,8 +58,9 @@ type Reader interface {
 	// RecordsAt returns the record with each number, or a zero one.
 	RecordsAt(seqs []uint64) ([]Record, error)
 
-	// Blob fails with ErrExpired or ErrDamaged unless it has exactly the bytes with this digest.
-	Blob(digest clearance.Digest) (clearance.Text, error)
+	// Blob returns the bytes last stored under a digest, or ErrExpired, or ErrDamaged if it cannot find them whole.
+	// The caller checks them, and may change them.
+	Blob(digest clearance.Digest) ([]byte, error)
 }
 
 // Writer is a transaction that also writes. Keys that start with l, p or v are the engine's own.
@@ -67,7 +69,8 @@ type Writer interface {
 	// Set stores a value, which is dropped some time after ttl unless that is zero.
 	Set(key, value []byte, ttl time.Duration)
 	Delete(key []byte)
-	PutBlob(text clearance.Text) error
+	// PutBlob does not keep data once it returns.
+	PutBlob(digest clearance.Digest, data []byte) error
 
 	// Last returns the log's last record, without its body. From then on no other transaction
 	// can add one until this is over, so do the slow work first.

@@ -54,7 +54,7 @@ func (s suite) failure() {
 		w := s.writer(tx)
 		w.set("t/new", "new")
 		w.Delete([]byte("t/kept"))
-		s.check(w.PutBlob(blob))
+		s.check(w.PutBlob(blob.Digest(), blob.Bytes()))
 		w.appendRecord()
 		return refused
 	})
@@ -273,13 +273,13 @@ func (s suite) blobs() {
 	for _, data := range [][]byte{nil, blob.Bytes(), large, blob.Bytes()} {
 		text := clearance.NewText(data)
 		s.update(func(w writer) {
-			s.check(w.PutBlob(text))
+			s.check(w.PutBlob(text.Digest(), data))
 			_, err := w.Blob(text.Digest())
 			s.check(err)
 		})
 		got, err := s.blob(text.Digest())
 		s.check(err)
-		s.want(slices.Equal(got.Bytes(), data), true)
+		s.want(slices.Equal(got, data), true)
 	}
 	_, err := s.blob(clearance.Sum([]byte("unknown")))
 	s.wantError(err, engine.ErrExpired)
@@ -308,7 +308,7 @@ func (s suite) closeAndReopen(reopen func(*testing.T, engine.Engine) engine.Engi
 	})
 	s.check(s.db.Sync())
 	s.update(func(w writer) {
-		s.check(w.PutBlob(blob))
+		s.check(w.PutBlob(blob.Digest(), blob.Bytes()))
 		w.Delete([]byte("t/gone"))
 		w.mark("t/a")
 	})

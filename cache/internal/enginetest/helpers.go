@@ -99,12 +99,12 @@ func (s suite) list(keys engine.Range) (pairs string) {
 	return pairs
 }
 
-func (s suite) blob(digest clearance.Digest) (text clearance.Text, err error) {
+func (s suite) blob(digest clearance.Digest) (data []byte, err error) {
 	err = s.db.View(func(r engine.Reader) (err error) {
-		text, err = r.Blob(digest)
+		data, err = r.Blob(digest)
 		return err
 	})
-	return text, err
+	return data, err
 }
 
 // numbers reads the log in pages, from one record to its end.

@@ -12,8 +12,9 @@ import (
 	"quarantine.example/quarantine/host/internal/sandbox"
 )
 
-// BundleVersion is the version of the bundles that this code writes and reads.
-const BundleVersion = 1
+// BundleVersion is the version of the bundles that this code writes. It also reads version 1,
+// whose records hold their guests' arguments themselves.
+const BundleVersion = 2
 
 const maxBundle = 512 << 20
 
@@ -38,6 +39,7 @@ func eachFile(r clearance.Record, payload, module func(clearance.Digest)) {
 		for _, step := range block.Steps {
 			if step.Failure == "" {
 				module(step.Module)
+				payload(step.ArgsPayload)
 			}
 		}
 	}
@@ -102,9 +104,9 @@ func (p *packer) addFile(files *[][]byte, d clearance.Digest, read func(clearanc
 // Verify checks that the host with this key recorded the bundle's call and its
 // ancestors, that it holds nothing else, and replays each step. It needs no state folder.
 func (b Bundle) Verify(ctx context.Context, key clearance.PublicKey) (Verified, error) {
-	if b.Version != BundleVersion {
-		return Verified{}, fmt.Errorf("the bundle has version %d, and this quarantine reads version %d", b.Version,
-			BundleVersion)
+	if b.Version < 1 || b.Version > BundleVersion {
+		return Verified{}, fmt.Errorf("the bundle has version %d, and this quarantine reads versions 1 to %d",
+			b.Version, BundleVersion)
 	}
 	files := map[clearance.Digest]clearance.Text{}
 	for _, data := range slices.Concat(b.Payloads, b.Modules) {

@@ -64,6 +64,9 @@ func (p *replayer) block(
 		if clearance.Sum(output) != step.Input {
 			return nil, nil, fmt.Errorf("the input of step %d (%s) is not the recorded one", i+1, step.Guest)
 		}
+		if step, err = p.withArgs(step); err != nil {
+			return nil, nil, err
+		}
 		m, err := p.load(step.Module)
 		if err != nil {
 			return nil, nil, err
@@ -79,6 +82,16 @@ func (p *replayer) block(
 		p.Steps++
 	}
 	return input, output, nil
+}
+
+// withArgs returns a step with its arguments, which expire like its input.
+func (p *replayer) withArgs(step clearance.Step) (clearance.Step, error) {
+	if !step.LacksArgs() {
+		return step, nil
+	}
+	args, err := p.payload(step.ArgsPayload)
+	step.Args = string(args.Bytes())
+	return step, err
 }
 
 func (p *replayer) load(digest clearance.Digest) (*sandbox.Module, error) {

@@ -78,7 +78,8 @@ func (u use) readsOutside() bool {
 		}
 		return u.anyUntrusted(paths, u.searches)
 	}
-	return u.task != "" && slices.Contains(u.notes().outsideFiles(), taskFile(u.task))
+	isTask := func(pattern string) bool { return pattern == taskFile(u.task) || pattern == anyFile }
+	return u.task != "" && slices.ContainsFunc(u.notes().outsideFiles(), isTask)
 }
 
 func (u use) anyUntrusted(paths []string, tree bool) bool {

@@ -11,12 +11,14 @@ import (
 	"strings"
 	"time"
 
+	"quarantine.example/quarantine/cache"
 	"quarantine.example/quarantine/clearance"
 )
 
 // notes is what the hook remembers of one conversation, in files of the
 // state folder, since it must know these things when no service answers.
 type notes struct {
+	home   string
 	base   string
 	shared string // with the conversations that its client starts later, which find the same files
 }
@@ -25,7 +27,7 @@ func (h handler) notes() notes {
 	path := func(name string) string {
 		return filepath.Join(h.Service.Home, "hook", clearance.Sum([]byte(name)).Short())
 	}
-	return notes{path(h.Session), path(cmp.Or(h.Caller.Client, h.Session))}
+	return notes{h.Service.Home, path(h.Session), path(cmp.Or(h.Caller.Client, h.Session))}
 }
 
 func appendTo(path, text string) error { return writeTo(path, text, os.O_APPEND) }
@@ -42,13 +44,29 @@ func writeTo(path, text string, mode int) error {
 	return errors.Join(err, file.Close())
 }
 
+// anyFile stands for a name that cannot be decrypted.
+const anyFile = "/**"
+
 // outsideFiles returns, as patterns, the files that the conversation has filled with a stranger's text.
 func (n notes) outsideFiles() (patterns []string) {
+	var lines []string
 	for _, base := range []string{n.base, n.shared} {
 		data, _ := os.ReadFile(base + ".files") // most conversations have none
-		for line := range strings.Lines(string(data)) {
-			patterns = append(patterns, strings.TrimSuffix(line, "\n"))
+		lines = slices.AppendSeq(lines, strings.Lines(string(data)))
+	}
+	if lines == nil {
+		return nil
+	}
+	keys, err := cache.OpenNotes(n.home)
+	if err != nil {
+		return []string{anyFile}
+	}
+	for _, line := range lines {
+		pattern, err := keys.Open(strings.TrimSuffix(line, "\n"))
+		if err != nil {
+			pattern = anyFile
 		}
+		patterns = append(patterns, pattern)
 	}
 	slices.Sort(patterns)
 	patterns = slices.Compact(patterns)
@@ -67,8 +85,28 @@ func (n notes) addOutsideFiles(paths []string) error {
 	if len(known) == before {
 		return nil
 	}
-	added := strings.Join(known[before:], "\n") + "\n"
+	added, err := n.sealed(known[before:]) // the names come from a call's arguments
+	if err != nil {
+		added = anyFile + "\n"
+	}
 	return errors.Join(appendTo(n.base+".files", added), appendTo(n.shared+".files", added))
+}
+
+// sealed returns an encrypted line for each text.
+func (n notes) sealed(texts []string) (string, error) {
+	keys, err := cache.OpenNotes(n.home)
+	if err != nil {
+		return "", err
+	}
+	var lines strings.Builder
+	for _, text := range texts {
+		line, err := keys.Seal(text)
+		if err != nil {
+			return "", err
+		}
+		lines.WriteString(line + "\n")
+	}
+	return lines.String(), nil
 }
 
 func (n notes) file(kind, about string) string {
