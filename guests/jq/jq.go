@@ -15,17 +15,27 @@ import (
 
 // Run runs the argument query on each JSON value of input, and returns the
 // results as compact JSON, one a line. With raw, strings are printed bare.
+// With parts, input is texts of those sizes, and the query gets one array of them.
 func Run(input, args []byte) ([]byte, error) {
 	var (
-		query string
-		raw   bool
+		query, parts string
+		raw          bool
 	)
-	err := arguments.Parse(args, arguments.String("query", &query).Required(), arguments.Bool("raw", &raw))
+	err := arguments.Parse(args,
+		arguments.String("query", &query).Required(), arguments.Bool("raw", &raw), arguments.String("parts", &parts))
 	if err != nil {
 		return nil, err
 	}
+	read := decode
+	if parts != "" {
+		sizes, err := parseSizes(parts)
+		if err != nil {
+			return nil, sdk.BadArgs(err)
+		}
+		read = func(input []byte) ([]any, error) { return decodeParts(input, sizes) }
+	}
 	// All input is read first, so that no query can skip or catch a syntax error.
-	values, notJSON := decode(input)
+	values, notJSON := read(input)
 	inputs := gojq.NewIter(values...)
 	code, err := compile(query, inputs)
 	if err != nil {

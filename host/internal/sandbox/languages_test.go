@@ -45,7 +45,7 @@ func TestScaffoldBuildsOfflineAndRuns(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	result, err := m.Run(t.Context(), nil, []byte(`{"suffix":1}`))
-	wantFailure(t, err, FailExit)
+	wantFailure(t, err, FailArgs)
 	if !bytes.HasPrefix(result.Stderr, []byte("arguments: ")) {
 		t.Errorf("stderr is %q", result.Stderr)
 	}

@@ -63,6 +63,17 @@ func Fail(marker string) []byte {
 	return command(marker, write(2, len(marker))+write(1, len(marker))+asm.Const(1)+asm.Call(procExit))
 }
 
+// Blame writes its input to its standard error, and exits with the status that blames its arguments.
+// Unless it always does, it succeeds when it has no input.
+func Blame(always bool) []byte {
+	moved := asm.Const(movedAt) + asm.Load
+	status := asm.Const(64)
+	if !always {
+		status += asm.Const(0) + moved + "\x1b" // select
+	}
+	return command("", transfer(fdRead, 0, asm.Const(bufferSize))+transfer(fdWrite, 2, moved)+status+asm.Call(procExit))
+}
+
 // Loop runs until its fuel is gone.
 func Loop() []byte { return command("", asm.Forever("")) }
 
