@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -171,6 +170,11 @@ func (c *Contract) declare(path string, schema Inline) error {
 // otherKeys is the member that stands for those whose keys policy did not write.
 const otherKeys = "_other"
 
+// names reports whether an outline shows this key of the object that r is for.
+func (r *rule) names(key string, words map[string]bool) bool {
+	return key != otherKeys && (r.members[key] != nil || words[key])
+}
+
 // A Field is a hole in an Outline.
 type Field struct {
 	At    int           // where in the skeleton it goes
@@ -224,7 +228,7 @@ func (o *Outline) walk(v rawjson.Value, r *rule, words map[string]bool) {
 		o.skeleton = append(o.skeleton, '{')
 		other := []byte{'{'}
 		for name, member := range v.Members() {
-			if key := name.Str(); key != otherKeys && (r.members[key] != nil || words[key]) {
+			if key := name.Str(); r.names(key, words) {
 				o.skeleton = rawjson.AppendName(o.skeleton, key)
 				o.walk(member, r.members[key], words)
 			} else {
@@ -240,47 +244,4 @@ func (o *Outline) walk(v rawjson.Value, r *rule, words map[string]bool) {
 	default:
 		o.Fields = append(o.Fields, Field{At: len(o.skeleton), Value: v, Text: v.Content()})
 	}
-}
-
-// SuggestClear drafts the clear table of a contract from a sample of output: a
-// TOML inline table for each path whose values all fit one bounded type. A
-// person adopts the keys by pasting them, so only plain identifiers are offered.
-func SuggestClear(sample rawjson.Value) map[string]string {
-	type candidate struct {
-		toml string
-		typ  *Type
-	}
-	var all []candidate
-	for _, kind := range []string{"boolean", "integer", "number"} {
-		all = append(all, candidate{"{ type = " + strconv.Quote(kind) + " }", &Type{kind: kind}})
-	}
-	for _, format := range slices.Sorted(maps.Keys(formatBits)) {
-		all = append(all, candidate{`{ type = "string", format = ` + strconv.Quote(format) + " }", &Type{kind: format}})
-	}
-	left := map[string][]candidate{}
-	var walk func(path string, v rawjson.Value)
-	walk = func(path string, v rawjson.Value) {
-		for element := range v.Elements() {
-			walk(path+"[*]", element)
-		}
-		for name, member := range v.Members() {
-			if key := name.Str(); key != "" && len(key) <= 32 && SafeName(key) == key && !strings.Contains(key, ".") {
-				walk(path+"."+key, member)
-			}
-		}
-		if v.Kind() != rawjson.Null {
-			if _, seen := left[path]; !seen {
-				left[path] = slices.Clone(all)
-			}
-			left[path] = slices.DeleteFunc(left[path], func(c candidate) bool { return !c.typ.Fits(v) })
-		}
-	}
-	walk("$", sample)
-	draft := map[string]string{}
-	for path, fitting := range left {
-		if len(fitting) > 0 {
-			draft[path] = fitting[0].toml
-		}
-	}
-	return draft
 }

@@ -21,6 +21,7 @@ type (
 	DeriveRequest = admit.DeriveRequest
 	ReadRequest   = admit.ReadRequest
 	Report        = admit.Report
+	Handover      = admit.Handover
 	GateRequest   = gate.Request
 	GateDecision  = gate.Reply
 	Observation   = audit.Observation
@@ -68,11 +69,16 @@ func (h *Host) Context(_ context.Context, c Caller) (clearance.Context, error) {
 	return h.state.ContextOf(c)
 }
 
-// CreateContext creates a context. A child starts with its parent's marks and
-// none of its handles (R4). Creating one again can tighten it, and never cleans it.
+// CreateContext creates a context. A child starts with its parent's marks, and only
+// those of its handles that n names (R4). Creating one again can tighten it, and never cleans it.
 func (h *Host) CreateContext(_ context.Context, n NewContext) (clearance.Context, error) {
-	created, err := h.state.CreateContext(n)
-	return created.View(), err
+	return h.pipeline.CreateContext(n)
+}
+
+// HandOver makes handles that work for a child's parent work for the child too, which
+// is judged anew (R4) and draws on the same bit budgets. If one does not work, none is handed over.
+func (h *Host) HandOver(ctx context.Context, r Handover) (clearance.Context, error) {
+	return h.pipeline.HandOver(ctx, r)
 }
 
 // Observe records a step of a model's reasoning. Its sources are all that was released to its context so far (R8).

@@ -75,6 +75,7 @@ func TestBadDerivationsSayWhatToDo(t *testing.T) {
 		"args must be one JSON":     a.derive(handle, "jq", "[]", "null"),
 		"not a bounded type":        a.jq(handle, ".", `{"type":"string"}`),
 		"try again on the same":     a.jq(handle, "error", "null"),
+		"not both":                  a.Call("quarantine_derive", `{"handle":"a","handles":["b"],"guest":"jq"}`),
 		"not issued":                a.jq("", ".", "null"),
 	} {
 		if !reply.Result().Get("isError").True() || !strings.Contains(reply.Text(), want) {
@@ -183,16 +184,6 @@ func TestAContractClearsValuesInPlace(t *testing.T) {
 	if _, err := b.Verify(t.Context(), true); err != nil {
 		t.Error(err)
 	}
-}
-
-func TestALongOutlineIsPagedOrStaysWhole(t *testing.T) {
-	b := newBed(t, issueContract, nil)
-	many := `{"issues":[` + strings.Repeat(`{"number":1,"state":"open","title":"`+planted+`"},`, 1499) +
-		`{"number":2}]}`
-	open, sealed := b.agent("open", clearance.Frame), b.agent("sealed", clearance.Sealed)
-	open.expect(open.text("list", many), clearance.Framed, "That was page 1 of 2")
-	sealed.expect(sealed.text("list", many), clearance.Quarantined, `{"number":2}]`)
-	sealed.expectNothingPlanted()
 }
 
 func TestASuggestedContractWorks(t *testing.T) {

@@ -60,8 +60,9 @@ func TestThousandsOfOutlinesAreRecorded(t *testing.T) {
 	a.expectNothingPlanted()
 }
 
-func TestAnOutlineWithTooManyFieldsSaysSo(t *testing.T) {
-	a := newBed(t, echoContract, map[string][]byte{"echo": sandboxtest.Echo()}).agent("c", clearance.Sealed)
+func TestAnOutlineWithTooManyFieldsAndNoPagesSaysSo(t *testing.T) {
+	guests := map[string][]byte{"echo": sandboxtest.Echo()}
+	a := newBed(t, "page_bytes = 0"+echoContract, guests).agent("c", clearance.Sealed)
 	a.expect(
 		a.text("list", "["+strings.Repeat(`{"n":1},`, 5000)+`{"n":1}]`),
 		clearance.Quarantined,
@@ -75,7 +76,7 @@ func TestOutlinesShareOnePage(t *testing.T) {
 		clearance.Frame)
 	reply := a.get("list",
 		textBlocks(40, func(i int) string { return fmt.Sprintf(`{"n":%d,"body":"%s"}`, i, strings.Repeat("x", 500)) }))
-	if a.expect(reply, clearance.Framed, `{"n":0,"body":"xx`, "That was page 1 of"); len(reply.Text()) > 2500 {
+	if a.expect(reply, clearance.Framed, `{"n":0,"_other":"<`, "That was page 1 of"); len(reply.Text()) > 2500 {
 		t.Errorf("the reply has %d bytes", len(reply.Text()))
 	}
 }

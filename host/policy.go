@@ -38,8 +38,8 @@ func (h *Host) Status(context.Context) (Status, error) {
 }
 
 // CheckPolicy reads a policy file, and returns warnings about what is valid but probably not what its author meant.
-func (h *Host) CheckPolicy(_ context.Context, path string) ([]string, error) {
-	return h.adviser.CheckPolicy(path)
+func (h *Host) CheckPolicy(ctx context.Context, path string) ([]string, error) {
+	return h.adviser.CheckPolicy(ctx, path)
 }
 
 // ShowPolicy returns what is in force for a server, and where each setting comes from.

@@ -20,7 +20,7 @@ const (
 	acceptEither  = "application/json, text/event-stream"
 )
 
-var errNoReply = words.Of("the server's response ended without a reply")
+var errNoReply = words.Of("the server's response ended without a reply; try again")
 
 // attemptResult is why an attempt brought no reply, and whether to retry. The zero value is success.
 type attemptResult struct {

@@ -196,7 +196,7 @@ func (c *httpConn) follow(k *call, body io.ReadCloser, abort context.CancelFunc)
 			c.pump(k, newEventReader(body, &at))
 			body.Close()
 		} else if !last.retryable {
-			err := words.Of("the server's response broke off and could not be resumed")
+			err := words.Of("the server's response broke off and could not be resumed; try again")
 			return attemptResult{err: err, status: last.status, retryable: true}
 		}
 		if at.lastID != before {

@@ -14,7 +14,7 @@ import (
 // endpointTimeout is short: a Streamable HTTP server may offer a silent stream.
 const endpointTimeout = 5 * time.Second
 
-var errStreamClosed = words.Of("the server closed its event stream before a reply came")
+var errStreamClosed = words.Of("the server closed its event stream before a reply came; try again")
 
 // sseStream is a session of the transport of 2024-11-05: one stream carries all
 // that the server says, and an early event names the URL to post to.

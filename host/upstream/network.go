@@ -69,7 +69,7 @@ func (e *netError) Error() string { return e.Words().String() }
 func (e *netError) Words() words.Phrase {
 	host := words.Trusted(e.host) //nolint:forbidigo // the person configured it
 	if e.sent && !failedAt(e.cause, tlsAlert) {
-		return words.Of("the connection to %s broke before a reply came", host)
+		return words.Of("the connection to %s broke before a reply came; try again", host)
 	}
 	return words.Of("%s could not be reached: %s", host, whyUnreachable(e.cause))
 }

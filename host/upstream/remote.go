@@ -189,8 +189,10 @@ func statusError(status int) error {
 		next = words.Of("check the credentials and what they allow")
 	case status == http.StatusTooManyRequests:
 		next = words.Of("wait a while, then try again")
+	case transient(status), status == http.StatusRequestTimeout:
+		next = words.Of("that may pass, so try again later")
 	case status >= 500:
-		next = words.Of("see the server's log")
+		next = words.Of("see the server's log, or try again later")
 	case status/100 == 3:
 		next = words.Of("that redirect is not followed, so configure the server's final URL")
 	case status/100 == 2:

@@ -100,6 +100,7 @@ func (j *judged) storeContent(tx *cache.Tx, payloads []clearance.Text) {
 	group := handleGroup{
 		Context: j.context.Name, Envelope: j.envelope, Root: cmp.Or(j.root, j.envelope.Call), Taint: j.taint,
 		Private: j.private, Derived: j.derived, PageBytes: j.policy.PageBytes, Handles: j.handles,
+		OtherRoots: j.otherRoots,
 	}
 	// It outlasts its payloads, so that the agent hears "expired" and not "unknown".
 	handleGroups.PutFor(tx, j.lastHandle.Group(), group, 2*j.state.Store.Keep()+state.Day)

@@ -16,6 +16,8 @@ type ref struct {
 	Marker  string          `json:"marker,omitzero"`
 	Failure words.Phrase    `json:"failure,omitzero"` // a guest failed on it, so it is never shown
 	Changed int             `json:"changed,omitzero"`
+
+	Outline *outlineSource `json:"outline,omitzero"` // set if its pages are those of an outline
 }
 
 // content is one piece of a result. Only the guests' stage changes it.

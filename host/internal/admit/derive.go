@@ -2,12 +2,9 @@ package admit
 
 import (
 	"context"
-	"errors"
-	"math"
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"quarantine.example/quarantine/cache"
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/rawjson"
 	"quarantine.example/quarantine/clearance/words"
@@ -22,9 +19,11 @@ const maxArgs = 64 << 10
 type DeriveRequest struct {
 	state.Caller
 	Handle string
-	Guest  string
-	Args   jsontext.Value // an object, or nothing
-	Schema jsontext.Value // a bounded type, or nothing
+	// Handles, in the place of Handle, gives the guest one JSON array of their data. Text that is not JSON is a string.
+	Handles []string
+	Guest   string
+	Args    jsontext.Value // an object, or nothing
+	Schema  jsontext.Value // a bounded type, or nothing
 }
 
 // Derive runs a guest on a handle's content. Output that fits the schema is
@@ -45,33 +44,80 @@ func (p *Pipeline) parseDerive(ctx context.Context, r Request, d DeriveRequest) 
 	if err != nil {
 		return parsed{}, err
 	}
-	a, h, err := p.reopen(ctx, r, d.Handle, DeriveTool)
+	result, err := p.parseHandles(ctx, r, d)
 	if err != nil {
 		return parsed{}, err
 	}
-	if _, err := p.guests.Named(a.policy, d.Guest); err != nil {
-		return parsed{}, err
-	}
-	c, err := h.guestInput()
+	guest, err := p.guests.Named(result.policy, d.Guest)
 	if err != nil {
 		return parsed{}, err
 	}
-	a.derived, a.envelope.Arguments = true, clearance.Sum(d.Args)
-	result := a.ownParsed(c)
+	result.derived, result.envelope.Arguments = true, clearance.Sum(d.Args)
+	call := guestCall{d.Guest, string(rawjson.Canonical(d.Args))}
+	// This comes first in every case: if it followed only a failure, the data could decide whether it is shown.
+	if complaint := guest.CheckArgs(ctx, call.args); !complaint.IsZero() {
+		return result.refuseArgs(d.Guest, complaint), nil
+	}
+	c := result.contents[0]
 	result.keep(c)
-	result.pipeline = []guestCall{{d.Guest, string(rawjson.Canonical(d.Args))}}
+	result.pipeline = append(result.pipeline, call)
 	result.isError = c.failed()
 	if !c.failed() {
-		result.retryAdvice = func(failure words.Phrase) words.Phrase {
-			return words.Of("The guest %s failed: %s. Its own message is withheld, since it may quote the data. "+
-				"Next: check args against the guest's description, and try again on the same handle, %s.",
-				words.Name(d.Guest), failure, h.handle)
-		}
+		result.retryAdvice = d.retryAdvice
 	}
 	if typ != nil {
 		c.typ, err = result.afford(typ, typ.Bits())
+		result.refundIfFailed(c)
 	}
 	return result, err
+}
+
+// parseHandles starts a result whose one content is what d's handle, or its handles together, stand for.
+func (p *Pipeline) parseHandles(ctx context.Context, r Request, d DeriveRequest) (parsed, error) {
+	if d.Handles == nil {
+		a, h, err := p.reopen(ctx, r, d.Handle, DeriveTool)
+		if err != nil {
+			return parsed{}, err
+		}
+		c, err := h.guestInput()
+		if err != nil {
+			return parsed{}, err
+		}
+		return a.ownParsed(c), nil
+	}
+	if d.Handle != "" {
+		return parsed{}, invalid.Because(words.Of("give either handle or handles, and not both"))
+	}
+	a, err := p.begin(ctx, r, clearance.Envelope{Method: DeriveTool})
+	if err != nil {
+		return parsed{}, err
+	}
+	handles, err := p.handlesOf(a.context.Name).openAll(d.Handles)
+	if err != nil {
+		return parsed{}, err
+	}
+	a.descendFromAll(handles)
+	return a.parseJoin(handles)
+}
+
+// refuseArgs returns the result of a guest that blamed its arguments. It holds nothing of the data.
+func (a *admission) refuseArgs(guest string, complaint words.Phrase) parsed {
+	result := a.ownParsed()
+	result.isError = true
+	result.problem = words.Of("the guest refused its arguments") // the complaint may quote them, and the log lasts
+	result.notices = []words.Phrase{words.Of("The guest %s refused its args: %s. "+
+		"It did not see the data, and no bits were spent. Next: correct args.", words.Name(guest), complaint)}
+	return result
+}
+
+// retryAdvice is said when d's guest fails on the data.
+func (d DeriveRequest) retryAdvice(failure words.Phrase) words.Phrase {
+	same := words.Of("handle, %s", words.Name(d.Handle))
+	if d.Handles != nil {
+		same = words.Of("handles, which the guest gets as one JSON array")
+	}
+	return words.Of("The guest %s failed on the data: %s. Its own message is withheld, since it may quote the data. "+
+		"Next: check what args assume of the data, and try again on the same %s.", words.Name(d.Guest), failure, same)
 }
 
 // guestInput returns a handle's content as free text. It is read only if a guest has to run.
@@ -91,6 +137,7 @@ func (h openHandle) guestInput() (c *content, err error) {
 		}
 	}
 	c.Form, c.Role, c.part.Piped = clearance.FreeText, words.Phrase{}, true
+	c.Outline = nil
 	return c, nil
 }
 
@@ -106,32 +153,4 @@ func parseSchema(schema []byte) (*clearance.Type, error) {
 		return nil, invalid.Because(words.Of("the schema is not a bounded type: %s", words.From(err)))
 	}
 	return typ, nil
-}
-
-// budgets holds the bits that have been spent on each source call.
-var budgets = cache.Table[float64]{Name: "budget"}
-
-var errOverBudget = errors.New("over budget")
-
-// afford charges a type that a model declared to its source's budget, and returns it. If too little
-// is left, it says so and returns nil. Even a miss costs a bit, since it tells the model something.
-func (p *parsed) afford(typ *clearance.Type, bits float64) (*clearance.Type, error) {
-	cost, left := max(bits, 1), 0.0
-	err := p.state.Command(p.ctx, func(tx *cache.Tx) error {
-		spent, _ := budgets.Get(tx, p.root)
-		left = clearance.Budget - spent
-		if cost > left {
-			return errOverBudget
-		}
-		budgets.Put(tx, p.root, spent+cost)
-		return nil
-	})
-	if !errors.Is(err, errOverBudget) {
-		return typ, err
-	}
-	p.notices = append(p.notices, words.Of("The schema can hold %s bits, and only %s of this source's %s are left, "+
-		"so the output is free text. Narrow it with minimum, maximum or enum.",
-		words.Number(int(min(math.Ceil(cost), math.MaxInt32))), words.Number(int(left)),
-		words.Number(clearance.Budget)))
-	return nil, nil
 }

@@ -41,7 +41,8 @@ func (p *Pipeline) parseFetch(ctx context.Context, r Request, url string) (parse
 	if page.Status >= http.StatusBadRequest {
 		result.isError = true
 		result.notices = append(result.notices,
-			words.Of("The site answered with HTTP status %s.", words.Number(page.Status)))
+			words.Of("The site answered with HTTP status %s. %s.", words.Number(page.Status),
+				retryAfterStatus(page.Status)))
 	}
 	return result, nil
 }

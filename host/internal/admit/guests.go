@@ -21,6 +21,8 @@ type transformed struct {
 	outlines []outline
 	texts    []*content // the contents that are not outlines
 	crowded  *content   // the last that had no room for its fields
+	paged    pagedOutlines
+	hinted   bool // a notice holds a bounded value that a guest found in it
 }
 
 // runGuests inspects a result, runs its pipeline, and normalizes whatever the judge could release.
@@ -50,6 +52,7 @@ func (p parsed) runGuests(watch watcher) (transformed, error) {
 			c.links = c.text.Bytes()
 		}
 	}
+	t.explainFailure(&r)
 	t.cutOutlines()
 	var free []*content
 	for _, o := range t.outlines {

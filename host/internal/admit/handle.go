@@ -18,15 +18,18 @@ import (
 
 // handleGroup is all the handles that one call issued, for one context (R4).
 type handleGroup struct {
-	Context   string             `json:"context"`
-	Envelope  clearance.Envelope `json:"envelope"`
-	Root      string             `json:"root"` // the source call, whose bit budget they share
-	Taint     clearance.Taint    `json:"taint"`
-	Private   []string           `json:"private,omitempty"`
-	Derived   bool               `json:"derived,omitzero"` // a model had a say in their content
-	PageBytes int                `json:"page_bytes"`
-	Handles   [][]ref            `json:"handles"`
+	Context    string             `json:"context"`
+	Envelope   clearance.Envelope `json:"envelope"`
+	Root       string             `json:"root"`                  // the source call, whose bit budget they share
+	OtherRoots []string           `json:"other_roots,omitempty"` // and those of the rest of a join
+	Taint      clearance.Taint    `json:"taint"`
+	Private    []string           `json:"private,omitempty"`
+	Derived    bool               `json:"derived,omitzero"` // a model had a say in their content
+	PageBytes  int                `json:"page_bytes"`
+	Handles    [][]ref            `json:"handles"`
 }
+
+func (g handleGroup) roots() []string { return append([]string{g.Root}, g.OtherRoots...) }
 
 var handleGroups = cache.Table[handleGroup]{Name: "handles"}
 
@@ -79,8 +82,13 @@ func (r *handleReader) open(text string) (openHandle, error) {
 		return openHandle{}, errNoHandle
 	}
 	issued, err := r.loadGroup(handle.Group())
-	if err != nil || !issued || r.group.Context != r.context || handle.Number() >= len(r.group.Handles) {
+	if err != nil || !issued || handle.Number() >= len(r.group.Handles) {
 		return openHandle{}, cmp.Or(err, errNoHandle)
+	}
+	if r.group.Context != r.context {
+		if handed, err := r.wasHanded(handle); !handed {
+			return openHandle{}, cmp.Or(err, errNoHandle)
+		}
 	}
 	revoked, err := r.state.IsRevoked(r.group.Envelope.Call)
 	if err != nil || revoked {
@@ -153,12 +161,17 @@ func (p *Pipeline) reopen(ctx context.Context, r Request, handle, method string)
 	if err != nil {
 		return nil, openHandle{}, err
 	}
+	a.descendFrom(h)
+	return a, h, nil
+}
+
+// descendFrom gives a all that it takes over from a handle.
+func (a *admission) descendFrom(h openHandle) {
 	source, e := h.Envelope, &a.envelope
 	e.Server, e.Tool, e.Unlisted, e.Parents = source.Server, source.Tool, source.Unlisted, []string{source.Call}
 	if source.Tool == "" && !slices.Contains([]string{Method, ReadTool, DeriveTool}, source.Method) {
 		e.Tool = source.Method
 	}
 	a.origin, a.taint, a.private = h.refs[0].Chain.Origin, h.Taint, h.Private
-	a.root, a.derived = h.Root, h.Derived
-	return a, h, nil
+	a.root, a.otherRoots, a.derived = h.Root, h.OtherRoots, h.Derived
 }

@@ -60,6 +60,9 @@ func (j *judged) fill() {
 	for _, notice := range j.notices {
 		j.filling.Notices = append(j.filling.Notices, j.framer.Say(notice))
 	}
+	if j.hinted {
+		j.expose(clearance.Bounded)
+	}
 	if j.unlessBounded != nil && j.result.Reason != clearance.ReasonBounded {
 		j.marks = *j.unlessBounded
 	}

@@ -1,7 +1,7 @@
 package admit
 
 import (
-	"slices"
+	"cmp"
 
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/words"
@@ -14,10 +14,30 @@ type outline struct {
 	clearance.Outline
 	whole  *content
 	fields []*content
+	layout layout
 }
 
-func (o outline) freeFields() []*content {
-	return slices.DeleteFunc(slices.Clone(o.fields), func(c *content) bool { return c.typ != nil })
+func (o outline) freeFields() (free []*content) {
+	for i, c := range o.fields {
+		if c.typ == nil && !o.layout.overflows(o.Fields[i]) {
+			free = append(free, c)
+		}
+	}
+	return free
+}
+
+// shapesOf sorts contents into those that have the contract's shape, and the rest.
+func shapesOf(contract clearance.Contract, contents []*content) (all []shaped, rest []*content) {
+	for _, c := range contents {
+		if c.part.Piped && !c.failed() {
+			if shape, ok := contract.Outline(c.text.Bytes()); ok {
+				all = append(all, shaped{c, shape})
+				continue
+			}
+		}
+		rest = append(rest, c)
+	}
+	return all, rest
 }
 
 // cutOutlines sorts the contents into outlines and texts.
@@ -26,50 +46,23 @@ func (t *transformed) cutOutlines() {
 		t.texts = t.contents
 		return
 	}
-	shapes, frames, size := make([]*clearance.Outline, len(t.contents)), make([]int, len(t.contents)), 0
-	for i, c := range t.contents {
-		if c.part.Piped && !c.failed() {
-			if shape, ok := t.contract.Outline(c.text.Bytes()); ok {
-				shapes[i] = &shape
-			}
-		}
-		if c.Form == clearance.FreeText && t.best(c) == clearance.Framed {
-			frames[i] = countFreeFields(shapes[i])
-			size += len(c.text.Bytes()) + frames[i]*framing.FrameCost
-		}
-	}
-	long := t.pageBytes > 0 && size > t.pageBytes // a client would cut it inside one of its frames
+	all, texts := shapesOf(t.contract, t.contents)
 	blocks := len(t.leads)
-	for i, c := range t.contents {
-		switch shape := shapes[i]; {
-		case shape == nil || long && frames[i] > 0:
-			t.texts = append(t.texts, c)
-		case blocks+len(shape.Fields) > wire.MaxParts:
-			t.texts = append(t.texts, c)
-			t.crowded = c
-		default:
-			t.outlines = append(t.outlines, t.cut(c, *shape))
-			blocks += 1 + len(shape.Fields)
+	for _, s := range t.firstPage(all) {
+		if blocks+len(s.shape.Fields) > wire.MaxParts { // its caller takes no pages
+			texts = append(texts, s.content)
+			t.crowded = s.content
+			continue
 		}
+		t.outlines = append(t.outlines, t.cut(s.content, s.shape))
+		blocks += 1 + len(s.shape.Fields)
 	}
-}
-
-// countFreeFields counts the fields of free text. With no outline, the whole is one.
-func countFreeFields(shape *clearance.Outline) (n int) {
-	if shape == nil {
-		return 1
-	}
-	for _, f := range shape.Fields {
-		if f.Type == nil {
-			n++
-		}
-	}
-	return n
+	t.texts = texts
 }
 
 func (t *transformed) cut(whole *content, shape clearance.Outline) outline {
 	t.keep(whole)
-	o := outline{Outline: shape, whole: whole}
+	o := outline{Outline: shape, whole: whole, layout: t.layoutOf(whole, cmp.Or(t.pageBytes, t.fieldBytes))}
 	for _, f := range shape.Fields {
 		text := clearance.NewText(f.Text)
 		span := clearance.Whole(text)
@@ -90,12 +83,18 @@ func (t *transformed) cut(whole *content, shape clearance.Outline) outline {
 // judgeOutlines renders each outline as its JSON shape, with cleared values in
 // place, and a frame or a handle for each other field.
 func (j *judged) judgeOutlines() {
-	var lastWithHandle *content
+	var lastWithHandle, lastOverflowing *content
 	for _, o := range j.outlines {
 		j.addBlock(o.whole.block())
 		j.expose(clearance.Bounded) // the server chose the shape
 		fillings := make([]framing.Filling, len(o.fields))
 		for i, field := range o.fields {
+			if o.layout.overflows(o.Fields[i]) {
+				j.addBlock(field.block())
+				fillings[i].Piece = j.issue(field).Piece()
+				lastOverflowing = o.whole
+				continue
+			}
 			r := j.rule(field)
 			if r.Verdict() == clearance.Quarantined {
 				fillings[i].Piece = j.issue(field).Piece()
@@ -113,5 +112,12 @@ func (j *judged) judgeOutlines() {
 	}
 	if lastWithHandle != nil {
 		j.remark(lastWithHandle, j.framer.Handles())
+	}
+	if lastOverflowing != nil {
+		j.remark(lastOverflowing, j.framer.Say(words.Of("Each qh_ string above stands for a text that is too long "+
+			"for this page. To see it, call quarantine_read with that handle.")))
+	}
+	if j.paged.pages > 1 {
+		j.notices = append(j.notices, framing.More(j.issue(j.paged.contents...), 1, j.paged.pages))
 	}
 }

@@ -40,7 +40,7 @@ type Pipeline struct {
 }
 
 // Vital names the tables here in which a missing or outdated entry could let something through.
-var Vital = []string{budgets.Name}
+var Vital = []string{budgets.Name, handedRoots.Name}
 
 // New returns the pipeline of one host.
 func New(s *state.State, guests *guestset.Set) *Pipeline {
@@ -62,6 +62,8 @@ type admission struct {
 	path    clearance.Path
 	root    string // the call whose bit budget its handles share, if that is not its own
 	derived bool   // a model had a say in its content
+
+	otherRoots []string // whose budgets it is charged to as well
 }
 
 // begin starts an admission for a caller. Its taint is unknown until something says better.
@@ -103,6 +105,7 @@ type parsed struct {
 	contract    clearance.Contract // whose fields may be cleared
 	kind        resultKind
 	pageBytes   int
+	fieldBytes  int // on a later page of an outline, the pageBytes of its first
 	notices     []words.Phrase
 	isError     bool
 	mayGoUnseen bool     // it is a list that its client may not show the model

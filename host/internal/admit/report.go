@@ -44,6 +44,9 @@ func (p *Pipeline) parseReport(ctx context.Context, r Report) (parsed, error) {
 	if child.Taint == nil && seen == clearance.Trusted {
 		a.taint = clearance.Trusted
 	}
+	if a.otherRoots, _, err = handedRoots.Load(p.state.Store, child.Name); err != nil {
+		return parsed{}, err
+	}
 	result := a.parseText(clearance.NewText(r.Text))
 	if child.Taint != nil {
 		cause := clearance.Cause{Call: a.envelope.Call, Note: "a tainted child reported to it"}

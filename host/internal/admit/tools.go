@@ -45,14 +45,16 @@ const (
 		`"inputSchema":{"type":"object","properties":{"handle":{"type":"string"},` +
 		`"page":{"type":"integer","minimum":1}},"required":["handle"]},` +
 		`"annotations":{"readOnlyHint":true,"openWorldHint":false}}`
-	deriveDescription = `Run a sandboxed guest on the data behind a qh_ handle. ` +
+	deriveDescription = `Run a sandboxed guest on the data behind a qh_ handle, ` +
+		`or on several handles as one JSON array. ` +
 		`Guests and their args: jq {query}, regex {pattern, first}, html (to Markdown), csv (to JSON). ` +
 		`Output that fits a bounded schema is shown even where text is withheld: boolean, integer, number, enum, ` +
 		`string with format date, date-time or uuid, and objects and arrays (with maxItems) of those. ` +
 		`Schemas share 256 bits per source; an integer takes 64 unless it has minimum and maximum.`
 	deriveDefinition = `{"name":"` + DeriveTool + `","description":%s,` +
-		`"inputSchema":{"type":"object","properties":{"handle":{"type":"string"},"guest":{"type":"string"},` +
-		`"args":{"type":"object"},"schema":{"type":"object"}},"required":["handle","guest"]},` +
+		`"inputSchema":{"type":"object","properties":{"handle":{"type":"string"},` +
+		`"handles":{"type":"array","items":{"type":"string"}},"guest":{"type":"string"},` +
+		`"args":{"type":"object"},"schema":{"type":"object"}},"required":["guest"]},` +
 		`"annotations":{"readOnlyHint":true,"openWorldHint":false}}`
 	fetchDefinition = `{"name":"` + FetchTool + `","description":"Fetch a public web page as Markdown.",` +
 		`"inputSchema":{"type":"object","properties":{"url":{"type":"string"}},"required":["url"]},` +
@@ -92,16 +94,17 @@ func (p *Pipeline) CallTool(ctx context.Context, r Request, tool string, argumen
 }
 
 func (p *Pipeline) parseToolCall(ctx context.Context, r Request, tool string, arguments rawjson.Value) (parsed, error) {
-	handle := arguments.Get("handle").Str()
+	handle, handles := handleArguments(arguments)
 	switch tool {
 	case ReadTool:
 		return p.parseRead(ctx, r, handle, pageNumber(arguments.Get("page")))
 	case DeriveTool: // Content, because some clients send an object as a string
 		return p.parseDerive(ctx, r, DeriveRequest{
-			Handle: handle,
-			Guest:  arguments.Get("guest").Str(),
-			Args:   arguments.Get("args").Content(),
-			Schema: arguments.Get("schema").Content(),
+			Handle:  handle,
+			Handles: handles,
+			Guest:   arguments.Get("guest").Str(),
+			Args:    arguments.Get("args").Content(),
+			Schema:  arguments.Get("schema").Content(),
 		})
 	}
 	return p.parseFetch(ctx, r, arguments.Get("url").Str())

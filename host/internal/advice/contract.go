@@ -81,21 +81,24 @@ func (a *Adviser) SuggestContract(call string) (string, error) {
 		return "", invalid.Errorf("the result is not JSON, so there is nothing to draft from; " +
 			"a regex or csv step can turn it into JSON")
 	}
-	draft := clearance.SuggestClear(sample)
-	if len(draft) == 0 {
-		return "", invalid.Errorf("the result holds no number, boolean, date or UUID to clear; " +
+	draft := suggestClear(sample)
+	if len(draft.types) == 0 {
+		return "", invalid.Errorf("the result holds no number, boolean, date, UUID or repeated word to clear; " +
 			"write a contract with an enum by hand")
 	}
 	table := "servers." + r.Server + ".tools." + r.Tool
 	if name := r.Server + r.Tool; clearance.SafeName(name) != name || strings.Contains(name, ".") {
 		table = fmt.Sprintf("servers.%q.tools.%s", r.Server, rawjson.AppendString(nil, r.Tool))
 	}
-	out := "# Drafted from " + call + ". The server chose these keys, and the agent will see them:\n" +
-		"# keep only the lines that you need, and add an enum for each field with a few known values.\n" +
+	out := "# Drafted from " + call + ". The server chose these keys and words, and the agent will see them.\n" +
+		"# Keep only the lines that you need. Read each enum, and add the values that this sample lacks.\n" +
 		"[" + table + "]\n" + input +
 		`pipeline = [{ guest = "jq", args = { query = "." } }]` + "\n\n[" + table + ".clear]\n"
-	for _, path := range slices.Sorted(maps.Keys(draft)) {
-		out += strconv.Quote(path) + " = " + draft[path] + "\n"
+	for _, path := range slices.Sorted(maps.Keys(draft.types)) {
+		out += strconv.Quote(path) + " = " + draft.types[path] + "\n"
+	}
+	for _, path := range draft.tallies {
+		out += "# Left out, as a tally of many counts: " + path + "\n"
 	}
 	return out, nil
 }

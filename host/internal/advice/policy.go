@@ -2,6 +2,7 @@
 package advice
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -30,9 +31,9 @@ type Adviser struct {
 	Started  time.Time
 }
 
-// CheckPolicy reads a policy file and loads its custom guests. It returns
+// CheckPolicy reads a policy file, loads its guests and has them check their arguments. It returns
 // warnings about what is valid but probably not what its author meant.
-func (a *Adviser) CheckPolicy(path string) (warnings []string, err error) {
+func (a *Adviser) CheckPolicy(ctx context.Context, path string) (warnings []string, err error) {
 	if _, err := os.Stat(path); err != nil && path != a.State.Policy.Path {
 		return nil, invalid.Because(err)
 	}
@@ -53,6 +54,9 @@ func (a *Adviser) CheckPolicy(path string) (warnings []string, err error) {
 			return nil, invalid.Because(err)
 		}
 	}
+	if err := checkPipelines(ctx, guests, policy); err != nil {
+		return nil, invalid.Errorf("%s: %v", path, err)
+	}
 	listed, err := a.listed()
 	if err != nil {
 		return nil, err
@@ -68,6 +72,38 @@ func (a *Adviser) CheckPolicy(path string) (warnings []string, err error) {
 		}
 	}
 	return warnings, err
+}
+
+// checkPipelines returns the first complaint that a contract's guest has about its arguments.
+func checkPipelines(ctx context.Context, guests *guestset.Set, p *clearance.Policy) error {
+	for _, server := range slices.Sorted(maps.Keys(p.Servers)) {
+		tools := p.Servers[server].Tools
+		for _, name := range slices.Sorted(maps.Keys(tools)) {
+			for n := range 1 + len(tools[name].Cases) {
+				place := fmt.Sprintf("servers.%s.tools.%s", server, name)
+				if n > 0 {
+					place += fmt.Sprintf(", case %d", n)
+				}
+				if err := checkPipeline(ctx, guests, p, tools[name].Case(n).Pipeline); err != nil {
+					return fmt.Errorf("%s: %w", place, err)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func checkPipeline(ctx context.Context, guests *guestset.Set, p *clearance.Policy, stages []clearance.Stage) error {
+	for i, stage := range stages {
+		guest, err := guests.Named(p, stage.Guest)
+		if err != nil {
+			return fmt.Errorf("pipeline step %d: %w", i+1, err)
+		}
+		if complaint := guest.CheckArgs(ctx, stage.JSONArgs()); !complaint.IsZero() {
+			return fmt.Errorf("pipeline step %d: %s refuses its args: %w", i+1, stage.Guest, complaint)
+		}
+	}
+	return nil
 }
 
 // idleEntries names each entry of allow, read_only and tools that can match no tool. Such a policy

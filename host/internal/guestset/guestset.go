@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/words"
 	"quarantine.example/quarantine/guests"
@@ -26,6 +28,8 @@ type Guest struct {
 	name   string
 	Digest clearance.Digest
 	stamp  fs.FileInfo // of a custom guest's file
+
+	goodArgs *lru.Cache[clearance.Digest, struct{}] // that CheckArgs has passed
 
 	mu       sync.Mutex
 	load     func() (*sandbox.Module, error)
@@ -80,7 +84,8 @@ func (s *Set) Compile(p *clearance.Policy, name string) (*sandbox.Module, error)
 
 func (s *Set) newGuest(name string, wasm []byte) *Guest {
 	text := clearance.NewText(wasm)
-	return &Guest{name: name, Digest: text.Digest(), load: func() (*sandbox.Module, error) {
+	goodArgs, _ := lru.New[clearance.Digest, struct{}](256) // it fails only for no size
+	return &Guest{name: name, Digest: text.Digest(), goodArgs: goodArgs, load: func() (*sandbox.Module, error) {
 		module, err := s.Load(wasm)
 		if err != nil {
 			return nil, err

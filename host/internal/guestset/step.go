@@ -55,6 +55,9 @@ func Run(ctx context.Context, m *sandbox.Module, s clearance.Step, input []byte)
 // ErrRevoked is the failure of a guest whose module has been revoked.
 var ErrRevoked = words.Of("the guest's module has been revoked")
 
+// Reported is what Explain says of a guest that itself reported a failure.
+var Reported = (&sandbox.Failure{Kind: sandbox.FailExit}).Words()
+
 // Explain says how a guest failed, in words that neither it nor its input chose (R10).
 func Explain(err error) words.Phrase {
 	if failure, ok := errors.AsType[*sandbox.Failure](err); ok {

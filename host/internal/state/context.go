@@ -152,6 +152,8 @@ type NewContext struct {
 	Posture clearance.Posture `json:"posture,omitzero"`
 	// Intent is the person's own words. The web addresses in it count as shown.
 	Intent string `json:"intent,omitzero"`
+	// Handles are handles of the parent's that are to work for the child too.
+	Handles []string `json:"handles,omitempty"`
 }
 
 // CreateContext is [Create] in a transaction of its own.

@@ -66,6 +66,8 @@ type Draft struct {
 	// ToolResult, IsError and Moved say that it is a tool's result, that the tool
 	// failed, and that its structuredContent is not passed on as such.
 	ToolResult, IsError, Moved bool
+	// ErrorCode is set if it is a JSON-RPC error, other than the no to a client's probe.
+	ErrorCode int
 	// JSONText says that it has a text which goes out with no frame, so that a script can parse it.
 	JSONText bool
 	// Task and State are set when the call is not over, to the id of its task or

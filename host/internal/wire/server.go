@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -180,12 +181,37 @@ var clientCapabilities = object(opt("roots", emptyObject),
 	opt("elicitation", object(opt("form", emptyObject), opt("url", emptyObject))),
 	opt("extensions", object(opt(tasksExtension, emptyObject))))
 
+// boundedCode reports whether JSON-RPC reserves an error code, or it is an HTTP
+// status. Any other number is the server's own choice, and could spell a word.
+func boundedCode(code int) bool {
+	return -32768 <= code && code <= -32000 || 400 <= code && code <= 599
+}
+
+// errorMessage has the host's notices before the server's text, since an error has no other place that a model sees.
+func errorMessage(d *Draft, v rawjson.Value) emit {
+	var p *Part
+	if given(v) {
+		p = d.add(&Part{Value: v, Role: words.Of("error")})
+	}
+	return func(w *writer) {
+		if pieces := slices.Concat(w.Notices, w.fill(p).all()); len(pieces) > 0 {
+			w.string(pieces...)
+		} else {
+			w.write(`"The server gave no message."`)
+		}
+	}
+}
+
 func rpcError(d *Draft, v rawjson.Value) emit {
 	raw := string(v.Get("code").Raw())
-	if _, err := strconv.ParseInt(raw, 10, 64); err != nil {
-		raw = strconv.Itoa(mcp.INTERNAL_ERROR)
+	code, err := strconv.Atoi(raw)
+	if err != nil || !d.options.ShowsText && !boundedCode(code) {
+		code, raw = mcp.INTERNAL_ERROR, strconv.Itoa(mcp.INTERNAL_ERROR)
 	}
-	text, data := or(framed(words.Of("error")), `"The server gave no message."`), framed(words.Of("error data"))
+	if !d.probe {
+		d.ErrorCode = code
+	}
+	text, data := shape(errorMessage), framed(words.Of("error data"))
 	if d.options.Trusted {
 		data = bare(words.Of("error data"), clearance.FreeText, rawValue)
 	}
