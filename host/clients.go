@@ -80,6 +80,7 @@ type (
 	NativeEnd      = agent.NativeEnd
 	BuiltIn        = gate.BuiltIn
 	Intent         = agent.Intent
+	Offer          = admit.Offer
 )
 
 // Begin takes a client's word that a conversation begins.
@@ -94,6 +95,11 @@ func (h *Host) Hear(_ context.Context, i Intent) error { return h.events.Hear(i)
 
 // Bind makes the MCP request that carries b.ToolUse count as b.Context's.
 func (h *Host) Bind(_ context.Context, b Binding) error { return h.state.Bind(b) }
+
+// OfferHandles makes a conversation's handles in a prompt work for the sub-agents that it starts from now on.
+func (h *Host) OfferHandles(ctx context.Context, o Offer) error {
+	return h.pipeline.OfferHandles(ctx, o)
+}
 
 // HandBack gives a conversation the marks of the sub-agent that it hears from.
 func (h *Host) HandBack(ctx context.Context, b Handback) error { return h.events.HandBack(ctx, b) }

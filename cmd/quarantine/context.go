@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -22,6 +23,7 @@ func newContextCommand() *cobra.Command {
 	cmd.AddCommand(
 		newContextListCommand("list"),
 		newContextCreateCommand(),
+		newContextHandCommand(),
 		newContextReportCommand(),
 		newContextResetCommand(),
 	)
@@ -87,8 +89,22 @@ func newContextCreateCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringVar(&n.Parent, "parent", "", "the `context` whose taint it starts with, and that it reports to")
+	cmd.Flags().StringSliceVar(&n.Handles, "handle", nil, "a `handle` of the parent's that is to work for it too")
 	addPostureFlag(cmd, &n.Posture, "its `posture`: frame, strict or sealed")
 	return cmd
+}
+
+func newContextHandCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "hand CHILD HANDLE...",
+		Short:   "Make handles of a child's parent work for the child too",
+		Example: "  quarantine context hand reader qh_0123456789abcdefg",
+		Args:    argsBetween(2, math.MaxInt),
+		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
+			_, err := service.HandOver.Call(ctx, c, host.Handover{Child: args[0], Handles: args[1:]})
+			return done(err, "Handed over.")
+		}),
+	}
 }
 
 func newContextReportCommand() *cobra.Command {

@@ -129,21 +129,23 @@ type handler func(http.ResponseWriter, *http.Request) error
 func (s *server) handlers() map[string]handler {
 	gate := s.post(s.gate, "context", "posture", "server", "tool", "arguments", "read_only")
 	return map[string]handler{
-		"POST /mcp/{name}":                s.postMCP,
-		"GET /mcp/{name}":                 s.getMCP,
-		"DELETE /mcp/{name}":              s.deleteMCP,
-		"POST /v1/admit":                  s.post(s.admit, "context", "posture", "source", "text", "result", "call"),
-		"POST /v1/derive":                 s.post(s.derive, "context", "posture", "handle", "guest", "args", "schema"),
-		"POST /v1/read":                   s.post(s.read, "context", "posture", "handle", "page"),
-		"POST /v1/gate":                   gate,
-		"POST /v1/contexts":               s.post(s.createContext, "name", "parent", "posture", "intent"),
-		"POST /v1/contexts/{name}/report": s.post(s.report, "text", "schema"),
-		"POST /v1/observe":                s.post(s.observe, "context", "posture", "text", "kind", "cite"),
-		"GET /v1/approvals/{id}":          s.approval,
-		"GET /v1/trace":                   s.trace,
-		"GET /metrics":                    s.metrics,
-		"GET /openapi.json":               s.constant(openAPI),
-		"GET " + healthPath:               s.constant([]byte(`{"status":"ok"}`)),
+		"POST /mcp/{name}":   s.postMCP,
+		"GET /mcp/{name}":    s.getMCP,
+		"DELETE /mcp/{name}": s.deleteMCP,
+		"POST /v1/admit":     s.post(s.admit, "context", "posture", "source", "text", "result", "call"),
+		"POST /v1/derive": s.post(s.derive,
+			"context", "posture", "handle", "handles", "guest", "args", "schema"),
+		"POST /v1/read":                    s.post(s.read, "context", "posture", "handle", "page"),
+		"POST /v1/gate":                    gate,
+		"POST /v1/contexts":                s.post(s.createContext, "name", "parent", "posture", "intent", "handles"),
+		"POST /v1/contexts/{name}/handles": s.post(s.handOver, "handles"),
+		"POST /v1/contexts/{name}/report":  s.post(s.report, "text", "schema"),
+		"POST /v1/observe":                 s.post(s.observe, "context", "posture", "text", "kind", "cite"),
+		"GET /v1/approvals/{id}":           s.approval,
+		"GET /v1/trace":                    s.trace,
+		"GET /metrics":                     s.metrics,
+		"GET /openapi.json":                s.constant(openAPI),
+		"GET " + healthPath:                s.constant([]byte(`{"status":"ok"}`)),
 	}
 }
 

@@ -52,14 +52,23 @@ func (s *server) admit(m *members) ([][]byte, error) {
 }
 
 func (s *server) derive(m *members) ([][]byte, error) {
-	m.require("handle", "guest")
-	return admitted(call(s, m, (*host.Host).Derive, host.DeriveRequest{
-		Caller: m.caller(),
-		Handle: m.str("handle"),
-		Guest:  m.str("guest"),
-		Args:   m.object("args"),
-		Schema: m.object("schema"),
-	}))
+	m.require("guest")
+	r := host.DeriveRequest{
+		Caller:  m.caller(),
+		Handles: m.list("handles"),
+		Guest:   m.str("guest"),
+		Args:    m.object("args"),
+		Schema:  m.object("schema"),
+	}
+	if m.root.Get("handle").Kind() == rawjson.Array && r.Handles == nil {
+		r.Handles = m.list("handle")
+	} else {
+		r.Handle = m.str("handle")
+	}
+	if r.Handle == "" && r.Handles == nil {
+		m.fail(`the member "handle" is missing or empty; add it, or a list of "handles"`)
+	}
+	return admitted(call(s, m, (*host.Host).Derive, r))
 }
 
 func (s *server) read(m *members) ([][]byte, error) {
@@ -83,9 +92,18 @@ func (s *server) createContext(m *members) ([][]byte, error) {
 	m.require("name")
 	r := host.NewContext{
 		Name: m.str("name"), Parent: m.str("parent"), Posture: clearance.Posture(m.str("posture")),
-		Intent: m.str("intent"),
+		Intent: m.str("intent"), Handles: m.list("handles"),
 	}
-	c, err := call(s, m, (*host.Host).CreateContext, r)
+	return described(call(s, m, (*host.Host).CreateContext, r))
+}
+
+func (s *server) handOver(m *members) ([][]byte, error) {
+	m.require("handles")
+	r := host.Handover{Child: m.PathValue("name"), Handles: m.list("handles")}
+	return described(call(s, m, (*host.Host).HandOver, r))
+}
+
+func described(c clearance.Context, err error) ([][]byte, error) {
 	return encoded(struct {
 		Name    string            `json:"name"`
 		Parent  string            `json:"parent,omitzero"`

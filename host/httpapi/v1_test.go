@@ -261,3 +261,27 @@ func TestATraceLeavesOutWhatIsWorseThanAllowed(t *testing.T) {
 		want(t, f.Do("GET", "/v1/trace?"+query, ""), 400, `{"error":`)
 	}
 }
+
+func TestHandlesAreJoinedAndHandedOver(t *testing.T) {
+	f := start(t, "", patient)
+	parent := f.With(contextHeader, "parent").With(postureHeader, "sealed")
+	handle := func(text string) string {
+		return hosttest.Quote(hosttest.Handles(parent.Post("/v1/admit", `{"text":"`+text+`"}`).Text())[0])
+	}
+	one, two := handle("40"), handle("two words")
+	const sum = `"guest":"jq","args":{"query":".[0] + (.[1] | length)"},"schema":{"type":"integer"}}`
+	for _, member := range []string{"handle", "handles"} {
+		want(t, parent.Post("/v1/derive", `{"`+member+`":[`+one+`,`+two+`],`+sum), 200, `"text":"49"`)
+	}
+	want(t, parent.Post("/v1/derive", `{"handles":[],`+sum), 400, "missing or empty")
+	want(t, parent.Post("/v1/derive", `{"handle":`+one+`,"handles":[`+two+`],`+sum), 400, "not both")
+	want(t, parent.Post("/v1/derive", `{"handle":`+one+`,"guest":"jq"}`), 200, "missing argument", `"isError":true`)
+
+	child := `{"name":"child","parent":"parent","posture":"frame","handles":[` + one + `]}`
+	want(t, f.Post("/v1/contexts", child), 200, `"tainted":false`)
+	want(t, f.Post("/v1/read", `{"context":"child","handle":`+one+`}`), 200, "framed")
+	want(t, f.Post("/v1/read", `{"context":"child","handle":`+two+`}`), 400, "not issued")
+	want(t, f.Post("/v1/contexts/child/handles", `{"handles":[`+two+`]}`), 200, `"tainted":true`)
+	want(t, f.Post("/v1/read", `{"context":"child","handle":`+two+`}`), 200, "two words")
+	want(t, f.Post("/v1/contexts/parent/handles", `{"handles":[`+two+`]}`), 400, "has none")
+}

@@ -19,6 +19,7 @@ var (
 	Context       = hostOp("context", (*host.Host).Context)
 	Contexts      = query("contexts", (*host.Host).Contexts)
 	CreateContext = hostOp("create-context", (*host.Host).CreateContext)
+	HandOver      = hostOp("hand-over", (*host.Host).HandOver)
 	Reset         = command("reset", (*host.Host).Reset)
 
 	Approvals   = query("approvals", (*host.Host).Approvals)
@@ -60,11 +61,12 @@ var (
 
 // The operations of a client's hook. Each is documented on its method of [host.Host].
 var (
-	Begin      = command("begin", (*host.Host).Begin)
-	Attach     = hostOp("attach-use", (*host.Host).Attach)
-	Hear       = command("hear", (*host.Host).Hear)
-	Extend     = hostOp("extend", (*host.Host).Extend)
-	HandBack   = command("hand-back", (*host.Host).HandBack)
-	GateNative = hostOp("gate-use", (*host.Host).GateNative)
-	EndNative  = hostOp("end-use", (*host.Host).EndNative)
+	Begin        = command("begin", (*host.Host).Begin)
+	Attach       = hostOp("attach-use", (*host.Host).Attach)
+	Hear         = command("hear", (*host.Host).Hear)
+	Extend       = hostOp("extend", (*host.Host).Extend)
+	HandBack     = command("hand-back", (*host.Host).HandBack)
+	OfferHandles = command("offer-handles", (*host.Host).OfferHandles)
+	GateNative   = hostOp("gate-use", (*host.Host).GateNative)
+	EndNative    = hostOp("end-use", (*host.Host).EndNative)
 )

@@ -146,6 +146,9 @@ func (h handler) handle(ctx context.Context) (r reply, err error) {
 			return r, err
 		}
 		if h.Name == preToolUse {
+			if err := u.offerHandles(ctx); err != nil {
+				return r, err
+			}
 			return u.before(ctx)
 		}
 		return u.after(ctx)

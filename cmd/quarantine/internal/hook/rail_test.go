@@ -64,6 +64,8 @@ func TestRailOnShellCommands(t *testing.T) {
 		quarantine approvals --for always approve a_1
 		quarantine --for always approvals allow a_1
 		/HOME/bin/quarantine context reset --all
+		quarantine context hand reader qh_0123456789abcdefg
+		quarantine context create reader --parent c --handle=qh_0123456789abcdefg
 		./q tools approve mail
 		'quaran'tine con\sole
 		cd /tmp && sudo -u me env A=1 timeout 5 quarantine token

@@ -285,7 +285,8 @@ func control(args []string, direct bool) string {
 		return "it would reset taint"
 	case is("console", "token", "login"):
 		return "it would obtain a credential of quarantine's"
-	case is("show") && has("--raw", "--bundle"), is("policy") && has("test", "suggest"):
+	case is("show") && has("--raw", "--bundle"), is("policy") && has("test", "suggest"),
+		is("context") && has("hand", "--handle"): // to a child that may read
 		return "it would read withheld text"
 	case is("hook"):
 		return "it would speak as a client to quarantine"
