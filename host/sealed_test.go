@@ -44,7 +44,7 @@ func TestAnErrorInTheArgumentsIsShownAndFree(t *testing.T) {
 	a := newBed(t, anyTool, nil).agent("c", clearance.Sealed)
 	handle := a.handle(`{"items":["` + planted + `"]}`)
 	for _, c := range []struct{ guest, args, want string }{
-		{"jq", `{"query":".items|lenght"}`, "function not defined: lenght/0"},
+		{"jq", `{"query":".items|size"}`, "function not defined: size/0"},
 		{"jq", `{"filter":".items"}`, `unknown argument "filter"; accepted: query (required)`},
 		{"jq", `{"query":".items["}`, "invalid query at byte"},
 		{"jq", `{"query":"now"}`, "no clock"},
@@ -121,9 +121,9 @@ func TestParallelDerivationsDoNotOverspend(t *testing.T) {
 func TestPolicyCheckHasGuestsCheckTheirArguments(t *testing.T) {
 	b := newBed(t, "", nil)
 	for policy, want := range map[string]string{
-		`pipeline = [{ guest = "csv" }, { guest = "jq", args = { query = "lenght" } }]`: "servers.s.tools.t: " +
-			"pipeline step 2: jq refuses its args: invalid query: function not defined: lenght/0",
-		`case = [{ when = { a = 1 }, pipeline = [{ guest = "regex" }] }]`:          `case 1: pipeline step 1: regex refuses`,
+		`pipeline = [{ guest = "csv" }, { guest = "jq", args = { query = "size" } }]`: "servers.s.tools.t: " +
+			"pipeline step 2: jq refuses its args: invalid query: function not defined: size/0",
+		`case = [{ when = { a = 1 }, pipeline = [{ guest = "regex" }] }]`:          `case 1: pipeline step 1: regex`,
 		`pipeline = [{ guest = "regex", args = { pattern = "a", first = true } }]`: "",
 	} {
 		hosttest.SetPolicy(t, b.Home(), "[servers.s.tools.t]\n"+policy)
