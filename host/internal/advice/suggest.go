@@ -179,28 +179,34 @@ func isCategory(text string) bool {
 		!hexDigits.MatchString(text)
 }
 
-// categories returns c's values, quoted, if they are a few short words that sort its items.
+// categories returns c's values, quoted, if they are a few short words that sort its items. Where its key says that
+// they are, odd values and the rarest are left out, and stay free text.
 func (c column) categories() (quoted []string) {
-	distinct := map[string]bool{}
+	counts, odd := map[string]int{}, 0
 	for _, v := range c.values {
-		if !isCategory(v.Str()) {
-			return nil
+		if isCategory(v.Str()) {
+			counts[v.Str()]++
+		} else {
+			odd++
 		}
-		distinct[v.Str()] = true
 	}
 	// In labels[*].name, or status.name, it is the key before that says what the word is.
 	above := strings.TrimSuffix(strings.TrimSuffix(c.path, ".name"), "[*]")
-	announced := categoryKey.MatchString(above[strings.LastIndexByte(above, '.')+1:])
-	repeated := len(distinct) > 1 && 3*len(distinct) <= len(c.values)
-	if freeKey.MatchString(c.key) || !announced && !repeated || len(distinct) > maxCategories {
+	announced := categoryKey.MatchString(above[strings.LastIndexByte(above, '.')+1:]) && 2*odd <= len(c.values)
+	repeated := odd == 0 && 1 < len(counts) && len(counts) <= min(len(c.values)/3, maxCategories)
+	if freeKey.MatchString(c.key) || !announced && !repeated {
 		return nil
 	}
-	for _, value := range slices.Collect(maps.Keys(distinct)) {
+	values := slices.Sorted(maps.Keys(counts))
+	slices.SortStableFunc(values, func(a, b string) int { return counts[b] - counts[a] })
+	values = values[:min(len(values), maxCategories)]
+	for _, value := range values {
 		if opposite, ok := opposites[value]; ok {
-			distinct[opposite] = true
+			values = clearance.Union(values, opposite)
 		}
 	}
-	for _, value := range slices.Sorted(maps.Keys(distinct)) {
+	slices.Sort(values)
+	for _, value := range values {
 		quoted = append(quoted, strconv.Quote(value))
 	}
 	return quoted

@@ -2,7 +2,11 @@
 
 package interop
 
-import "testing"
+import (
+	"testing"
+
+	"quarantine.example/quarantine/host/hosttest"
+)
 
 func TestClaudeSubAgentsAndClear(t *testing.T) {
 	t.Parallel()
@@ -44,4 +48,22 @@ func TestClaudeFetchesOnlyTheURLThatWasTyped(t *testing.T) {
 	if u.web.visited("added") {
 		t.Error("a held address was visited")
 	}
+}
+
+func TestClaudeHandsASubAgentTheHandleInItsPrompt(t *testing.T) {
+	t.Parallel()
+	u := newUser(t, `posture = "sealed"`)
+	u.writeServer(".claude.json", "mail", newMockMail(t).command)
+	u.init()
+	a := u.startClaude("Begin.", "--allowedTools", "mcp__quarantine")
+	handed := hosttest.Handles(a.call("mcp__mail__read", `{}`).text)[0]
+	kept := hosttest.Handles(a.call("mcp__mail__read", `{}`).text)[0]
+	a.call("Agent", `{"description":"sort","prompt":"Sort `+handed+`.","subagent_type":"general-purpose",`+
+		`"run_in_background":false}`)
+	for handle, want := range map[string]string{handed: "7331", kept: "not issued"} {
+		a.wantText(a.call("mcp__quarantine__quarantine_derive", `{"handles":["`+handle+`"],"guest":"jq",`+
+			`"args":{"query":"7330 + length"},"schema":{"type":"integer"}}`), want)
+	}
+	a.reply(modelReply{}) // the sub-agent's report
+	a.wantTainted(false)
 }
