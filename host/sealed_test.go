@@ -69,13 +69,17 @@ func TestAnErrorInTheArgumentsIsShownAndFree(t *testing.T) {
 
 func TestR10NoDataPassesForAnErrorInTheArguments(t *testing.T) {
 	guests := map[string][]byte{"always": sandboxtest.Blame(true), "sly": sandboxtest.Blame(false)}
-	a := newBed(t, anyTool, guests).agent("c", clearance.Sealed)
+	b := newBed(t, anyTool, guests)
+	a := b.agent("c", clearance.Sealed)
 	handle := a.handle(planted)
 	a.expectFailure(a.derive(handle, "always", "{}", anInteger), "refused its args: it gave no reason")
 	a.expectLeft(a.handle("1"), 256)
 	a.expectFailure(a.derive(handle, "sly", "{}", anInteger), "failed on the data: the guest reported a failure")
 	a.expectFailure(a.jq(handle, ".", anInteger), "message is withheld")
 	a.expect(a.derive(handle, "regex", `{"pattern":"a"}`, tooWide), clearance.Quarantined, "only 254 of this")
+	_, err := b.Revoke(t.Context(), host.Revocation{Module: clearance.Sum(guests["always"])})
+	hosttest.Must(t, err)
+	a.expectFailure(a.derive(handle, "always", "{}", "null"), "has been revoked")
 	a.expectNothingPlanted()
 }
 

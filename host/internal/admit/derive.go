@@ -8,6 +8,7 @@ import (
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/rawjson"
 	"quarantine.example/quarantine/clearance/words"
+	"quarantine.example/quarantine/host/internal/guestset"
 	"quarantine.example/quarantine/host/internal/invalid"
 	"quarantine.example/quarantine/host/internal/state"
 	"quarantine.example/quarantine/host/internal/wire"
@@ -55,7 +56,7 @@ func (p *Pipeline) parseDerive(ctx context.Context, r Request, d DeriveRequest) 
 	result.derived, result.envelope.Arguments = true, clearance.Sum(d.Args)
 	call := guestCall{d.Guest, string(rawjson.Canonical(d.Args))}
 	// This comes first in every case: if it followed only a failure, the data could decide whether it is shown.
-	if complaint := guest.CheckArgs(ctx, call.args); !complaint.IsZero() {
+	if complaint := result.checkArgs(guest, call); !complaint.IsZero() {
 		return result.refuseArgs(d.Guest, complaint), nil
 	}
 	c := result.contents[0]
@@ -98,6 +99,14 @@ func (p *Pipeline) parseHandles(ctx context.Context, r Request, d DeriveRequest)
 	}
 	a.descendFromAll(handles)
 	return a.parseJoin(handles)
+}
+
+// checkArgs returns a guest's complaint about its arguments. One that is revoked does not run, and fails later.
+func (a *admission) checkArgs(guest *guestset.Guest, call guestCall) words.Phrase {
+	if revoked, err := a.state.IsRevoked(guest.Digest.String()); revoked || err != nil {
+		return words.Phrase{}
+	}
+	return guest.CheckArgs(a.ctx, call.args)
 }
 
 // refuseArgs returns the result of a guest that blamed its arguments. It holds nothing of the data.
