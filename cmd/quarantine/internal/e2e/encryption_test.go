@@ -33,7 +33,7 @@ const visibleMarker = "zqxcontext"
 func markersIn(t *testing.T, home string) map[string][]string {
 	found := map[string][]string{}
 	hosttest.Must(t, fs.WalkDir(os.DirFS(home), ".", func(name string, d fs.DirEntry, err error) error {
-		if err != nil || !d.Type().IsRegular() || strings.HasPrefix(name, "modules/") {
+		if err != nil || !d.Type().IsRegular() {
 			return err
 		}
 		data, err := readAll(filepath.Join(home, name))
