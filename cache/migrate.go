@@ -48,10 +48,13 @@ func exists(path string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
+// Migrating reports whether a migration of the store in dir has begun and not ended.
+func Migrating(dir string) bool { return exists(filepath.Join(dir, migrationLock)) }
+
 // migrate encrypts a store of format 2, or finishes doing so.
 func migrate(dir string, format int, vital []string, log zerolog.Logger) error {
 	m := &migration{dir: dir, vital: vital}
-	if format == Format && !exists(m.path(completeCopy)) && !exists(m.path(migrationLock)) {
+	if format == Format && !exists(m.path(completeCopy)) && !Migrating(dir) {
 		return nil
 	}
 	lock := flock.New(m.path(migrationLock))

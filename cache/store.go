@@ -134,8 +134,7 @@ func (s *Store) Keep() time.Duration { return time.Duration(s.keep.Load()) }
 func Sweep(dir string, keep func() time.Duration) {
 	badgerdb.Sweep(dir, func() time.Duration {
 		kept := keep()
-		// A migration changes the keys under a lock of its own.
-		if exists(filepath.Join(dir, migrationLock)) {
+		if Migrating(dir) { // it changes the keys under a lock of its own
 			return kept
 		}
 		if ring, err := crypt.NewRing(&crypt.File{Path: filepath.Join(dir, keysFile)}); err == nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"quarantine.example/quarantine/cache"
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/host/statedir"
 )
@@ -34,6 +35,9 @@ func lock(ctx context.Context, home, name string) (unlock func() error, err erro
 	defer cancel()
 	file := flock.New(filepath.Join(home, name))
 	if _, err := file.TryLockContext(ctx, 2*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+		if cache.Migrating(home) {
+			return nil, errors.New("the service is encrypting the store, which is done once; try again in a minute")
+		}
 		return nil, fmt.Errorf("a quarantine process holds %s and does not answer; end it, and try again", file.Path())
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot use the state folder: %w; check its permissions and free space", err)
