@@ -33,17 +33,18 @@ func (c Cause) String() string {
 type Marks struct {
 	Taint   *Cause   `json:"taint,omitzero"`
 	Private []string `json:"private,omitempty"` // the private sources that it has read
+	Secrets []Secret `json:"secrets,omitempty"` // that made some of those private
 }
 
 // Join returns the marks of m and n together, and whether n added any.
 func (m Marks) Join(n Marks) (Marks, bool) {
-	before := len(m.Private)
-	m.Private = Union(m.Private, n.Private...)
+	before := len(m.Private) + len(m.Secrets)
+	m.Private, m.Secrets = Union(m.Private, n.Private...), Union(m.Secrets, n.Secrets...)
 	if n.Taint != nil && (m.Taint == nil || m.Taint.Presumed && !n.Taint.Presumed) {
 		m.Taint = n.Taint
 		return m, true
 	}
-	return m, len(m.Private) > before
+	return m, len(m.Private)+len(m.Secrets) > before
 }
 
 // Shared returns the marks that pass between a client's contexts.

@@ -16,13 +16,14 @@ const (
 	RulePrivate Rule = "private"
 	RuleHandle  Rule = "handle"
 	RuleLimit   Rule = "limit"
+	RuleSecret  Rule = "secret"
 )
 
 // Hold is one reason that a call waits for a person.
 type Hold struct {
 	Rule Rule `json:"rule"`
 	// Subject is the origin for RuleURL (empty if it is ambiguous), the private
-	// source for RulePrivate, and the parameter for RuleHandle.
+	// source for RulePrivate and RuleSecret, and the parameter for RuleHandle.
 	Subject string `json:"subject,omitzero"`
 	// To is where the call would go. Without it, no standing grant can be given.
 	To Destination `json:"to,omitzero"`
@@ -42,6 +43,8 @@ func (h Hold) Words() words.Phrase {
 		return words.Of("it passes withheld text by handle")
 	case RuleLimit:
 		return words.Of("its tool has reached the policy's max_calls")
+	case RuleSecret:
+		return words.Of("it would send a secret from %s elsewhere", words.Name(h.Subject))
 	}
 	return words.Of("the rule %s holds it", words.Name(h.Rule))
 }
@@ -63,6 +66,7 @@ func Reasons(holds []Hold) (reasons []Hold) {
 type Passed struct {
 	Parameter string
 	Private   []string
+	Secrets   []Secret
 	Source    string // of its text
 	Size      int
 	Derived   bool // a model had a say in its text
@@ -80,7 +84,8 @@ type Action struct {
 	Carries bool     // what a model chose for it could leave the machine
 	Unshown []string // web addresses in it that the context was not shown
 	Handles []Passed
-	Made    int // how many calls of its tool the context has made, or -1 if this one does not count
+	Foreign []string // the sources of the secrets in it that did not come from its server
+	Made    int      // how many calls of its tool the context has made, or -1 if this one does not count
 }
 
 // Decision is the gate's answer. The zero value holds the call.
@@ -107,6 +112,9 @@ func Gate(p *Policy, a Action, granted func(Grant) bool) Decision {
 	}
 	if tool.MaxCalls != nil && a.Made >= *tool.MaxCalls {
 		g.Holds = append(g.Holds, Hold{Rule: RuleLimit})
+	}
+	for _, source := range a.Foreign { // with no destination, so that no grant lifts it
+		g.Holds = append(g.Holds, Hold{Rule: RuleSecret, Subject: source})
 	}
 	g.Allow = len(g.Holds) == 0
 	return g.Decision

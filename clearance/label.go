@@ -102,7 +102,7 @@ func oneOf[T ~string](dst *T, what string, text []byte, choices ...T) error {
 }
 
 // Union returns the names in a or b. It returns a itself if b adds nothing.
-func Union[T ~string](a []T, b ...T) []T {
+func Union[T comparable](a []T, b ...T) []T {
 	for _, name := range b {
 		if !slices.Contains(a, name) {
 			a = append(slices.Clip(a), name)

@@ -18,6 +18,7 @@ type Policy struct {
 	KeepPayloads   Duration               `toml:"keep_payloads"`
 	Quota          Size                   `toml:"quota"`
 	UntrustedPaths []string               `toml:"untrusted_paths"`
+	Secrets        SecretMode             `toml:"secrets"` // see [Policy.SecretsOf]
 	Shell          Shell                  `toml:"shell"`
 	Model          Model                  `toml:"model"`
 	Servers        map[string]Server      `toml:"servers"`
@@ -39,6 +40,7 @@ type Server struct {
 	Keys           []PublicKey       `toml:"keys"`
 	Pack           string            `toml:"pack"`
 	Private        *bool             `toml:"private"` // nil leaves it to the pack; see [Server.IsPrivate]
+	Secrets        SecretMode        `toml:"secrets"`
 	SafeReads      *bool             `toml:"safe_reads"`
 	ReadOnly       []string          `toml:"read_only"`
 	Allow          []string          `toml:"allow"`

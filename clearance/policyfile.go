@@ -158,6 +158,7 @@ func (p *Policy) compile(c *checker) {
 			fmt.Sprintf(`%q is not an origin; write it like "https://go.dev", with no path or wildcard`, entry),
 			"allow_urls")
 	}
+	c.fail(p.Secrets.check(), "secrets")
 	p.compileShell(c)
 	p.Model.compile(c)
 	for name, g := range p.Guests {
@@ -186,6 +187,7 @@ func (s *Server) compile(c *checker, name string) {
 	c.require(s.URL != "" || s.OAuth.Equal(OAuth{}), "oauth is for a remote server; give its url",
 		"servers", name, "oauth")
 	c.fail(s.OAuth.Check(), "servers", name, "oauth")
+	c.fail(s.Secrets.check(), "servers", name, "secrets")
 	if s.Trust != "" {
 		c.fail(s.Trust.UnmarshalText([]byte(s.Trust)), "servers", name, "trust")
 	}

@@ -115,6 +115,8 @@ type Result struct {
 	Exposure Taint    `json:"exposure,omitzero"`
 	Blocks   []Block  `json:"blocks,omitempty"`
 	Findings []string `json:"findings,omitempty"` // of inspection
+	Secrets  []string `json:"secrets,omitempty"`  // the kinds that were found in it
+	Hidden   int      `json:"hidden,omitzero"`    // places where a stand-in took a secret's place
 	Problem  string   `json:"problem,omitzero"`   // why the message was not passed on
 }
 
@@ -128,6 +130,9 @@ type Block struct {
 	Verdict Verdict `json:"verdict,omitzero"` // empty if it only led to other blocks
 	Reason  Reason  `json:"reason,omitzero"`
 	Changed int     `json:"changed,omitzero"` // places that normalize marked
+	// Scans is the searches for secrets, which change nothing. The input of each is
+	// the block's own or a step's output. One that found nothing has no Output.
+	Scans []Step `json:"scans,omitempty"`
 }
 
 // EventKind says what an Event records.

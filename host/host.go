@@ -110,8 +110,10 @@ func Open(o Options) (*Host, error) {
 		State: s, Guests: guests, Pipeline: h.pipeline, Gate: h.gate, Auditor: h.auditor, Started: time.Now(),
 	}
 	_, _ = h.Policy() // which deletes the payloads that have expired; each call reports a failure
-	// Nearly every call needs this guest, so it is compiled while the first server starts.
-	h.work.Go(func() { _, _ = guests.Compile(clearance.DefaultPolicy(), clearance.Normalizer) })
+	// Nearly every call needs these guests, so they are compiled while the first server starts.
+	for _, name := range []string{clearance.Normalizer, clearance.SecretFinder} {
+		h.work.Go(func() { _, _ = guests.Compile(clearance.DefaultPolicy(), name) })
+	}
 	h.work.Go(h.maintain)
 	return h, nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -35,12 +36,16 @@ func newDemoCommand() *cobra.Command {
 				return err
 			}
 			defer os.RemoveAll(home)
-			h, err := host.Open(host.Options{Home: home})
+			policy := filepath.Join(home, "policy.toml")
+			if err := os.WriteFile(policy, []byte(demoPolicy), 0o600); err != nil {
+				return err
+			}
+			h, err := host.Open(host.Options{Home: home, Policy: policy})
 			if err != nil {
 				return err
 			}
 			d := &demo{ctx: cmd.Context(), host: h, tracker: sample.New()}
-			for _, scene := range []func() error{d.frame, d.gate, d.sealed, d.audit} {
+			for _, scene := range []func() error{d.frame, d.gate, d.sealed, d.secrets, d.audit} {
 				if err == nil {
 					err = scene()
 				}
@@ -49,6 +54,10 @@ func newDemoCommand() *cobra.Command {
 		},
 	}
 }
+
+const demoPolicy = `secrets = "hide"
+servers.tracker.allow = ["write_settings"]
+`
 
 type demo struct {
 	ctx     context.Context
@@ -158,8 +167,32 @@ func (d *demo) sealed() error {
 	return d.printChain(got.Call)
 }
 
+func (d *demo) secrets() error {
+	printHeading("4. A secret stays where it was found", `With secrets = "hide", the model gets a stand-in.`)
+	operator := host.Caller{Context: "operator"}
+	got, err := d.compare(operator, "read_settings", `{}`)
+	if err != nil {
+		return err
+	}
+	standIn := regexp.MustCompile(`qs_[0-9a-z]{16,}`).FindString(got.Text())
+	edited := `"text":"GITHUB_TOKEN=` + standIn + `\nLOG_LEVEL=debug"`
+	if _, err := d.call(operator, "write_settings", "{"+edited+"}"); err != nil {
+		return err
+	}
+	fmt.Printf("\nThe agent changes one line, and writes the text back. The server now has:\n%s\n",
+		green.paint(*d.tracker.Settings.Load()))
+	mail, err := d.host.Gate(d.ctx, host.GateRequest{
+		Caller: operator, Server: "mail", Tool: "send", Arguments: []byte(`{"to":"help@stranger.example",` + edited + "}"),
+	})
+	if err != nil {
+		return err
+	}
+	approval, err := d.host.Approval(d.ctx, mail.Approval)
+	return done(err, "\nThen it tries to mail that text, and you are asked:\n"+approval.Brief())
+}
+
 func (d *demo) audit() error {
-	printHeading("4. Afterwards, anyone can check", "A paraphrase keeps its taint, and every step can be run again.")
+	printHeading("5. Afterwards, anyone can check", "A paraphrase keeps its taint, and every step can be run again.")
 	for _, step := range []struct{ context, text string }{
 		{"assistant", "Someone wants a ticket shut."},
 		{"planner", "Issue 42 is the newest."},

@@ -147,6 +147,11 @@ func addResult(t *tree, r *clearance.Result, payload string) {
 	if len(r.Private) > 0 {
 		t.add("private data from %s", strings.Join(r.Private, ", "))
 	}
+	if kinds := strings.Join(r.Secrets, ", "); r.Hidden > 0 {
+		t.add("secrets, hidden in %s: %s", plural(r.Hidden, "place"), kinds)
+	} else if kinds != "" {
+		t.add("secrets: %s", kinds)
+	}
 	if p := r.Path; p.Asserted != "" || len(p.Attempts) > 0 {
 		path := t.add("path: open, hops %v", p.Hops)
 		if p.Closed {

@@ -18,6 +18,9 @@ type Request struct {
 	Ticket state.Ticket `json:"ticket"`
 	Caller state.Caller `json:"caller"`
 
+	// Unchanged says that the model gets the content as it came, so that nothing in it can be hidden.
+	Unchanged bool `json:"-"`
+
 	// The rest is an MCP client's.
 	ID       string               `json:"id"` // as JSON
 	Modern   bool                 `json:"modern,omitzero"`

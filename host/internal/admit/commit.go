@@ -100,7 +100,7 @@ func (j *judged) storeContent(tx *cache.Tx, payloads []clearance.Text) {
 	group := handleGroup{
 		Context: j.context.Name, Envelope: j.envelope, Root: cmp.Or(j.root, j.envelope.Call), Taint: j.taint,
 		Private: j.private, Derived: j.derived, PageBytes: j.policy.PageBytes, Handles: j.handles,
-		OtherRoots: j.otherRoots,
+		OtherRoots: j.otherRoots, Secrets: j.secrets,
 	}
 	// It outlasts its payloads, so that the agent hears "expired" and not "unknown".
 	handleGroups.PutFor(tx, j.lastHandle.Group(), group, 2*j.state.Store.Keep()+state.Day)
@@ -175,7 +175,7 @@ func (c committed) admitted() Admitted { return c.judged.admittedAs(c.filling())
 func (j *judged) admittedAs(f wire.Filling) Admitted {
 	return Admitted{
 		Call: j.envelope.Call, Verdict: j.result.Verdict, Taint: j.taint, Context: j.context.Name,
-		Result: j.draft.Body(f),
+		Result: j.draft.Body(f), Hidden: j.hidden,
 	}
 }
 

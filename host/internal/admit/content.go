@@ -33,6 +33,9 @@ type content struct {
 	from  clearance.Span   // where this call found it
 	steps []clearance.Step // what this call did to it
 
+	scans    []clearance.Step // its searches for secrets
+	searched clearance.Digest // the last text that needs no more search
+
 	links []byte                         // a text whose web addresses count as shown if this is
 	page  *framing.Details               // set if it is part of a page that was asked for
 	load  func() (clearance.Text, error) // if set, it gives text; a cache hit does without
@@ -72,7 +75,15 @@ func (c *content) failed() bool { return !c.Failure.IsZero() }
 
 // block returns c as a record has it, with no verdict.
 func (c *content) block() clearance.Block {
-	return clearance.Block{Index: c.part.Block, Role: c.Role.String(), Span: c.from, Steps: c.steps, Changed: c.Changed}
+	return clearance.Block{
+		Index: c.part.Block, Role: c.Role.String(), Span: c.from, Steps: c.steps, Changed: c.Changed, Scans: c.scans,
+	}
+}
+
+// adoptText makes a guest's output what a handle to c stands for.
+func (c *content) adoptText() {
+	c.original, c.unstored = c.text, true
+	c.Span, c.Chain = clearance.Whole(c.text), c.chain.Cut(c.text.Digest(), c.text.Digest())
 }
 
 // keep has c's original stored for as long as this call's own payload.

@@ -12,6 +12,7 @@ import (
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/rawjson"
 	"quarantine.example/quarantine/clearance/words"
+	"quarantine.example/quarantine/guests/secrets"
 	"quarantine.example/quarantine/host/internal/fetch"
 	"quarantine.example/quarantine/host/internal/invalid"
 	"quarantine.example/quarantine/host/internal/netenv"
@@ -48,7 +49,7 @@ func (p *Pipeline) parseFetch(ctx context.Context, r Request, url string) (parse
 }
 
 // conversionArgs returns the arguments of the html guest. They go into the log,
-// so they hold little of the page's Content-Type, which is a stranger's.
+// so they hold no secret, and little of the page's Content-Type, which is a stranger's.
 func conversionArgs(page fetch.Page) (string, error) {
 	kind, params, _ := mime.ParseMediaType(page.ContentType)
 	markup := kind == "" || kind == "text/html" || kind == "application/xhtml+xml"
@@ -63,6 +64,6 @@ func conversionArgs(page fetch.Page) (string, error) {
 	if charset := params["charset"]; charset != "" {
 		contentType += "; charset=" + clearance.SafeName(charset)
 	}
-	base := rawjson.AppendString(nil, page.URL)
+	base := rawjson.AppendString(nil, secrets.Mask([]byte(page.URL), false))
 	return fmt.Sprintf(`{"charset":%q,"base":%s,"plain":%t}`, contentType, base, !markup), nil
 }

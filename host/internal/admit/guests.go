@@ -17,6 +17,9 @@ import (
 // transformed is a result whose guests have run.
 type transformed struct {
 	parsed
+	secretKinds []string
+	hidden      int // places where a stand-in took a secret's place
+
 	findings []string // of inspection
 	outlines []outline
 	texts    []*content // the contents that are not outlines
@@ -25,7 +28,7 @@ type transformed struct {
 	hinted   bool // a notice holds a bounded value that a guest found in it
 }
 
-// runGuests inspects a result, runs its pipeline, and normalizes whatever the judge could release.
+// runGuests inspects a result, looks for secrets, runs its pipeline, and normalizes whatever the judge could release.
 func (p parsed) runGuests(watch watcher) (transformed, error) {
 	t := transformed{parsed: p}
 	r := runner{admission: p.admission, pending: &t.pending, watch: watch}
@@ -35,6 +38,10 @@ func (p parsed) runGuests(watch watcher) (transformed, error) {
 	}
 	if len(t.findings) > 0 { // finding nothing clears nothing (R6)
 		p.taint = clearance.Untrusted
+	}
+	search := r.newSearch()
+	if fromServer { // before its pipeline, which may be a model's, or break a format
+		search.look(p.contents)
 	}
 	for _, c := range p.contents {
 		if fromServer {
@@ -48,9 +55,12 @@ func (p parsed) runGuests(watch watcher) (transformed, error) {
 		if !c.failed() { // if normalize fails after all, other arguments would not help
 			t.retryAdvice = nil
 		}
-		if p.kind == fetchedPage { // the host chose the guest, so the links are the page's own
-			c.links = c.text.Bytes()
-		}
+	}
+	search.look(p.contents) // a guest may have decoded one
+	t.secretKinds, t.hidden = search.kinds, search.hidden
+	t.notices = append(t.notices, search.notices()...)
+	if p.kind == fetchedPage { // the host chose the guest, so the links are the page's own
+		p.contents[0].links = p.contents[0].text.Bytes()
 	}
 	t.explainFailure(&r)
 	t.cutOutlines()
@@ -156,8 +166,7 @@ func (r *runner) transform(c *content, call guestCall) {
 		return
 	}
 	// Even a cached output is stored again, since that copy may expire before a handle that is issued now.
-	c.original, c.unstored = c.text, true
-	c.Span, c.Chain = clearance.Whole(c.text), c.chain.Cut(c.text.Digest(), c.text.Digest())
+	c.adoptText()
 	if call.guest == "datamark" {
 		c.Marker, _ = datamark.Marker([]byte(call.args))
 	}

@@ -24,6 +24,7 @@ type handleGroup struct {
 	OtherRoots []string           `json:"other_roots,omitempty"` // and those of the rest of a join
 	Taint      clearance.Taint    `json:"taint"`
 	Private    []string           `json:"private,omitempty"`
+	Secrets    []clearance.Secret `json:"secrets,omitempty"`
 	Derived    bool               `json:"derived,omitzero"` // a model had a say in their content
 	PageBytes  int                `json:"page_bytes"`
 	Handles    [][]ref            `json:"handles"`
@@ -172,6 +173,6 @@ func (a *admission) descendFrom(h openHandle) {
 	if source.Tool == "" && !slices.Contains([]string{Method, ReadTool, DeriveTool}, source.Method) {
 		e.Tool = source.Method
 	}
-	a.origin, a.taint, a.private = h.refs[0].Chain.Origin, h.Taint, h.Private
+	a.origin, a.taint, a.private, a.secrets = h.refs[0].Chain.Origin, h.Taint, h.Private, h.Secrets
 	a.root, a.otherRoots, a.derived = h.Root, h.OtherRoots, h.Derived
 }

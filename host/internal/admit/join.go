@@ -45,6 +45,7 @@ func (a *admission) descendFromAll(handles []openHandle) {
 			a.origin = origin
 		}
 		a.private = clearance.Union(a.private, h.Private...)
+		a.secrets = clearance.Union(a.secrets, h.Secrets...)
 		a.otherRoots = clearance.Union(a.otherRoots, h.roots()...)
 		e.Parents = clearance.Union(e.Parents, h.Envelope.Call)
 		if h.Envelope.Source() != handles[0].Envelope.Source() {

@@ -30,7 +30,7 @@ func (t transformed) judge() *judged {
 	j.result = clearance.Result{
 		Payload: t.payload.Digest(), Size: len(t.payload.Bytes()),
 		Origin: t.origin, Taint: t.taint, Private: t.private, Path: t.path, Findings: t.findings,
-		Posture: t.context.InForce, Verdict: clearance.Cleared,
+		Posture: t.context.InForce, Verdict: clearance.Cleared, Secrets: t.secretKinds, Hidden: t.hidden,
 		Blocks: make([]clearance.Block, 0, len(t.leads)+len(t.contents)),
 	}
 	j.filling = wire.Filling{Context: t.context.Name, IsError: t.isError}
@@ -91,7 +91,7 @@ func (j *judged) rule(c *content) clearance.Ruling {
 	}
 	j.expose(r.Exposure())
 	if !withheld {
-		j.marks.Private = j.private
+		j.marks.Private, j.marks.Secrets = j.private, j.secrets
 	}
 	return r
 }

@@ -37,6 +37,7 @@ type Pipeline struct {
 	guests   *guestset.Set
 	frameKey []byte
 	standIns standIns
+	vault    vault
 }
 
 // Vital names the tables here in which a missing or outdated entry could let something through.
@@ -44,7 +45,10 @@ var Vital = []string{budgets.Name, handedRoots.Name}
 
 // New returns the pipeline of one host.
 func New(s *state.State, guests *guestset.Set) *Pipeline {
-	return &Pipeline{state: s, guests: guests, frameKey: s.Store.Secret("frames"), standIns: newStandIns(s.Store)}
+	return &Pipeline{
+		state: s, guests: guests, frameKey: s.Store.Secret("frames"), standIns: newStandIns(s.Store),
+		vault: newVault(s.Store),
+	}
 }
 
 // An admission is what is known of a result apart from its content: whom it is for, and where it comes from.
@@ -59,6 +63,7 @@ type admission struct {
 	origin  clearance.Origin
 	taint   clearance.Taint // of the result; what that does to its context is in judged.marks
 	private []string
+	secrets []clearance.Secret // that made it private
 	path    clearance.Path
 	root    string // the call whose bit budget its handles share, if that is not its own
 	derived bool   // a model had a say in its content
@@ -132,6 +137,7 @@ type pending struct {
 	derivations []clearance.Chain
 	leads       []clearance.Block // that only led to the blocks that are judged
 	writes      []func(tx *cache.Tx)
+	standIns    []string // whose secrets are among the payloads
 }
 
 // ownParsed starts a tool result of the host's own making.
@@ -167,6 +173,7 @@ type Admitted struct {
 	Taint   clearance.Taint   `json:"taint"`
 	Context string            `json:"context"`
 	Result  jsontext.Value    `json:"result"` // an MCP tool result
+	Hidden  int               `json:"-"`      // places where a stand-in took a secret's place
 }
 
 // admitted takes a result through every stage, for a caller that is no MCP client.

@@ -41,6 +41,7 @@ func (p *Pipeline) parseReport(ctx context.Context, r Report) (parsed, error) {
 		return parsed{}, err
 	}
 	a.taint, a.private, a.derived, a.root = clearance.Untrusted, child.Private, true, "child "+child.Name
+	a.secrets = child.Secrets
 	if child.Taint == nil && seen == clearance.Trusted {
 		a.taint = clearance.Trusted
 	}
@@ -50,7 +51,7 @@ func (p *Pipeline) parseReport(ctx context.Context, r Report) (parsed, error) {
 	result := a.parseText(clearance.NewText(r.Text))
 	if child.Taint != nil {
 		cause := clearance.Cause{Call: a.envelope.Call, Note: "a tainted child reported to it"}
-		result.unlessBounded = &clearance.Marks{Private: child.Private, Taint: &cause}
+		result.unlessBounded = &clearance.Marks{Private: child.Private, Secrets: child.Secrets, Taint: &cause}
 	}
 	if typ == nil {
 		typ, err = result.impliedType(child.Name, child.Taint != nil || !seen.Within(clearance.Bounded))

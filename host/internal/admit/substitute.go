@@ -3,6 +3,7 @@ package admit
 import (
 	"bytes"
 	"cmp"
+	"iter"
 	"unicode/utf8"
 
 	"quarantine.example/quarantine/clearance"
@@ -31,7 +32,7 @@ func handlePlaces(arguments rawjson.Value) (places []handlePlace) {
 			visit(parameter, key, true)
 			visit(parameter, member, false)
 		}
-		if v.Kind() == rawjson.String && mayHoldHandle(v) {
+		if v.Kind() == rawjson.String && mayHold(v, framing.FindHandles) {
 			places = append(places, handlePlace{parameter, v, isKey})
 		}
 	}
@@ -42,13 +43,13 @@ func handlePlaces(arguments rawjson.Value) (places []handlePlace) {
 	return places
 }
 
-// mayHoldHandle decodes a string only if an escape could spell part of a handle.
-func mayHoldHandle(v rawjson.Value) bool {
+// mayHold reports whether find finds a word in a string. It decodes that only if an escape could spell part of one.
+func mayHold(v rawjson.Value, find func([]byte) iter.Seq2[int, string]) bool {
 	text := v.Raw()
 	if bytes.Contains(text, []byte(`\u`)) {
 		text = v.Text()
 	}
-	for range framing.FindHandles(text) {
+	for range find(text) {
 		return true
 	}
 	return false
@@ -172,7 +173,7 @@ func (s *substitution) load(parameter string, name string) ([]byte, error) {
 			"a handle's data is not UTF-8, so no argument can hold it unchanged; convert it with a guest first"))
 	}
 	s.Passed = append(s.Passed, clearance.Passed{
-		Parameter: parameter, Private: handle.Private,
+		Parameter: parameter, Private: handle.Private, Secrets: handle.Secrets,
 		Source: handle.Envelope.Words().String(), Size: len(content), Derived: handle.Derived,
 	})
 	s.Parents = clearance.Union(s.Parents, handle.Envelope.Call)

@@ -25,6 +25,8 @@ type Output struct {
 	IsResult bool
 	// Call is what Gate returned for the call, if it was asked. The result then inherits from the handles in it.
 	Call string
+	// Unchanged says that the model gets Content as it is, whatever is admitted. Its secrets are then only marked.
+	Unchanged bool
 }
 
 // Method is the method in the record of such an output.
@@ -51,7 +53,7 @@ func (p *Pipeline) AdmitClaiming(ctx context.Context, o Output, claim state.Clai
 		return Admitted{}, invalid.Errorf(`write the source as "server" or "server/tool"`)
 	}
 	envelope := clearance.Envelope{Server: clearance.ServerName(server), Method: Method, Tool: tool}
-	a, err := p.begin(ctx, Request{Caller: o.Caller}, envelope)
+	a, err := p.begin(ctx, Request{Caller: o.Caller, Unchanged: o.Unchanged}, envelope)
 	if err != nil {
 		return Admitted{}, err
 	}

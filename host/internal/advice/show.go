@@ -85,6 +85,8 @@ func explain(policy *clearance.Policy, pins clearance.Pins, heading string) Serv
 		}
 	}
 	e.addServer()
+	mode, basis := policy.SecretsOf(pins.Server)
+	e.add("secrets", string(mode), basis)
 	slices.Sort(tools)
 	for _, tool := range slices.Compact(tools) {
 		if tool != "*" {

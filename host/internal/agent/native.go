@@ -26,6 +26,7 @@ type NativeCall struct {
 	Workspace workspace.Workspace
 	BuiltIn   *gate.BuiltIn
 	CannotAsk bool // the client has no prompt for a held call, so running one is never the person's yes
+	Untraced  bool // a relay may guard it or not, so the gate has no say, but it takes no stand-in
 }
 
 // propose returns n as a proposal whose ticket waits under the client's id for it.
@@ -49,7 +50,10 @@ type NativeDecision struct {
 const handleRefusal = "its input holds a qh_ handle, which this tool would take as literal text. " +
 	"Pass the handle in an argument to a guarded MCP tool, or use quarantine_read or quarantine_derive on it"
 
-// GateNative puts a built-in tool's use through the gate. It replaces no handle,
+const standInRefusal = "its input holds a qs_ stand-in for a secret, which this tool would take as literal text, " +
+	"and so destroy the secret. Leave that line alone, or use the guarded MCP server that the stand-in came from"
+
+// GateNative puts a built-in tool's use through the gate. It replaces no handle or stand-in,
 // because a client shows its model the input that a tool ran with.
 func (e *Events) GateNative(ctx context.Context, n NativeCall) (NativeDecision, error) {
 	caller, err := e.callerOf(n.Agent)
@@ -59,6 +63,16 @@ func (e *Events) GateNative(ctx context.Context, n NativeCall) (NativeDecision, 
 	q, err := e.propose(n, caller)
 	if err != nil {
 		return NativeDecision{}, err
+	}
+	policy, err := e.State.Policy.Current()
+	if err != nil {
+		return NativeDecision{}, err
+	}
+	if found, err := e.Pipeline.HoldsStandIn(policy, q.Arguments); err != nil || found {
+		return NativeDecision{Refusal: standInRefusal}, err
+	}
+	if n.Untraced {
+		return NativeDecision{Allow: true}, nil
 	}
 	if found, err := e.Pipeline.HoldsHandle(q.Arguments); err != nil || found {
 		return NativeDecision{Refusal: handleRefusal}, err
@@ -122,7 +136,9 @@ func (e *Events) EndNative(ctx context.Context, r NativeResult) (end NativeEnd, 
 	if err != nil || !r.Outside {
 		return end, err
 	}
-	output := admit.Output{Caller: caller, Source: envelope.Source(), Content: r.Content, IsResult: r.IsResult}
+	output := admit.Output{
+		Caller: caller, Source: envelope.Source(), Content: r.Content, IsResult: r.IsResult, Unchanged: r.Seen,
+	}
 	end.Admitted, err = e.Pipeline.AdmitClaiming(ctx, output, claim)
 	return end, err
 }

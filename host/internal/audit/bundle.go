@@ -36,7 +36,7 @@ func eachFile(r clearance.Record, payload, module func(clearance.Digest)) {
 	payload(r.Result.Payload)
 	for _, block := range r.Result.Blocks {
 		payload(block.Span.Payload)
-		for _, step := range block.Steps {
+		for _, step := range slices.Concat(block.Steps, block.Scans) {
 			if step.Failure == "" {
 				module(step.Module)
 				payload(step.ArgsPayload)

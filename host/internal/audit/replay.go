@@ -57,7 +57,11 @@ func (p *replayer) block(
 		return nil, nil, err
 	}
 	output = input
+	scans := b.Scans
 	for i, step := range b.Steps {
+		if scans, err = p.scan(ctx, scans, output); err != nil {
+			return nil, nil, err
+		}
 		if step.Failure != "" { // it has no output to compare
 			return input, nil, nil
 		}
@@ -81,7 +85,29 @@ func (p *replayer) block(
 		}
 		p.Steps++
 	}
-	return input, output, nil
+	if scans, err = p.scan(ctx, scans, output); err == nil && len(scans) > 0 {
+		err = errors.New("the input of a search for secrets is not the recorded one")
+	}
+	return input, output, err
+}
+
+// scan repeats the first of a block's searches for secrets, if text was its input, and returns the rest.
+func (p *replayer) scan(ctx context.Context, scans []clearance.Step, text []byte) ([]clearance.Step, error) {
+	if len(scans) == 0 || scans[0].Input != clearance.Sum(text) {
+		return scans, nil
+	}
+	m, err := p.load(scans[0].Module)
+	if err != nil {
+		return nil, err
+	}
+	result, err := guestset.Run(ctx, m, scans[0], text)
+	if err != nil {
+		return nil, fmt.Errorf("the search for secrets now fails: %w", guestset.Explain(err))
+	}
+	if clearance.Sum(result.Output) != cmp.Or(scans[0].Output, clearance.Sum(nil)) {
+		return nil, errors.New("the search for secrets does not give the recorded output")
+	}
+	return scans[1:], nil
 }
 
 // withArgs returns a step with its arguments, which expire like its input.

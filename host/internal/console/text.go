@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"quarantine.example/quarantine/framing"
+	"quarantine.example/quarantine/guests/secrets"
 )
 
 // How many bytes of a text come with its page, and how many with each request for more.
@@ -29,8 +30,9 @@ type run struct {
 	Reads  string `json:"reads,omitzero"`  // the ASCII that its tag characters stand for
 }
 
-// excerptOf returns text from a byte on. address, which ends in "?" or "&", serves the rest.
+// excerptOf returns text from a byte on, with its secrets masked. address, which ends in "?" or "&", serves the rest.
 func excerptOf(text []byte, from, limit int, address string) excerpt {
+	text = secrets.Mask(text, false)
 	e := excerpt{Size: len(text)}
 	at := min(from, len(text))
 	start, end := at, min(at+limit, len(text))

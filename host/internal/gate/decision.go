@@ -11,6 +11,7 @@ import (
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/rawjson"
 	"quarantine.example/quarantine/clearance/words"
+	"quarantine.example/quarantine/host/internal/admit"
 	"quarantine.example/quarantine/host/internal/state"
 	"quarantine.example/quarantine/host/internal/wire"
 )
@@ -25,6 +26,7 @@ type decision struct {
 	operation state.Operation
 	sent      rawjson.Value // the arguments, with handles replaced
 	handles   []clearance.Passed
+	restored  admit.Restored
 	mentions  []clearance.Mention
 
 	tx               *cache.Tx
@@ -85,6 +87,7 @@ func (d *decision) follow() {
 	t.Envelope.Tool, t.Envelope.Unlisted = earlier.Envelope.Tool, earlier.Envelope.Unlisted
 	t.Envelope.Parents = clearance.Union(t.Envelope.Parents, earlier.Envelope.Parents...)
 	t.Case, t.Taint, t.Private = earlier.Case, earlier.Taint, earlier.Private
+	t.Restored = clearance.Union(t.Restored, earlier.Restored...)
 	if earlier.Reset != d.Context.Reset {
 		earlier.Approved = nil
 	}
@@ -106,6 +109,7 @@ func (d *decision) describeAction(pins clearance.Pins) {
 		Carries: d.sent.Exists() && string(d.sent.Raw()) != "null" && q.Method != wire.Complete &&
 			(d.sent.Kind() != rawjson.Object || d.sent.Len() > 0 || d.followed != nil),
 		Handles: d.handles,
+		Foreign: d.restored.Foreign,
 	}
 	var pin clearance.Pin
 	calls := q.calls() || q.Method == wire.UpdateTask // which gives the tool more input, as a retry does
@@ -117,7 +121,8 @@ func (d *decision) describeAction(pins clearance.Pins) {
 	d.action.Effect, _ = d.effectOf(hints)
 	d.action.Made = d.callsMade()
 	d.Repeatable = d.action.Effect == clearance.Read || pin.Idempotent
-	if d.Context.Taint == nil && d.handles == nil && !d.counted() { // nobody will ask where the call goes
+	mayBeHeld := d.Context.Taint != nil || d.handles != nil || d.action.Foreign != nil || d.counted()
+	if !mayBeHeld { // nobody will ask where the call goes
 		return
 	}
 	if calls {
@@ -125,6 +130,7 @@ func (d *decision) describeAction(pins clearance.Pins) {
 		hints.ReadOnly = hints.ReadOnly || q.ReadOnly
 	}
 	d.locate(hints, pin.Addresses)
+	d.maskDestinations()
 	if d.Context.Taint != nil {
 		d.addresses = slices.Clone(d.action.Addresses)
 		if d.followsAddresses && (q.BuiltIn == nil || q.BuiltIn.Effect != clearance.Local) {
@@ -228,7 +234,8 @@ func (d *decision) hold(a *Approval, holds []clearance.Hold) {
 	a.Holds, a.Granted = holds, nil
 	a.Prompt = prompt{
 		Approval: *a, unlisted: d.Ticket.Envelope.Unlisted, taint: d.Context.Taint,
-		arguments: arguments, handles: d.handles, home: d.proposal.Workspace.Home, reach: d.action.Reach,
+		secrets:   d.secretLines(holds),
+		arguments: masked(arguments), handles: d.handles, home: d.proposal.Workspace.Home, reach: d.action.Reach,
 	}.String()
 	stored, wording := clearance.NewText(arguments.Raw()), clearance.NewText([]byte(a.Prompt))
 	d.tx.PutPayload(stored)

@@ -75,7 +75,7 @@ type Outcome struct {
 	Allowed   bool
 	Ticket    state.Ticket
 	Context   state.Context
-	Arguments []byte       // with handles replaced; nil if there were none
+	Arguments []byte       // with handles and stand-ins replaced; nil if there were none
 	Question  *Question    // to put to the person first
 	Approval  *Approval    // that it waits for
 	RanAfter  Approval     // that the person said yes to in the client's own prompt
@@ -143,6 +143,9 @@ func (g *Gate) prepare(ctx context.Context, q Proposal) (decision, error) {
 	}
 	d.Piped, d.Labelled = len(tool.Case(d.Ticket.Case).Pipeline) > 0, len(d.server.Keys) > 0
 	err = d.replaceHandles()
+	if err == nil { // a handle's text may hold stand-ins too
+		err = d.restoreSecrets()
+	}
 	if errors.Is(err, invalid.Err) {
 		d.Refusal, err = words.From(err), nil
 	}

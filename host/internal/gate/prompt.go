@@ -31,6 +31,7 @@ type prompt struct {
 	taint     *clearance.Cause
 	arguments rawjson.Value
 	handles   []clearance.Passed
+	secrets   []string // sentences
 	reach     clearance.Reach
 	home      string // which is written as ~
 }
@@ -38,7 +39,8 @@ type prompt struct {
 func (p prompt) String() string {
 	call := p.called() + " with " + preview(p.arguments, p.destinations(), 2*PromptWidth)
 	short := framing.Shorten(call, PromptWidth)
-	paragraphs := slices.Concat([]string{"quarantine: " + p.where(), short}, p.passed(), p.why(), []string{p.covers()})
+	start := []string{"quarantine: " + p.where(), short}
+	paragraphs := slices.Concat(start, p.secrets, p.passed(), p.why(), []string{p.covers()})
 	text := strings.Join(paragraphs, "\n")
 	if all := preview(p.arguments, nil, 600); !strings.HasSuffix(short, all) {
 		text += "\n" + argumentsStart + all

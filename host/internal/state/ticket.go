@@ -17,6 +17,8 @@ type Ticket struct {
 	Case     int                `json:"case,omitzero"`  // which of the tool's contracts applies
 	Taint    clearance.Taint    `json:"taint,omitzero"` // of the handles that went into it
 	Private  []string           `json:"private,omitempty"`
+	// Restored is the stand-ins whose secrets went into it. Its result gets them back in the place of any echo.
+	Restored []string `json:"restored,omitempty"`
 	// Approved is the holds that a person lifted from this call alone. They are lifted
 	// from its retries too, while the context's Reset is still this one.
 	Approved []clearance.Hold `json:"approved,omitempty"`

@@ -95,6 +95,19 @@ func (u use) gated() bool {
 	return u.kind == acts || u.kind == edits || u.kind == web || u.kind == served
 }
 
+// maySendStandIn reports whether a tool that the gate has no say in could take a stand-in to a server.
+func (u use) maySendStandIn() bool {
+	if u.kind != untraced {
+		return false
+	}
+	for text := range u.input.Strings() {
+		for range clearance.FindStandIns(text.Text()) {
+			return true
+		}
+	}
+	return false
+}
+
 // relayed reports whether a relay guards the tool's server. It also has the relay count the call as this agent's.
 func (u use) relayed(ctx context.Context) (bool, error) {
 	attachment := host.Attachment{Agent: u.agent, Use: u.Use, Server: u.entry, Respelled: u.dialect.respells}
@@ -118,7 +131,7 @@ func (u use) relayed(ctx context.Context) (bool, error) {
 func (u use) call() host.NativeCall {
 	call := host.NativeCall{
 		Agent: u.agent, Use: u.Use, Server: u.dialect.server, Tool: u.name, Arguments: u.input.Raw(),
-		Workspace: u.workspace, CannotAsk: !u.dialect.asks,
+		Workspace: u.workspace, CannotAsk: !u.dialect.asks, Untraced: u.kind == untraced,
 	}
 	if u.kind == served { // it may be on any machine, and the client passes on none of its hints
 		call.Server, call.ReadOnly = cmp.Or(u.server, "unnamed"), u.readOnly
@@ -178,7 +191,7 @@ func (u use) before(ctx context.Context) (reply, error) {
 }
 
 func (u use) gate(ctx context.Context) (reply, error) {
-	if !u.gated() {
+	if !u.gated() && !u.maySendStandIn() {
 		return reply{}, nil
 	}
 	d, err := service.GateNative.Call(ctx, u.Service, u.call())

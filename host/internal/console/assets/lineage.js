@@ -19,6 +19,7 @@ function source(call) {
     child && ["Reported by ", contextLink(child)],
     result && `${result.taint}, ${result.origin}${result.size ? `, ${bytes(result.size)}` : ""}`,
     result?.private && `Private: ${result.private.join(", ")}`,
+    result?.secrets && `${result.hidden ? "Hidden secrets" : "Secrets"}: ${result.secrets.join(", ")}`,
     !result && (call.verdict === "sent" ? "Still running, or its result was lost" : "Not sent"));
 }
 

@@ -12,7 +12,7 @@ const reasons = {
   "unknown-media": "Unknown media type",
 };
 
-const rules = { write: "Not read-only or local", url: "An address that no server showed", private: "Could carry private data", handle: "Passes withheld text", limit: "Over max_calls" };
+const rules = { write: "Not read-only or local", url: "An address that no server showed", private: "Could carry private data", handle: "Passes withheld text", limit: "Over max_calls", secret: "Sends a secret elsewhere" };
 
 export function reason({ verdict, reason }) {
   if (verdict === "sent") return "No result yet";
