@@ -85,7 +85,7 @@ func TestReplayUsesTheModuleThatRan(t *testing.T) {
 }
 
 func TestABundleNoticesEachElementCorrupted(t *testing.T) {
-	l := newLedger(t, "")
+	l := newLedger(t, "secrets = 'off'") // with that guest's module, there would be millions of bytes to corrupt
 	source := l.admit("sealed", "web", "12345678")
 	value := l.derive(source, "head", "", `{"type":"integer"}`)
 	unrelated, err := l.Export(t.Context(), l.admit("sealed", "web", "other").Call)
