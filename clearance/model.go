@@ -86,3 +86,12 @@ type Asked struct {
 	Cached   bool   `json:"cached,omitzero"`
 	Failure  string `json:"failure,omitzero"` // in the host's words
 }
+
+// ListOutline returns the outline of an array of n fields.
+func ListOutline(n int) Outline {
+	o := Outline{skeleton: []byte("[" + strings.Repeat(",", max(n-1, 0)) + "]")}
+	for i := range n {
+		o.Fields = append(o.Fields, Field{At: 1 + i})
+	}
+	return o
+}

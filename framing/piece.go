@@ -48,6 +48,9 @@ type Filling struct {
 	Value bool // it is a cleared JSON value, not text
 }
 
+// Null fills the field of an answer that the quarantined model did not give.
+func Null() Filling { return Filling{Piece{head: "null"}, true} }
+
 // Fill returns an outline as JSON, with a filling for each of its fields.
 func Fill(o clearance.Outline, fillings []Filling) Piece {
 	var out []byte

@@ -7,6 +7,7 @@ import (
 	"quarantine.example/quarantine/host/internal/admit"
 	"quarantine.example/quarantine/host/internal/audit"
 	"quarantine.example/quarantine/host/internal/gate"
+	"quarantine.example/quarantine/host/internal/model"
 	"quarantine.example/quarantine/host/internal/state"
 )
 
@@ -19,6 +20,7 @@ type (
 	AdmitRequest  = admit.Output
 	Admitted      = admit.Admitted
 	DeriveRequest = admit.DeriveRequest
+	AskRequest    = admit.AskRequest
 	ReadRequest   = admit.ReadRequest
 	Report        = admit.Report
 	Handover      = admit.Handover
@@ -46,6 +48,17 @@ func (h *Host) Admit(ctx context.Context, r AdmitRequest) (Admitted, error) {
 // cleared while the source's budget lasts; any other is free text.
 func (h *Host) Derive(ctx context.Context, r DeriveRequest) (Admitted, error) {
 	return h.pipeline.Derive(ctx, r)
+}
+
+// Ask has the quarantined model answer a question about a handle's content, or about each item in it.
+// The answer is cleared only if it fits the schema.
+func (h *Host) Ask(ctx context.Context, r AskRequest) (Admitted, error) {
+	return h.pipeline.Ask(ctx, r)
+}
+
+// WithProgress returns a context for a call that may ask the model. It tells progress how many items are done.
+func WithProgress(ctx context.Context, progress func(done, total int)) context.Context {
+	return model.WithWaiter(ctx, model.Waiter{Progress: progress})
 }
 
 // Read returns a page of a handle's text in a frame, if the posture allows it.

@@ -21,6 +21,7 @@ type (
 	Call     = admit.Call
 	Outgoing = proxy.Outgoing
 	Dispatch = proxy.Dispatch
+	Sampling = proxy.Sampling
 	Incoming = admit.Incoming
 	Delivery = admit.Delivery
 	Released = admit.Released

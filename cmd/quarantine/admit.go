@@ -31,14 +31,18 @@ func newAdmitCommand() *cobra.Command {
 		if request.Content, err = readInput(args); err != nil {
 			return err
 		}
-		admitted, err := service.Admit.Call(ctx, c, request)
+		admitted, err := service.Admit.Call(withProgressLine(ctx), c, request)
 		if err != nil {
 			return err
 		}
-		if *asJSON {
-			return printJSON(admitted)
-		}
-		return printText(admitted.Text() + "\n")
+		return printAdmitted(admitted, *asJSON)
 	})
 	return cmd
+}
+
+func printAdmitted(a host.Admitted, asJSON bool) error {
+	if asJSON {
+		return printJSON(a)
+	}
+	return printText(a.Text() + "\n")
 }

@@ -24,7 +24,7 @@ var mayImport = map[string][]string{
 var hostLayers = [][]string{
 	{"netenv"},
 	{"jsonrpc", "invalid", "rescue", "statedir", "sandbox", "fetch", "workspace"},
-	{"shell", "wire", "upstream", "policyfile", "meters"},
+	{"shell", "wire", "upstream", "model", "policyfile", "meters"},
 	{"state", "guestset"},
 	{"admit"},
 	{"gate"},

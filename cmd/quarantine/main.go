@@ -96,7 +96,7 @@ func newRootCommand() *cobra.Command {
 			newDemoCommand(), newInitCommand(), newStatusCommand(), newDoctorCommand(), newConsoleCommand(),
 		}},
 		{"Guard", []*cobra.Command{
-			newWrapCommand(), newLoginCommand(), newMCPCommand(), newAdmitCommand(), newHookCommand(),
+			newWrapCommand(), newLoginCommand(), newMCPCommand(), newAdmitCommand(), newAskCommand(), newHookCommand(),
 		}},
 		{"Decide", []*cobra.Command{newApprovalsCommand(), newToolsCommand(), newContextCommand(), newPolicyCommand()}},
 		{"Audit", []*cobra.Command{

@@ -182,6 +182,9 @@ func addResult(t *tree, r *clearance.Result, payload string) {
 	const most = 24
 	for _, b := range r.Blocks[:min(len(r.Blocks), most)] {
 		block := t.add("block %d: %s", b.Index, cmp.Or(b.Role, "text"))
+		if b.Asked != nil {
+			block.add("%s", askedText(b.Asked))
+		}
 		for _, s := range b.Steps {
 			block.add("%s", stepText(s))
 		}
@@ -195,6 +198,17 @@ func addResult(t *tree, r *clearance.Result, payload string) {
 	if len(r.Blocks) > most {
 		t.add("and %d more blocks; --json has them all", len(r.Blocks)-most)
 	}
+}
+
+func askedText(a *clearance.Asked) string {
+	text := "asked the model " + framing.Line(a.Model, 64)
+	switch {
+	case a.Failure != "":
+		return text + ": " + red.paint(a.Failure)
+	case a.Cached:
+		return text + " earlier; its reply is from the cache"
+	}
+	return text
 }
 
 func stepText(s clearance.Step) string {

@@ -135,6 +135,7 @@ func (s *server) handlers() map[string]handler {
 		"POST /v1/admit":     s.post(s.admit, "context", "posture", "source", "text", "result", "call"),
 		"POST /v1/derive": s.post(s.derive,
 			"context", "posture", "handle", "handles", "guest", "args", "schema"),
+		"POST /v1/ask":                     s.post(s.ask, "context", "posture", "handle", "question", "schema", "each"),
 		"POST /v1/read":                    s.post(s.read, "context", "posture", "handle", "page"),
 		"POST /v1/gate":                    gate,
 		"POST /v1/contexts":                s.post(s.createContext, "name", "parent", "posture", "intent", "handles"),

@@ -71,6 +71,17 @@ func (s *server) derive(m *members) ([][]byte, error) {
 	return admitted(call(s, m, (*host.Host).Derive, r))
 }
 
+func (s *server) ask(m *members) ([][]byte, error) {
+	m.require("handle", "question", "schema")
+	return admitted(call(s, m, (*host.Host).Ask, host.AskRequest{
+		Caller:   m.caller(),
+		Handle:   m.str("handle"),
+		Question: m.str("question"),
+		Schema:   m.object("schema"),
+		Each:     m.str("each"),
+	}))
+}
+
 func (s *server) read(m *members) ([][]byte, error) {
 	m.require("handle")
 	r := host.ReadRequest{Caller: m.caller(), Handle: m.str("handle"), Page: m.positive("page")}

@@ -155,11 +155,11 @@ func (r *Relay) request(c *call, e *jsonrpc.Route, data []byte) {
 	}
 	defer r.work.Done()
 	out := host.Outgoing{Peer: peer, Data: data}
-	if c.method == wire.CallTool && strings.HasPrefix(e.Name.Str, wire.OwnPrefix) { // it may run a guest, or fetch
+	if c.method == wire.CallTool && strings.HasPrefix(e.Name.Str, wire.OwnPrefix) { // it may take long
 		if proxies := netenv.Proxies(); proxies.HTTPSProxy != "" {
 			out.Proxies = proxies
 		}
-		r.inBackground(c, func(ctx context.Context) { r.dispatch(ctx, c, out) })
+		r.inBackground(c, func(ctx context.Context) { r.dispatch(c.withProgress(ctx), c, out) })
 	} else {
 		r.dispatch(context.Background(), c, out)
 	}
@@ -173,6 +173,7 @@ func (r *Relay) register(c *call, data []byte) (host.Peer, error) {
 		request, _ := wire.ParseRequest(data)
 		declared := request.Declared()
 		r.Peer.CanAsk, r.Peer.CanOpen, r.Peer.IsCodex = declared.Form, declared.URL, declared.Codex
+		r.Peer.CanSample = declared.Sampling
 	}
 	if r.ended != nil {
 		return host.Peer{}, r.ended
@@ -239,6 +240,9 @@ func (r *Relay) dispatch(ctx context.Context, c *call, out host.Outgoing) {
 				r.dispatch(ctx, c, out)
 			}
 		})
+	case d.Sampling != nil: // for one of the host's own tools, which is in the background already
+		out.Sampled = r.sample(ctx, c, *d.Sampling)
+		r.dispatch(ctx, c, out)
 	case d.Forward && d.Request != nil:
 		r.forward(c, d, d.Request)
 	case d.Forward:

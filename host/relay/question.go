@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/host"
 	"quarantine.example/quarantine/host/internal/admit"
 	"quarantine.example/quarantine/host/internal/gate"
 	"quarantine.example/quarantine/host/internal/jsonrpc"
@@ -18,6 +19,21 @@ func (r *Relay) questionPrefix() string { return `"quarantine-` + r.name + "-" }
 
 // ask puts a question to the person through the client. It returns nil if the call ends first.
 func (r *Relay) ask(ctx context.Context, c *call, q gate.Question) *gate.Response {
+	data, ended := r.requestOfClient(ctx, c, wire.Elicit, q.Form.Request)
+	if ended {
+		return nil
+	}
+	response, _ := rawjson.Parse(data)
+	return q.Respond(response.Get("result"))
+}
+
+// requestOfClient sends a request of the host's own, and returns its response. A client that has gone gives none.
+func (r *Relay) requestOfClient(
+	ctx context.Context, c *call, method string, request func(id string) host.Released,
+) (response []byte, ended bool) {
+	if ctx.Err() != nil {
+		return nil, true
+	}
 	id, answer := r.questionPrefix()+rand.Text()+`"`, make(chan []byte, 1)
 	r.mu.Lock()
 	gone := r.clientEOF
@@ -26,19 +42,18 @@ func (r *Relay) ask(ctx context.Context, c *call, q gate.Question) *gate.Respons
 	}
 	r.mu.Unlock()
 	if gone {
-		return q.Respond(rawjson.Value{})
+		return nil, false
 	}
-	c.tell(Message{Data: q.Form.Request(id), Method: wire.Elicit, ID: id})
+	c.tell(Message{Data: request(id), Method: method, ID: id})
 	select {
-	case data := <-answer:
-		reply, _ := rawjson.Parse(data)
-		return q.Respond(reply.Get("result"))
+	case response = <-answer:
+		return response, false
 	case <-ctx.Done():
 	case <-r.serverGone:
 	}
 	r.takeAnswer(id, nil)
 	r.Deliver(Message{Data: admit.Cancellation(id), Method: jsonrpc.Cancelled})
-	return nil
+	return nil, true
 }
 
 // takeAnswer passes a client's response to the question that waits for it. It reports

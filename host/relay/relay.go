@@ -93,6 +93,8 @@ type call struct {
 
 	sent    host.Call // set once it is forwarded
 	piped   bool
+	counted bool // its server has told of progress, so the host must not
+	meter   meter
 	abandon context.CancelFunc // set while it is in the host's or the person's hands
 }
 

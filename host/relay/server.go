@@ -84,10 +84,14 @@ func (r *Relay) judgeReply(c *call, m upstream.Message) (deliver func()) {
 	for _, a := range m.Attempts {
 		in.Attempts = append(in.Attempts, clearance.Attempt(a))
 	}
+	ctx := context.Background()
+	if c.piped && !c.counted {
+		ctx = c.withProgress(ctx)
+	}
 	r.work.Add(1)
 	return func() {
 		defer r.work.Done()
-		d, err := r.receive(in)
+		d, err := r.receive(ctx, in)
 		if err != nil {
 			text := words.Of("The result is withheld, because it could not be recorded: %s. %s", guardError(err),
 				in.Outcome())
@@ -97,8 +101,8 @@ func (r *Relay) judgeReply(c *call, m upstream.Message) (deliver func()) {
 	}
 }
 
-func (r *Relay) receive(in host.Incoming) (host.Delivery, error) {
-	d, err := r.Guard.Receive(context.Background(), in)
+func (r *Relay) receive(ctx context.Context, in host.Incoming) (host.Delivery, error) {
+	d, err := r.Guard.Receive(ctx, in)
 	if err != nil {
 		r.warn(err.Error())
 		return host.Delivery{}, err
@@ -126,9 +130,12 @@ func (r *Relay) unprompted(e *jsonrpc.Route, m upstream.Message) {
 		c = r.progress[jsonrpc.Key(e.ProgressToken.Raw)]
 		if c == nil {
 			in.Fault = words.Of("a progress notification was ignored, because its token belongs to no request")
-		} else if c.alias != "" {
+			break
+		}
+		if c.alias != "" {
 			in.Data = jsonrpc.Splice(in.Data, jsonrpc.Edit{At: e.ProgressToken, With: c.token})
 		}
+		c.counted = true
 		r.noteStillRunning(c)
 	case wire.Updated:
 		subscriber = r.subscribed[e.URI.Str]
@@ -180,7 +187,7 @@ func (r *Relay) readers(of *call, in *host.Incoming) (readers []host.Caller) {
 func (r *Relay) receiveFor(readers []host.Caller, in host.Incoming) (strictest host.Delivery) {
 	for i, reader := range readers {
 		in.Caller = reader
-		d, err := r.receive(in)
+		d, err := r.receive(context.Background(), in)
 		if err != nil {
 			return host.Delivery{}
 		}

@@ -13,6 +13,7 @@ var (
 	receive = hostOp("receive-call", (*host.Host).Receive)
 
 	Admit  = hostOp("admit", (*host.Host).Admit)
+	Ask    = hostOp("ask", (*host.Host).Ask)
 	Report = hostOp("report", (*host.Host).Report)
 	Gate   = hostOp("gate", (*host.Host).Gate)
 

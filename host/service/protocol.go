@@ -23,13 +23,15 @@ import (
 type header struct {
 	Op    string
 	Blob  int  // its length plus one, or zero for none
-	More  bool // it is an item of a stream; the last frame has no value
+	More  bool // it is an item of a stream, whose last frame has no value, or an [aside]
 	Error string
 	Kind  int // which of errorKinds the error is, plus one
 	// A request has the fields of its [state.Operation], and a reply the log's position after it.
 	Key      string
 	Repeat   bool
 	Position string
+	// TakesAsides is false in a request from a relay that was started before an upgrade.
+	TakesAsides bool
 }
 
 var errorKinds = []error{host.ErrInvalid, host.ErrUnverified}
@@ -177,6 +179,11 @@ func serverOp[Request, Response any](
 		if err != nil {
 			return err
 		}
+		if h.TakesAsides {
+			var cancel context.CancelFunc
+			ctx, cancel = l.waitedFor(ctx)
+			defer cancel()
+		}
 		var response Response
 		err = s.attempt(func() (err error) {
 			response, err = f(s, state.WithOperation(ctx, state.Operation{Key: h.Key, Repeat: h.Repeat}), request)
@@ -212,14 +219,16 @@ func command[Request any](name string, f func(*host.Host, context.Context, Reque
 }
 
 func (o Op[Request, Response]) exchange(l *link, request Request) (Response, error) {
-	return o.exchangeAs(state.Operation{}, l, request)
+	return o.exchangeAs(context.Background(), state.Operation{}, l, request)
 }
 
-func (o Op[Request, Response]) exchangeAs(as state.Operation, l *link, request Request) (response Response, err error) {
-	if err := write(l, header{Op: o.name, Key: as.Key, Repeat: as.Repeat}, request); err != nil {
+func (o Op[Request, Response]) exchangeAs(
+	ctx context.Context, as state.Operation, l *link, request Request,
+) (response Response, err error) {
+	if err := write(l, header{Op: o.name, Key: as.Key, Repeat: as.Repeat, TakesAsides: true}, request); err != nil {
 		return response, err
 	}
-	h, err := l.header()
+	h, err := l.replyHeader(ctx)
 	if err != nil {
 		return response, err
 	}
@@ -235,7 +244,7 @@ func (o Op[Request, Response]) Call(ctx context.Context, c *Client, request Requ
 	}
 	var response, none Response
 	err := c.use(ctx, func(l *link) (err error) {
-		response, err = o.exchangeAs(as, l, request)
+		response, err = o.exchangeAs(ctx, as, l, request)
 		as.Repeat = true
 		return err
 	})

@@ -28,11 +28,7 @@ func (a *admission) roots() []string {
 func (p *parsed) afford(typ *clearance.Type, bits float64) (*clearance.Type, error) {
 	cost, left := max(bits, 1), 0.0
 	err := p.state.Command(p.ctx, func(tx *cache.Tx) error {
-		left = clearance.Budget
-		for _, root := range p.roots() {
-			spent, _ := budgets.Get(tx, root)
-			left = min(left, clearance.Budget-spent)
-		}
+		left = p.bitsLeft(tx)
 		if cost > left {
 			return errOverBudget
 		}
@@ -44,9 +40,21 @@ func (p *parsed) afford(typ *clearance.Type, bits float64) (*clearance.Type, err
 	}
 	p.notices = append(p.notices, words.Of("The schema can hold %s bits, and only %s of this source's %s are left, "+
 		"so the output is free text. Narrow it with minimum, maximum or enum.",
-		words.Number(int(min(math.Ceil(cost), math.MaxInt32))), words.Number(int(left)),
-		words.Number(clearance.Budget)))
+		wholeBits(cost), words.Number(int(left)), words.Number(clearance.Budget)))
 	return nil, nil
+}
+
+func wholeBits(bits float64) words.Phrase {
+	return words.Number(int(min(math.Ceil(bits), math.MaxInt32)))
+}
+
+func (a *admission) bitsLeft(tx *cache.Tx) float64 {
+	left := float64(clearance.Budget)
+	for _, root := range a.roots() {
+		spent, _ := budgets.Get(tx, root)
+		left = min(left, clearance.Budget-spent)
+	}
+	return left
 }
 
 func (a *admission) charge(tx *cache.Tx, bits float64) {

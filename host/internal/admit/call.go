@@ -31,6 +31,7 @@ type Request struct {
 	Asked    *clearance.Challenge `json:"asked,omitzero"`  // that the client, another host, wants our label to answer
 
 	Proxies *httpproxy.Config `json:"-"` // for a fetch; if nil, this process's own
+	Sampled Sampled           `json:"-"` // for a question to the client's own model
 }
 
 // Call is what a relay carries from a request to its reply, so that a service which did not see the one can

@@ -36,6 +36,10 @@ type content struct {
 	scans    []clearance.Step // its searches for secrets
 	searched clearance.Digest // the last text that needs no more search
 
+	question   *clearance.ModelQuestion // whose answer is to take its place
+	asked      *clearance.Asked         // set once that has been tried
+	unanswered words.Phrase             // why there is no answer
+
 	links []byte                         // a text whose web addresses count as shown if this is
 	page  *framing.Details               // set if it is part of a page that was asked for
 	load  func() (clearance.Text, error) // if set, it gives text; a cache hit does without
@@ -77,6 +81,7 @@ func (c *content) failed() bool { return !c.Failure.IsZero() }
 func (c *content) block() clearance.Block {
 	return clearance.Block{
 		Index: c.part.Block, Role: c.Role.String(), Span: c.from, Steps: c.steps, Changed: c.Changed, Scans: c.scans,
+		Asked: c.asked,
 	}
 }
 

@@ -57,7 +57,7 @@ func (p *Pipeline) parseDerive(ctx context.Context, r Request, d DeriveRequest) 
 	call := guestCall{d.Guest, string(rawjson.Canonical(d.Args))}
 	// This comes first in every case: if it followed only a failure, the data could decide whether it is shown.
 	if complaint := result.checkArgs(guest, call); !complaint.IsZero() {
-		return result.refuseArgs(d.Guest, complaint), nil
+		return result.refuseArgs(d.Guest, complaint, words.Of("args")), nil
 	}
 	c := result.contents[0]
 	result.keep(c)
@@ -110,12 +110,12 @@ func (a *admission) checkArgs(guest *guestset.Guest, call guestCall) words.Phras
 }
 
 // refuseArgs returns the result of a guest that blamed its arguments. It holds nothing of the data.
-func (a *admission) refuseArgs(guest string, complaint words.Phrase) parsed {
+func (a *admission) refuseArgs(guest string, complaint, parameter words.Phrase) parsed {
 	result := a.ownParsed()
 	result.isError = true
 	result.problem = words.Of("the guest refused its arguments") // the complaint may quote them, and the log lasts
 	result.notices = []words.Phrase{words.Of("The guest %s refused its args: %s. "+
-		"It did not see the data, and no bits were spent. Next: correct args.", words.Name(guest), complaint)}
+		"It did not see the data, and no bits were spent. Next: correct %s.", words.Name(guest), complaint, parameter)}
 	return result
 }
 

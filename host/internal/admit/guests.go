@@ -25,7 +25,8 @@ type transformed struct {
 	texts    []*content // the contents that are not outlines
 	crowded  *content   // the last that had no room for its fields
 	paged    pagedOutlines
-	hinted   bool // a notice holds a bounded value that a guest found in it
+	samples  []Sample // that the client's model must answer first
+	hinted   bool     // a notice holds a bounded value that a guest found in it
 }
 
 // runGuests inspects a result, looks for secrets, runs its pipeline, and normalizes whatever the judge could release.
@@ -63,7 +64,12 @@ func (p parsed) runGuests(watch watcher) (transformed, error) {
 		p.contents[0].links = p.contents[0].text.Bytes()
 	}
 	t.explainFailure(&r)
-	t.cutOutlines()
+	if t.asking == nil {
+		t.cutOutlines()
+	} else if err := t.cutItems(&r); err != nil {
+		return t, err
+	}
+	t.askModel(&r)
 	var free []*content
 	for _, o := range t.outlines {
 		free = append(free, o.freeFields()...)

@@ -170,7 +170,7 @@ func (p *Pipeline) reopen(ctx context.Context, r Request, handle, method string)
 func (a *admission) descendFrom(h openHandle) {
 	source, e := h.Envelope, &a.envelope
 	e.Server, e.Tool, e.Unlisted, e.Parents = source.Server, source.Tool, source.Unlisted, []string{source.Call}
-	if source.Tool == "" && !slices.Contains([]string{Method, ReadTool, DeriveTool}, source.Method) {
+	if source.Tool == "" && !slices.Contains([]string{Method, ReadTool, DeriveTool, AskTool}, source.Method) {
 		e.Tool = source.Method
 	}
 	a.origin, a.taint, a.private, a.secrets = h.refs[0].Chain.Origin, h.Taint, h.Private, h.Secrets

@@ -33,6 +33,7 @@ type Peer struct {
 	NoPages   bool // the client has no tool to read a later page with
 	// The client said in initialize that it can put a question to its person: as a form, and as a page to open.
 	CanAsk, CanOpen bool
+	CanSample       bool // and that it can put one to its model
 	IsCodex         bool // it gave that name in initialize
 }
 
@@ -105,7 +106,7 @@ func (p *Pipeline) beginMessage(ctx context.Context, in Incoming) (_ *admission,
 		}
 	}
 	if !request.Modern {
-		request.Declared = wire.Declared{Form: in.CanAsk, URL: in.CanOpen, Codex: in.IsCodex}
+		request.Declared = wire.Declared{Form: in.CanAsk, URL: in.CanOpen, Sampling: in.CanSample, Codex: in.IsCodex}
 	}
 	request.Ticket.Pack = in.Pack
 	e := request.Ticket.Envelope
@@ -195,7 +196,7 @@ func (m *message) parseReply(out *parsed, body rawjson.Value) (d *wire.Draft, er
 	o := m.options(out.contract, m.params)
 	o.EmptyCursor = m.emptyCursor
 	if m.request.Asked == nil { // another host brings its own tools, and does its own paging
-		o.OwnTools = m.Tools.definitions(m.policy, method)
+		o.OwnTools = m.Tools.definitions(m.policy, method, m.request.Declared.Sampling)
 	}
 	noTools := string(failure.Get("code").Raw()) == strconv.Itoa(mcp.METHOD_NOT_FOUND)
 	if method == wire.ListTools && o.OwnTools != nil && noTools { // the host has some

@@ -19,7 +19,7 @@ type outline struct {
 
 func (o outline) freeFields() (free []*content) {
 	for i, c := range o.fields {
-		if c.typ == nil && !o.layout.overflows(o.Fields[i]) {
+		if c.typ == nil && c.asked == nil && !o.layout.overflows(o.Fields[i]) {
 			free = append(free, c)
 		}
 	}
@@ -42,7 +42,8 @@ func shapesOf(contract clearance.Contract, contents []*content) (all []shaped, r
 
 // cutOutlines sorts the contents into outlines and texts.
 func (t *transformed) cutOutlines() {
-	if len(t.contract.Clear) == 0 || t.taint == clearance.Trusted || t.taint == clearance.Unknown {
+	allCleared := t.taint == clearance.Trusted && len(t.contract.Ask) == 0
+	if len(t.contract.Clear) == 0 || allCleared || t.taint == clearance.Unknown {
 		t.texts = t.contents
 		return
 	}
@@ -74,7 +75,7 @@ func (t *transformed) cut(whole *content, shape clearance.Outline) outline {
 		}
 		chain := whole.chain.Cut(whole.text.Digest(), text.Digest())
 		field := newContent(whole.part, ref{Span: span, Chain: chain, Marker: whole.Marker}, text)
-		field.typ = f.Type
+		field.typ, field.question = f.Type, f.Ask
 		o.fields = append(o.fields, field)
 	}
 	return o
@@ -89,6 +90,11 @@ func (j *judged) judgeOutlines() {
 		j.expose(clearance.Bounded) // the server chose the shape
 		fillings := make([]framing.Filling, len(o.fields))
 		for i, field := range o.fields {
+			if !field.unanswered.IsZero() {
+				j.addBlock(field.block())
+				fillings[i] = framing.Null()
+				continue
+			}
 			if o.layout.overflows(o.Fields[i]) {
 				j.addBlock(field.block())
 				fillings[i].Piece = j.issue(field).Piece()
@@ -101,7 +107,7 @@ func (j *judged) judgeOutlines() {
 				lastWithHandle = o.whole
 			} else {
 				fillings[i].Piece = j.render(field, r, framing.Details{})
-				fillings[i].Value = r.Verdict() == clearance.Cleared
+				fillings[i].Value = r.Verdict() == clearance.Cleared && !field.from.Quoted
 			}
 		}
 		j.show(o.whole, framing.Fill(o.Outline, fillings))

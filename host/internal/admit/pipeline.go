@@ -1,6 +1,6 @@
 // Package admit takes a result to a context. Every result goes one way, and each stage gives the next a value:
 //
-//	parse    message.go, text.go, derive.go, read.go, report.go, fetch.go → parsed
+//	parse    message.go, text.go, derive.go, ask.go, read.go, report.go, fetch.go → parsed
 //	guests   guests.go → transformed
 //	judge    judge.go  → judged
 //	commit   commit.go → committed
@@ -24,6 +24,7 @@ import (
 	"quarantine.example/quarantine/clearance/rawjson"
 	"quarantine.example/quarantine/clearance/words"
 	"quarantine.example/quarantine/host/internal/guestset"
+	"quarantine.example/quarantine/host/internal/model"
 	"quarantine.example/quarantine/host/internal/state"
 	"quarantine.example/quarantine/host/internal/wire"
 )
@@ -38,10 +39,11 @@ type Pipeline struct {
 	frameKey []byte
 	standIns standIns
 	vault    vault
+	models   model.Endpoints
 }
 
 // Vital names the tables here in which a missing or outdated entry could let something through.
-var Vital = []string{budgets.Name, handedRoots.Name}
+var Vital = []string{budgets.Name, handedRoots.Name, itemBudgets.Name}
 
 // New returns the pipeline of one host.
 func New(s *state.State, guests *guestset.Set) *Pipeline {
@@ -108,6 +110,7 @@ type parsed struct {
 
 	pipeline    []guestCall        // for the contents that are piped
 	contract    clearance.Contract // whose fields may be cleared
+	asking      *asking
 	kind        resultKind
 	pageBytes   int
 	fieldBytes  int // on a later page of an outline, the pageBytes of its first

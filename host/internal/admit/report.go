@@ -117,7 +117,7 @@ func (p *Pipeline) wasCleared(context string, text clearance.Digest) (cleared, b
 		}
 		revoked, err := p.state.IsRevoked(r.Call)
 		if !revoked {
-			cleared, byPolicy = true, byPolicy || r.Method != DeriveTool && r.Child == ""
+			cleared, byPolicy = true, byPolicy || r.Method != DeriveTool && r.Method != AskTool && r.Child == ""
 		}
 		return err
 	})

@@ -21,6 +21,7 @@ const (
 	OwnServer  = "quarantine"
 	ReadTool   = wire.OwnPrefix + "read"
 	DeriveTool = wire.OwnPrefix + "derive"
+	AskTool    = wire.OwnPrefix + "ask"
 	FetchTool  = wire.OwnPrefix + "fetch"
 )
 
@@ -30,13 +31,14 @@ type ToolSet int
 // The sets.
 const (
 	NoTools     ToolSet = iota
-	HandleTools         // quarantine_read and quarantine_derive
+	HandleTools         // quarantine_read, quarantine_derive and quarantine_ask
 	AllTools            // and quarantine_fetch
 )
 
 // Has reports whether a tool is in the set.
 func (s ToolSet) Has(tool string) bool {
-	return s >= HandleTools && (tool == ReadTool || tool == DeriveTool) || s == AllTools && tool == FetchTool
+	onHandles := tool == ReadTool || tool == DeriveTool || tool == AskTool
+	return s >= HandleTools && onHandles || s == AllTools && tool == FetchTool
 }
 
 // Every word here is in the model's context for the whole conversation.
@@ -56,13 +58,19 @@ const (
 		`"handles":{"type":"array","items":{"type":"string"}},"guest":{"type":"string"},` +
 		`"args":{"type":"object"},"schema":{"type":"object"}},"required":["guest"]},` +
 		`"annotations":{"readOnlyHint":true,"openWorldHint":false}}`
+	askDefinition = `{"name":"` + AskTool + `","description":"Have a separate model read the text behind a qh_ ` +
+		`handle and answer a question, in a bounded schema as for ` + DeriveTool + `. With each, a jq query such as ` +
+		`.[], every item is asked about alone (at most 8 bits each), and you get an array.",` +
+		`"inputSchema":{"type":"object","properties":{"handle":{"type":"string"},"question":{"type":"string"},` +
+		`"schema":{"type":"object"},"each":{"type":"string"}},"required":["handle","question","schema"]},` +
+		`"annotations":{"readOnlyHint":true,"openWorldHint":false}}`
 	fetchDefinition = `{"name":"` + FetchTool + `","description":"Fetch a public web page as Markdown.",` +
 		`"inputSchema":{"type":"object","properties":{"url":{"type":"string"}},"required":["url"]},` +
 		`"annotations":{"readOnlyHint":true,"openWorldHint":true}}`
 )
 
 // definitions returns the set's definitions, comma-separated, if method is one that lists them or announces them.
-func (s ToolSet) definitions(p *clearance.Policy, method string) []byte {
+func (s ToolSet) definitions(p *clearance.Policy, method string, sampling bool) []byte {
 	if s == NoTools || method != wire.ListTools && method != wire.Initialize && method != wire.Discover {
 		return nil
 	}
@@ -71,6 +79,9 @@ func (s ToolSet) definitions(p *clearance.Policy, method string) []byte {
 		description += " Custom guests: " + strings.Join(slices.Sorted(maps.Keys(p.Guests)), ", ") + "."
 	}
 	all := fmt.Appendf(nil, readDefinition+","+deriveDefinition, rawjson.AppendString(nil, description))
+	if p.Model.URL != "" || sampling {
+		all = append(all, ","+askDefinition...)
+	}
 	if s == AllTools {
 		all = append(all, ","+fetchDefinition...)
 	}
@@ -78,7 +89,10 @@ func (s ToolSet) definitions(p *clearance.Policy, method string) []byte {
 }
 
 // CallTool answers a call to one of the host's own tools. A fetch needs the gate's ticket.
-func (p *Pipeline) CallTool(ctx context.Context, r Request, tool string, arguments rawjson.Value) (Released, error) {
+// If it returns samples, the call must be made again with their results.
+func (p *Pipeline) CallTool(
+	ctx context.Context, r Request, tool string, arguments rawjson.Value,
+) (Released, []Sample, error) {
 	result, err := p.parseToolCall(ctx, r, tool, arguments)
 	var c committed
 	if err == nil {
@@ -88,9 +102,10 @@ func (p *Pipeline) CallTool(ctx context.Context, r Request, tool string, argumen
 		c, err = p.refuseToolCall(ctx, r, tool, words.From(err))
 	}
 	if err != nil {
-		return Released{}, err
+		return Released{}, nil, err
 	}
-	return c.encode(nil)
+	reply, err := c.encode(nil)
+	return reply, c.judged.samples, err
 }
 
 func (p *Pipeline) parseToolCall(ctx context.Context, r Request, tool string, arguments rawjson.Value) (parsed, error) {
@@ -105,6 +120,13 @@ func (p *Pipeline) parseToolCall(ctx context.Context, r Request, tool string, ar
 			Guest:   arguments.Get("guest").Str(),
 			Args:    arguments.Get("args").Content(),
 			Schema:  arguments.Get("schema").Content(),
+		})
+	case AskTool:
+		return p.parseAsk(ctx, r, AskRequest{
+			Handle:   handle,
+			Question: arguments.Get("question").Str(),
+			Schema:   arguments.Get("schema").Content(),
+			Each:     arguments.Get("each").Str(),
 		})
 	}
 	return p.parseFetch(ctx, r, arguments.Get("url").Str())

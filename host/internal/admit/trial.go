@@ -44,6 +44,7 @@ func (p *Pipeline) Try(ctx context.Context, policy *clearance.Policy, t Trial, r
 	}
 	a := &admission{Pipeline: p, ctx: ctx, policy: policy, envelope: r.Envelope}
 	a.origin, a.taint, a.request.Ticket.Case = r.Result.Origin, r.Result.Taint, t.Case
+	a.private = r.Result.Private
 	a.context.Name, a.context.InForce = r.Context, cmp.Or(t.Posture, r.Result.Posture)
 	known, err := p.state.PinsOf(r.Server)
 	if err != nil {

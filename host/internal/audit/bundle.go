@@ -36,6 +36,10 @@ func eachFile(r clearance.Record, payload, module func(clearance.Digest)) {
 	payload(r.Result.Payload)
 	for _, block := range r.Result.Blocks {
 		payload(block.Span.Payload)
+		if block.Asked != nil {
+			payload(block.Asked.Question)
+			payload(block.Asked.Input.Payload)
+		}
 		for _, step := range slices.Concat(block.Steps, block.Scans) {
 			if step.Failure == "" {
 				module(step.Module)

@@ -34,11 +34,12 @@ type Outgoing struct {
 	admit.Peer
 	Data     []byte
 	Response *gate.Response // to the Question that this request last got
+	Sampled  admit.Sampled  // for the Sampling that it last got
 	// Proxies are those in the relay's environment, for a fetch. The service may have been started with others.
 	Proxies *httpproxy.Config
 }
 
-// Dispatch says what to do with a request: forward it, ask the person first, or answer it.
+// Dispatch says what to do with a request: forward it, ask the person or the client's model first, or answer it.
 type Dispatch struct {
 	Forward    bool
 	Request    []byte     // to forward, if it is not the client's own bytes
@@ -47,11 +48,19 @@ type Dispatch struct {
 	Piped      bool // its result goes through guests of the policy's choosing, which may take long
 
 	Question *gate.Question
+	Sampling *Sampling
 	Reply    admit.Released
 
 	Posture clearance.Posture // in force for its context
 	Tools   ToolNews
 	Warning string // for the person who runs the relay
+}
+
+// Sampling is what a client's own model must be asked before a call to the host's own tool can be answered.
+type Sampling struct {
+	Samples  []admit.Sample
+	Parallel int
+	Timeout  clearance.Duration // for each
 }
 
 // ToolNews is what a call has shown of its server's tools.
@@ -95,7 +104,12 @@ func (p *Proxy) Send(ctx context.Context, o Outgoing) (Dispatch, error) {
 	}
 	request.Caller = q.Caller
 	if r.Method == wire.CallTool && o.Tools.Has(q.Tool) {
-		request.Proxies = o.Proxies
+		request.Proxies, request.Sampled = o.Proxies, o.Sampled
+		if request.Modern {
+			request.Sampled = admit.SampledIn(r)
+		} else {
+			request.Declared.Sampling = o.CanSample
+		}
 		return p.callOwnTool(ctx, r, request, q)
 	}
 	outcome, err := p.Gate.Pass(ctx, q)
@@ -208,8 +222,18 @@ func (p *Proxy) callOwnTool(
 			arguments, _ = rawjson.Parse(outcome.Arguments)
 		}
 	}
-	reply, err := p.Pipeline.CallTool(ctx, request, tool, arguments)
-	return Dispatch{Reply: reply}, err
+	reply, samples, err := p.Pipeline.CallTool(ctx, request, tool, arguments)
+	if samples == nil {
+		return Dispatch{Reply: reply}, err
+	}
+	if request.Modern {
+		return Dispatch{Reply: admit.SamplesResult(r.ID, samples)}, nil
+	}
+	policy, err := p.State.Policy.Current()
+	if err != nil {
+		return Dispatch{}, err
+	}
+	return Dispatch{Sampling: &Sampling{samples, policy.Model.Parallel, policy.Model.Timeout}}, nil
 }
 
 // edit puts into r what its handles stand for, and the nonce that its server's label must answer.

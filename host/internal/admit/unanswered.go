@@ -1,0 +1,87 @@
+package admit
+
+import (
+	"slices"
+
+	"quarantine.example/quarantine/clearance/words"
+)
+
+// questioned returns the fields of the outlines whose place a model's answer is to take.
+func (t *transformed) questioned() (fields []*content) {
+	for _, o := range t.outlines {
+		for _, field := range o.fields {
+			if field.question != nil {
+				fields = append(fields, field)
+			}
+		}
+	}
+	return fields
+}
+
+// askModel gets the answers that a result needs, and says which of them are missing and why.
+func (t *transformed) askModel(r *runner) {
+	fields := t.questioned()
+	if len(fields) == 0 {
+		return
+	}
+	t.samples = r.answer(fields)
+	if t.samples != nil { // the client calls again with their results
+		t.leads = append(t.leads, t.outlines[0].whole.block())
+		t.outlines = nil
+		return
+	}
+	failures := explainFailures(fields)
+	t.notices = append(t.notices, failures...)
+	if slices.ContainsFunc(fields, (*content).saysNothing) {
+		t.notices = append(t.notices, words.Of("A null with no failure means that the data does not say."))
+	}
+	answered := slices.ContainsFunc(fields, func(c *content) bool { return c.unanswered.IsZero() })
+	if t.asking != nil && !answered {
+		t.isError, t.problem = true, fields[0].unanswered
+	}
+}
+
+func (c *content) saysNothing() bool {
+	return c.unanswered.IsZero() && string(c.text.Bytes()) == "null"
+}
+
+// explainFailures returns one notice for each kind of failure, with the places of the items that it struck.
+func explainFailures(fields []*content) (notices []words.Phrase) {
+	var kinds []words.Phrase
+	places := map[words.Phrase][]int{}
+	for i, c := range fields {
+		if c.unanswered.IsZero() {
+			continue
+		}
+		if places[c.unanswered] == nil {
+			kinds = append(kinds, c.unanswered)
+		}
+		places[c.unanswered] = append(places[c.unanswered], i)
+	}
+	for _, kind := range kinds {
+		notice := words.Of("No answer at index %s: %s.", ranges(places[kind]), kind)
+		if len(fields) == 1 {
+			notice = words.Of("No answer: %s.", kind)
+		}
+		notices = append(notices, notice)
+	}
+	return notices
+}
+
+// ranges writes rising numbers like "0, 3-7".
+func ranges(numbers []int) words.Phrase {
+	var runs []words.Phrase
+	for len(numbers) > 0 {
+		n := 1
+		for n < len(numbers) && numbers[n] == numbers[0]+n {
+			n++
+		}
+		run := words.Number(numbers[0])
+		if n > 1 {
+			run = words.Of("%s-%s", run, words.Number(numbers[n-1]))
+		}
+		runs = append(runs, run)
+		numbers = numbers[n:]
+	}
+	return words.Join(runs, ", ")
+}
