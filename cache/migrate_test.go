@@ -69,6 +69,7 @@ func closedPlainStore(t *testing.T) string {
 
 // plainFiles lists the files that hold a marker. Snappy leaves the first of each block as it is.
 func plainFiles(t *testing.T, dir string) (found []string) {
+	markers := []string{"zqx payl", "zqx brie", "zqx last", "zqx larg", "zqx.exam", `\"zqx\"`, "/zqx/a\n"}
 	must(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, d fs.DirEntry, err error) error {
 		if err != nil || !d.Type().IsRegular() {
 			return err
@@ -77,7 +78,7 @@ func plainFiles(t *testing.T, dir string) (found []string) {
 		if unzipped, notZipped := gzip.NewReader(bytes.NewReader(data)); notZipped == nil {
 			data, err = io.ReadAll(unzipped)
 		}
-		for _, marker := range []string{"zqx payl", "zqx brie", "zqx last", "zqx larg", "zqx.exam", `\"zqx\"`, "/zqx/a\n"} {
+		for _, marker := range markers {
 			if bytes.Contains(data, []byte(marker)) {
 				found = append(found, name)
 				break

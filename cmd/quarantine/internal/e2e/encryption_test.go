@@ -83,7 +83,8 @@ func wantNoText(t *testing.T, when, home string, visibleIn ...string) {
 	t.Helper()
 	found := markersIn(t, home)
 	for _, suffix := range visibleIn {
-		if !slices.ContainsFunc(found[visibleMarker], func(name string) bool { return strings.HasSuffix(name, suffix) }) {
+		isOfKind := func(name string) bool { return strings.HasSuffix(name, suffix) }
+		if !slices.ContainsFunc(found[visibleMarker], isOfKind) {
 			t.Errorf("%s, the search sees into no %s: %v", when, suffix, found)
 		}
 	}
@@ -171,6 +172,8 @@ func plantThroughMCP(a auditor, site string) {
 		switch {
 		case r.Arguments().Get("fail").True():
 			r.Send(`{"jsonrpc":"2.0","id":` + r.ID() + `,"error":{"code":1,"message":"zqxmcperror"}}`)
+		case r.Method() == "resources/read":
+			r.Reply(`{"contents":[{"uri":"notes:///zqxmcpuri","text":"zqxmcpresource"}]}`)
 		case r.ID() != "":
 			r.Reply(`{"content":[{"type":"text","text":"[\"zqxmcpresult\"]"}],"structuredContent":{"a":"zqxmcpvalue"}}`)
 		}
@@ -179,6 +182,7 @@ func plantThroughMCP(a auditor, site string) {
 	agent.Initialize("{}")
 	wantText(a.t, agent.Call("read", `{"q":"zqxmcpallowed"}`).Text(), "zqxmcpresult")
 	wantText(a.t, agent.Call("read", `{"fail":true}`).String(), "zqxmcperror")
+	wantText(a.t, agent.Request("resources/read", `{"uri":"notes:///zqxmcpuri"}`).String(), "zqxmcp")
 	wantText(a.t, agent.Call("list", "{}").Text(), "zqxpipeline")
 	wantText(a.t, agent.Call("send", `{"to":"zqxmcpheld@a.example","body":"zqxmcpbody"}`).Text(), "Held")
 	wantText(a.t, agent.Call("read", `{"url":"https://zqxmcporigin.example/zqxmcppath"}`).Text(), "Held")
