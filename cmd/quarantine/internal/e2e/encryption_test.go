@@ -20,6 +20,7 @@ import (
 	"github.com/dgraph-io/badger/v4/table"
 
 	"quarantine.example/quarantine/clearance/rawjson"
+	"quarantine.example/quarantine/guests/secrets/secrettest"
 	"quarantine.example/quarantine/host/hosttest"
 	"quarantine.example/quarantine/host/httpapi/webtest"
 )
@@ -98,6 +99,8 @@ func wantNoText(t *testing.T, when, home string, visibleIn ...string) {
 // The policy's own text is on disk, so its guest puts a marker together.
 const markerPolicy = `
 allow_urls = [%q]
+[servers.vault]
+secrets = "hide"
 [servers.notes.tools.list]
 pipeline = [{ guest = "jq", args = { query = '"zq" + "xpipeline"' } }]
 `
@@ -113,6 +116,7 @@ func TestNoTextOfACallIsOnDisk(t *testing.T) {
 	plantThroughHook(d)
 	plantThroughMCP(a, site.URL)
 	plantThroughCommands(a)
+	plantSecrets(a)
 	s := webtest.ServeOn(t, d.Machine)
 	derived := plantThroughHTTP(t, s)
 	wantNoText(t, "while it runs", a.Home, ".mem")
@@ -215,6 +219,22 @@ func plantThroughCommands(a auditor) {
 	a.observe(visibleMarker, "zqxcommandthought")
 	a.Run("", "context", "create", "command-child", "--parent", visibleMarker)
 	a.Run("zqxcommandreport", "context", "report", "command-child")
+}
+
+func plantSecrets(a auditor) {
+	token := func(marker string) string {
+		return "ghp_" + marker + secrettest.Random(marker, secrettest.Capitals, 36-len(marker))
+	}
+	call, _ := a.admit("secrets", "files/read", token("zqxmarkedsecret"))
+	wantText(a.t, a.Run("", "show", call), "github-pat")
+
+	vault := a.Wrap(hosttest.Tools(`[{"name":"read","annotations":{"readOnlyHint":true}},{"name":"send"}]`,
+		func(r hosttest.Request) { r.Reply(hosttest.TextResult(token("zqxhiddensecret"))) }),
+		"--name", "vault", "--context", "secrets")
+	vault.Initialize("{}")
+	standIn := standInWord.FindString(vault.Call("read", "{}").Text())
+	wantText(a.t, standIn, "qs_")
+	wantText(a.t, vault.Call("send", `{"to":"`+standIn+`"}`).Text(), "Held")
 }
 
 // plantThroughHTTP returns a derivation's call.
