@@ -167,7 +167,7 @@ func newMCPCommand() *cobra.Command {
 	var who callerFlags
 	cmd := &cobra.Command{
 		Use:     "mcp",
-		Short:   "Offer quarantine_read, quarantine_derive and quarantine_fetch as an MCP server",
+		Short:   "Offer quarantine_read, quarantine_fetch and our other tools as an MCP server",
 		Long:    `One of these serves all the servers that a client runs with "wrap --no-tools".`,
 		Example: "  quarantine mcp --posture strict",
 		Args:    cobra.NoArgs,

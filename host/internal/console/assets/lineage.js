@@ -40,6 +40,8 @@ function step(s, changed) {
     s.cached && "From the cache");
 }
 
+const model = (a) => a && node(a.failure ? "quarantined" : "", "Model", a.model, a.failure, a.cached && "From the cache");
+
 // lanes draws each different way that the result's blocks went, once.
 function lanes(result) {
   const blocks = result.blocks ?? [];
@@ -49,12 +51,13 @@ function lanes(result) {
     return [node("", "Guest", guestName(inspection), found), lanes({ ...result, blocks: blocks.filter((b) => !isInspection(b)) })];
   }
   // A contract's guests come before all the fields that their output is split into.
-  const split = blocks.length > 1 && !blocks[0].verdict && blocks.slice(1).every((b) => b.verdict && b.index === blocks[0].index);
+  const split = blocks.length > 1 && !blocks[0].verdict && blocks.slice(1).every((b) => (b.verdict || b.asked) && b.index === blocks[0].index);
   if (split) return [(blocks[0].steps ?? []).map((s) => step(s)), lanes({ ...result, blocks: blocks.slice(1) })];
-  const ways = Map.groupBy(blocks, (b) => JSON.stringify([b.verdict, b.reason, b.changed, b.steps?.map((s) => [s.module, s.args, s.failure, s.input === s.output])]));
+  const ways = Map.groupBy(blocks, (b) => JSON.stringify([b.verdict, b.reason, b.changed, b.asked?.failure, b.asked?.cached, b.steps?.map((s) => [s.module, s.args, s.failure, s.input === s.output])]));
   const drawn = [...ways.values()].slice(0, mostLanes).map(([b, ...like]) => h("ol.flow",
+    model(b.asked),
     (b.steps ?? []).map((s, i) => step(s, i === b.steps.length - 1 && b.changed)),
-    b.verdict ? node(b.verdict, like.length ? `Verdict × ${count(like.length + 1)}` : "Verdict", b.verdict, reason(b)) : node("", "Contract", "Split into fields", "Each is judged on its own")));
+    b.verdict ? node(b.verdict, like.length ? `Verdict × ${count(like.length + 1)}` : "Verdict", b.verdict, reason(b)) : b.asked ? node("quarantined", like.length ? `No answer × ${count(like.length + 1)}` : "No answer", "null") : node("", "Contract", "Split into fields", "Each is judged on its own")));
   if (!drawn.length) return node(result.verdict, "Verdict", result.verdict, result.problem || reason(result));
   if (drawn.length === 1) return [...drawn[0].children];
   return h("li.lanes", drawn, ways.size > mostLanes && h("p.note", `and ${count(ways.size - mostLanes)} more ways, in the blocks below`));
