@@ -239,7 +239,7 @@ func TestR2OnlyWhatTheHostFetchedIsWitnessed(t *testing.T) {
 	strict.expect(strict.text("extract", "# Café"), clearance.Quarantined)
 	strict.expect(fetch(strict, "/data"), clearance.Framed, `{"a":"<b>"}`)
 	if missing, binary := fetch(strict, "/none"), fetch(strict, "/binary"); !missing.Failed() ||
-		!strings.Contains(missing.Text(), "status 404") || !binary.Failed() {
+		!strings.Contains(missing.Text(), "status 404. Retry: no") || !binary.Failed() {
 		t.Errorf("got %s and %s", missing, binary)
 	}
 	withheld := fetch(sealed, "/page")
