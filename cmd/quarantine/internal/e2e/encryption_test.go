@@ -111,7 +111,14 @@ func TestNoTextOfACallIsOnDisk(t *testing.T) {
 		fmt.Fprint(w, "<html><p>zqxfetchedpage</p>")
 	}))
 	defer site.Close()
-	d := newDesk(t, fmt.Sprintf(markerPolicy, site.URL))
+	model := hosttest.NewModel(t, func(w http.ResponseWriter, r hosttest.ModelRequest) {
+		if strings.Contains(r.Data, "zqxsecond") {
+			hosttest.Complete(w, "zqxmodelmisfit")
+		} else {
+			hosttest.Complete(w, `"zqxmodelanswer"`)
+		}
+	})
+	d := newDesk(t, fmt.Sprintf(markerPolicy, site.URL)+model.Policy())
 	a := auditor{d.Machine, t}
 	plantThroughHook(d)
 	plantThroughMCP(a, site.URL)
@@ -119,6 +126,7 @@ func TestNoTextOfACallIsOnDisk(t *testing.T) {
 	plantSecrets(a)
 	s := webtest.ServeOn(t, d.Machine)
 	derived := plantThroughHTTP(t, s)
+	plantQuestions(a, s)
 	wantNoText(t, "while it runs", a.Home, ".mem")
 
 	hosttest.Must(t, a.Service().Kill())
@@ -219,6 +227,18 @@ func plantThroughCommands(a auditor) {
 	a.observe(visibleMarker, "zqxcommandthought")
 	a.Run("", "context", "create", "command-child", "--parent", visibleMarker)
 	a.Run("zqxcommandreport", "context", "report", "command-child")
+}
+
+func plantQuestions(a auditor, s *webtest.Service) {
+	const schema = `{"enum":["zqxmodelanswer","zqxmodelchoice"]}`
+	_, shown := a.admit("asker", "web/list", `["zqxfirstitem","zqxseconditem"]`, "--posture", "sealed")
+	handle := hosttest.Handles(shown)[0]
+	out, stderr, _ := a.Try("", "ask", handle, "--context", "asker", "--each", `.[] + "zqxeachquery"`,
+		"--question", "zqxcommandquestion", "--schema", schema)
+	wantText(a.t, out+stderr, `["zqxmodelanswer",null]`)
+	reply := s.Post("/v1/ask",
+		`{"context":"asker","handle":"`+handle+`","each":".[0]","question":"zqxhttpquestion","schema":`+schema+`}`)
+	wantText(a.t, string(reply.Raw()), "zqxmodelanswer")
 }
 
 func plantSecrets(a auditor) {
