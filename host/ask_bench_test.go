@@ -12,7 +12,7 @@ import (
 	"quarantine.example/quarantine/host/hosttest"
 )
 
-// BenchmarkAskEach reports what the host adds to each of 100 items, beyond sending the same requests bare, one at a time.
+// BenchmarkAskEach reports what the host adds to each of 100 items, beyond sending the same requests bare.
 func BenchmarkAskEach(b *testing.B) {
 	const items = 100
 	for _, size := range []int{1 << 10, 20 << 10} {

@@ -396,7 +396,7 @@ func TestAQuestionThatCannotWorkIsRefusedWithItsCause(t *testing.T) {
 		_, err := l.tryAsk(from, q[0], q[1], q[2])
 		l.wantError(err, host.ErrInvalid, cause)
 	}
-	if a := l.ask(from, ".[] | lenght"); !a.IsError() || !strings.Contains(a.Text(), "lenght") {
+	if a := l.ask(from, ".[] | no_such"); !a.IsError() || !strings.Contains(a.Text(), "no_such") {
 		t.Errorf("got %s", a.Result)
 	}
 	if a := l.ask(from, ".[].title | error"); !a.IsError() || !strings.Contains(a.Text(), "query in each failed") {

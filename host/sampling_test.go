@@ -54,7 +54,8 @@ func TestAClientsOwnModelAnswersBySampling(t *testing.T) {
 		c.Initialize(`{"sampling":{}}`)
 		c.OnRequest(func(request rawjson.Value) string {
 			samples.Add(1)
-			if params := request.Get("params"); params.Get("includeContext").Str() != "none" || params.Get("tools").Exists() {
+			params := request.Get("params")
+			if params.Get("includeContext").Str() != "none" || params.Get("tools").Exists() {
 				t.Errorf("the request is %s", request.Raw())
 			}
 			return sampleByPrefix(request)

@@ -122,10 +122,11 @@ func (e *Endpoint) unreachable(err error) Reply {
 	switch {
 	case failure != nil && failure.Timeout():
 		seconds := int(math.Ceil(time.Duration(e.config.Timeout).Seconds()))
-		return outage(words.Of("the model timed out after %s s; ask again, or have the user raise timeout under [model]",
-			words.Number(seconds)))
+		return outage(words.Of("the model timed out after %s s; "+
+			"ask again, or have the user raise timeout under [model]", words.Number(seconds)))
 	case untrusted:
-		return outage(words.Of("the model's certificate is not trusted; the user must name its authority in SSL_CERT_FILE"))
+		return outage(words.Of("the model's certificate is not trusted; " +
+			"the user must name its authority in SSL_CERT_FILE"))
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return outage(cutShort)
 	}
@@ -204,7 +205,8 @@ func (r response) reply() Reply {
 	case r.status == http.StatusUnauthorized, r.status == http.StatusForbidden:
 		return outage(words.Of("the model refused the key (%s); the user must check key_env under [model]", status))
 	case r.refusesParameters():
-		return Reply{Failure: words.Of("the model refused the request (%s); the user must check name under [model]", status)}
+		failure := words.Of("the model refused the request (%s); the user must check name under [model]", status)
+		return Reply{Failure: failure}
 	}
 	return outage(words.Of("the model's endpoint answered %s; the user must check url and name under [model]", status))
 }

@@ -6,6 +6,7 @@ import { isInspection, reason } from "./words.js";
 const expired = "The text has expired, as keep_payloads or the quota in your policy says. The record of the call stays.";
 
 function given(block, result) {
+  if (block.asked?.failure) return h("div.withheld", h("b", "No answer"), h("p", block.asked.failure));
   if (result.problem) return h("div.withheld", h("b", "Not passed on"), h("p", result.problem));
   if (!block.output) {
     return h("div.withheld", h("b", "Withheld"), h("p", `${reason(block)}. The model got at most a notice and a handle.`));
@@ -17,12 +18,18 @@ function given(block, result) {
 // Free text always passes through normalize, so framed content with no step is an image, audio or a blob.
 const media = (block) => block.verdict === "framed" && !block.steps && /image|audio|blob/.test(block.role);
 
+function origin(block, call) {
+  if (block.asked) return block.steps ? "What the quarantined model replied" : "What the quarantined model was to read";
+  if (!block.span.payload) return "What the server sent";
+  return call.payload ? "A field of the guests' output" : "What the handle stood for";
+}
+
 function pair(block, call) {
   const { result } = call.result;
   const note = block.same ? "unchanged" : block.changed && `${plural(block.changed, "place")} marked`;
-  const output = !block.verdict ? "What the guests made" : block.reason === "definition" ? "What was held against the pins" : block.reason === "for-people" ? "What the person got" : "What the model got";
+  const output = !block.verdict && !block.asked ? "What the guests made" : block.reason === "definition" ? "What was held against the pins" : block.reason === "for-people" ? "What the person got" : "What the model got";
   return h("div.pair",
-    h("div", h("h3", block.span.payload ? (call.payload ? "A field of the guests' output" : "What the handle stood for") : "What the server sent", h("span.note", `${block.role || "text"} · ${bytes(block.raw.size)}`)), text(block.raw)),
+    h("div", h("h3", origin(block, call), h("span.note", `${block.role || "text"} · ${bytes(block.raw.size)}`)), text(block.raw)),
     h("div", h("h3", output, block.verdict && badge(block.verdict), h("span.note", note || "")), given(block, result)));
 }
 
