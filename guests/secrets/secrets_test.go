@@ -91,7 +91,8 @@ func TestTokensAreFoundInTheirSurroundings(t *testing.T) {
 	for _, around := range []string{
 		`{"log":"line\n%s\n"}`, `{"body":"{\"token\":\"%s\"}"}`, `"{\"a\":\"x\\n%s\\n\"}"`, `\t%s`, `\u201c%s\u201d`,
 		"https://x:%s@example.com/", "https://example.com/?key=%s&page=2", "next=%%2F%%3Fkey%%3D%s%%26", "a%%253D%s",
-		"A=1\r\nKEY=%s\r\nB=2", "\ufeff%s", "密钥%s。", "\x1b[1;31m%s\x1b[0m", "(%s).", "`%s`,", "<key>%s</key>", "KEY_%s",
+		"A=1\r\nKEY=%s\r\nB=2", "\ufeff%s", "密钥%s。", "\x1b[1;31m%s\x1b[0m", "(%s).", "`%s`,", "<key>%s</key>",
+		"KEY_%s",
 	} {
 		for _, token := range []string{st.GitHub("a"), st.AWS("a"), fill("npm_{a36}"), fill("sk-ant-api03-{u93}AA")} {
 			if got := found(fmt.Sprintf(around, token), false); !slices.Equal(got, []string{token}) {
@@ -111,7 +112,8 @@ func TestEscapesInsideATokenDoNotHideIt(t *testing.T) {
 	spellings = append(spellings, strings.ReplaceAll(webhook, "/", `\/`), strings.ReplaceAll(webhook, "/", `\\\/`))
 	for _, spelling := range spellings {
 		for offset := range stride {
-			if got := found(strings.Repeat(" ", offset)+`"`+spelling+`"`, true); !slices.Equal(got, []string{spelling}) {
+			got := found(strings.Repeat(" ", offset)+`"`+spelling+`"`, true)
+			if !slices.Equal(got, []string{spelling}) {
 				t.Fatalf("%s: found %q", spelling, got)
 			}
 		}
@@ -183,7 +185,8 @@ func TestAnyOtherKeyIsFoundLineByLine(t *testing.T) {
 	if got := found(strings.Join(lines[:4], "\n"), false); !slices.Equal(got, body[:3]) {
 		t.Errorf("in a key that is cut off: found %q", got)
 	}
-	encrypted := slices.Insert(slices.Clone(lines), 1, "Proc-Type: 4,ENCRYPTED", fill("DEK-Info: AES-128-CBC,{h32}"), "")
+	fields := fill("Proc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,{h32}\n")
+	encrypted := slices.Insert(slices.Clone(lines), 1, fields)
 	if got := found(strings.Join(encrypted, "\n"), false); !slices.Equal(got, body) {
 		t.Errorf("in an encrypted key: found %q", got)
 	}

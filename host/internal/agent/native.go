@@ -26,7 +26,7 @@ type NativeCall struct {
 	Workspace workspace.Workspace
 	BuiltIn   *gate.BuiltIn
 	CannotAsk bool // the client has no prompt for a held call, so running one is never the person's yes
-	Untraced  bool // a relay may guard it or not, so the gate has no say, but it takes no stand-in
+	Ungated   bool // the gate has no say in it, but it too must get no stand-in
 }
 
 // propose returns n as a proposal whose ticket waits under the client's id for it.
@@ -71,7 +71,7 @@ func (e *Events) GateNative(ctx context.Context, n NativeCall) (NativeDecision, 
 	if found, err := e.Pipeline.HoldsStandIn(policy, q.Arguments); err != nil || found {
 		return NativeDecision{Refusal: standInRefusal}, err
 	}
-	if n.Untraced {
+	if n.Ungated {
 		return NativeDecision{Allow: true}, nil
 	}
 	if found, err := e.Pipeline.HoldsHandle(q.Arguments); err != nil || found {

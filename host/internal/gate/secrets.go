@@ -73,12 +73,12 @@ func (d *decision) secretLines(holds []clearance.Hold) (lines []string) {
 	if d.restored.Secrets != nil {
 		lines = append(lines, "It would send a secret: "+listSecrets(d.restored.Secrets)+".")
 	}
-	read := d.Context.Secrets
+	read, reasons := d.Context.Secrets, clearance.Reasons(holds)
 	for _, handle := range d.handles {
 		read = clearance.Union(read, handle.Secrets...)
 	}
 	read = slices.DeleteFunc(slices.Clone(read), func(s clearance.Secret) bool {
-		return !slices.Contains(clearance.Reasons(holds), clearance.Hold{Rule: clearance.RulePrivate, Subject: s.Source})
+		return !slices.Contains(reasons, clearance.Hold{Rule: clearance.RulePrivate, Subject: s.Source})
 	})
 	if len(read) > 0 {
 		lines = append(lines, "It could carry a secret: "+listSecrets(read)+".")

@@ -49,9 +49,9 @@ func TestAnEnvFileSurvivesAnEditUnderHide(t *testing.T) {
 	if all := read.String() + written.String() + shown + files.Stderr(); strings.Contains(all, madeUpToken) {
 		t.Errorf("the secret is in %s", all)
 	}
-	bundle := filepath.Join(t.TempDir(), "call.zip")
+	bundle := filepath.Join(t.TempDir(), "call.json")
 	m.Run("", "show", read.Clearance("call"), "--bundle", bundle)
-	m.Run("", "verify", bundle)
+	m.Run("", "verify", "--bundle", bundle)
 	m.Run("", "verify", "--replay")
 	hosttest.Must(t, filepath.WalkDir(m.Home, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
@@ -65,7 +65,8 @@ func TestAnEnvFileSurvivesAnEditUnderHide(t *testing.T) {
 
 func TestHookGivesNoToolAStandIn(t *testing.T) {
 	t.Parallel()
-	a := newHookAgent(t, "secrets = 'hide'\n[servers.claude-code]\nallow = ['*']", "startup")
+	a := newHookAgent(t, "secrets = 'hide'\n[servers.claude-code]\nallow = ['*']\n[shell]\nallow = ['deploy']",
+		"startup")
 	page := string(a.fetched("TOKEN=" + madeUpToken).Raw())
 	standIn := standInWord.FindString(page)
 	if standIn == "" || strings.Contains(page, madeUpToken) {
@@ -83,6 +84,8 @@ func TestHookGivesNoToolAStandIn(t *testing.T) {
 		{claude, "PreToolUse", "Write", `{"file_path":"/project/a","content":"A=%s"}`},
 		{claude, "PreToolUse", "Edit", `{"file_path":"/project/a","old_string":"a","new_string":"%s"}`},
 		{claude, "PreToolUse", "Bash", `{"command":"printf 'A=1\\n%s' > a"}`},
+		{claude, "PreToolUse", "Bash", `{"command":"deploy %s"}`},
+		{claude, "PreToolUse", "Bash", `{"command":"grep %s a"}`},
 		{claude, "PreToolUse", "WebFetch", `{"url":"https://docs.example/?%s"}`},
 		{claude, "PreToolUse", "mcp__unwrapped__send", `{"text":"%s"}`},
 		{codex, "PreToolUse", "apply_patch", `{"command":"*** Begin Patch\n*** Add File: a\n+%s\n*** End Patch"}`},

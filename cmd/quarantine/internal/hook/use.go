@@ -95,9 +95,9 @@ func (u use) gated() bool {
 	return u.kind == acts || u.kind == edits || u.kind == web || u.kind == served
 }
 
-// maySendStandIn reports whether a tool that the gate has no say in could take a stand-in to a server.
+// maySendStandIn reports whether a tool that the gate has no say in could take a stand-in to a disk or a server.
 func (u use) maySendStandIn() bool {
-	if u.kind != untraced {
+	if u.kind != untraced && u.kind != runs {
 		return false
 	}
 	for text := range u.input.Strings() {
@@ -131,7 +131,7 @@ func (u use) relayed(ctx context.Context) (bool, error) {
 func (u use) call() host.NativeCall {
 	call := host.NativeCall{
 		Agent: u.agent, Use: u.Use, Server: u.dialect.server, Tool: u.name, Arguments: u.input.Raw(),
-		Workspace: u.workspace, CannotAsk: !u.dialect.asks, Untraced: u.kind == untraced,
+		Workspace: u.workspace, CannotAsk: !u.dialect.asks, Ungated: !u.gated(),
 	}
 	if u.kind == served { // it may be on any machine, and the client passes on none of its hints
 		call.Server, call.ReadOnly = cmp.Or(u.server, "unnamed"), u.readOnly
