@@ -2,10 +2,17 @@
 package main
 
 import (
-	"quarantine.example/quarantine/guests/internal/warm"
+	"runtime/debug"
+
+	"quarantine.example/quarantine/guests/sdk"
 	"quarantine.example/quarantine/guests/secrets"
 )
 
-func init() { warm.Register(secrets.Run, "", "{}") }
+func init() {
+	// A call allocates a few times its input at most, and the host then resets the heap.
+	debug.SetGCPercent(-1)
+	secrets.Find(nil, false) // builds the index once, for every call
+	sdk.Register(secrets.Run)
+}
 
 func main() {}

@@ -51,7 +51,7 @@ func TestAnEnvFileSurvivesAnEditUnderHide(t *testing.T) {
 	}
 	bundle := filepath.Join(t.TempDir(), "call.json")
 	m.Run("", "show", read.Clearance("call"), "--bundle", bundle)
-	m.Run("", "verify", "--bundle", bundle)
+	m.Run("", "verify", "--bundle", bundle, "--key", strings.TrimSpace(m.Run("", "key")))
 	m.Run("", "verify", "--replay")
 	hosttest.Must(t, filepath.WalkDir(m.Home, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
