@@ -61,11 +61,12 @@ func (s Secret) String() string { return s.Kind + " from " + s.Source }
 // StandInPrefix starts the word that takes a secret's place.
 const StandInPrefix = "qs_"
 
-const shortestStandIn = len(StandInPrefix) + 16
-
 // FindStandIns yields each word of text that starts as a stand-in does, with its offset.
-func FindStandIns(text []byte) iter.Seq2[int, string] {
-	prefix := []byte(StandInPrefix)
+func FindStandIns(text []byte) iter.Seq2[int, string] { return FindWords(text, StandInPrefix, 16) }
+
+// FindWords yields each word of text that is a prefix and at least some small letters or digits, with its offset.
+func FindWords(text []byte, wordPrefix string, least int) iter.Seq2[int, string] {
+	prefix := []byte(wordPrefix)
 	inWord := func(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c && c <= 'z' }
 	return func(yield func(int, string) bool) {
 		for end := 0; ; {
@@ -78,7 +79,7 @@ func FindStandIns(text []byte) iter.Seq2[int, string] {
 			for end < len(text) && inWord(text[end]) && !bytes.HasPrefix(text[end:], prefix) {
 				end++
 			}
-			if end-start >= shortestStandIn && !yield(start, string(text[start:end])) {
+			if end-start >= len(prefix)+least && !yield(start, string(text[start:end])) {
 				return
 			}
 		}

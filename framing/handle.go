@@ -1,12 +1,12 @@
 package framing
 
 import (
-	"bytes"
 	"crypto/rand"
 	"iter"
 	"strconv"
 	"strings"
 
+	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/words"
 )
 
@@ -83,21 +83,5 @@ func inHandle(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c && c <= 'z'
 
 // FindHandles yields each word of text that starts as a handle does, with its offset.
 func FindHandles(text []byte) iter.Seq2[int, string] {
-	prefix := []byte(handlePrefix)
-	return func(yield func(int, string) bool) {
-		for end := 0; ; {
-			skipped := bytes.Index(text[end:], prefix)
-			if skipped < 0 {
-				return
-			}
-			start := end + skipped
-			end = start + len(prefix)
-			for end < len(text) && inHandle(text[end]) && !bytes.HasPrefix(text[end:], prefix) {
-				end++
-			}
-			if end-start >= len(prefix)+groupLength && !yield(start, string(text[start:end])) {
-				return
-			}
-		}
-	}
+	return clearance.FindWords(text, handlePrefix, groupLength)
 }
