@@ -178,21 +178,34 @@ func (m *migration) sealNotes() error {
 	return nil
 }
 
+// sealNote changes a list in place, since a hook may be adding to it: it appends the
+// sealed lines, and only then writes line breaks over the plain ones.
 func (m *migration) sealNote(path string) error {
-	plain, err := os.ReadFile(path)
-	if err != nil {
+	old, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) { // a hook has dropped it
+		return nil
+	} else if err != nil {
 		return disk.Explain(err)
 	}
-	var sealed []byte
-	for line := range bytes.Lines(plain) {
-		line = bytes.TrimSuffix(line, []byte("\n"))
-		if !isSealedLine(line) {
-			if line, err = sealLine(m.ring, []byte(noteName), line); err != nil {
-				return err
-			}
+	added, blanked := []byte("\n"), []byte(nil)
+	for line := range bytes.Lines(old) {
+		text := bytes.TrimSuffix(line, []byte("\n"))
+		if len(text) == 0 || isSealedLine(text) {
+			blanked = append(blanked, line...)
+			continue
 		}
-		sealed = append(sealed, line...)
-		sealed = append(sealed, '\n')
+		sealed, err := sealLine(m.ring, []byte(noteName), text)
+		if err != nil {
+			return err
+		}
+		added = fmt.Appendf(added, "%s\n", sealed)
+		blanked = append(blanked, bytes.Repeat([]byte("\n"), len(line))...)
 	}
-	return disk.WriteFile(path, sealed)
+	if bytes.Equal(blanked, old) {
+		return nil
+	}
+	return runSteps(
+		func() error { return disk.Append(path, added) },
+		func() error { return disk.Overwrite(path, blanked) },
+	)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -16,6 +17,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"quarantine.example/quarantine/cache/internal/badgerdb"
+	"quarantine.example/quarantine/cache/internal/crypt"
 	"quarantine.example/quarantine/cache/internal/engine"
 	"quarantine.example/quarantine/clearance"
 )
@@ -266,4 +268,51 @@ func TestAFolderThatMixesFormatsIsRefused(t *testing.T) {
 	must(t, os.Rename(filepath.Join(closedPlainStore(t), "db"), filepath.Join(dir, "db")))
 	_, err = Open(dir, zerolog.Nop())
 	wantError(t, err, "from before this store was encrypted")
+}
+
+func TestAMigrationDeletesOnlyTheStoresFilesBehindALink(t *testing.T) {
+	dir, elsewhere := closedPlainStore(t), t.TempDir()
+	for _, name := range []string{"db", "payloads"} {
+		must(t, os.Rename(filepath.Join(dir, name), filepath.Join(elsewhere, name)))
+		must(t, os.WriteFile(filepath.Join(elsewhere, name, "mine.txt"), nil, 0o600))
+		if err := os.Symlink(filepath.Join(elsewhere, name), filepath.Join(dir, name)); err != nil {
+			t.Skip("links cannot be made here:", err)
+		}
+	}
+	wantMigrated(t, dir)
+	left, _ := fs.Glob(os.DirFS(elsewhere), "*/*")
+	if got := strings.Join(left, " "); got != "db/mine.txt payloads/mine.txt" {
+		t.Errorf("left behind the links: %s", got)
+	}
+}
+
+func TestANoteThatAHookAddsDuringAMigrationIsKept(t *testing.T) {
+	dir := closedPlainStore(t)
+	path := filepath.Join(dir, "hook", "a.files")
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	must(t, err)
+	must(t, open(t, dir).Close())
+	_, err = file.WriteString("/late\n")
+	must(t, errors.Join(err, file.Close()))
+	if lines, err := os.ReadFile(path); !bytes.HasSuffix(lines, []byte("\n/late\n")) {
+		t.Errorf("the note is %q: %v", lines, err)
+	}
+}
+
+func TestAMigrationOfABusyStoreTakesFewKeys(t *testing.T) {
+	const day = 24 * time.Hour
+	s := plainStore(t)
+	must(t, s.Update("", func(tx *Tx) error {
+		for i := range 600 {
+			tx.writer.Set(fmt.Appendf(nil, "thandles/%d", i), []byte("{}"), 15*day)
+			tx.writer.Set([]byte(derivations.key(fmt.Sprint(i))), []byte("{}"), 7*day)
+		}
+		return nil
+	}))
+	must(t, s.engine.Close())
+	wantMigrated(t, s.dir)
+	keys, _, err := (&crypt.File{Path: s.path(keysFile)}).Load()
+	if err != nil || len(keys) > 12 {
+		t.Errorf("%d keys: %v", len(keys), err)
+	}
 }

@@ -120,9 +120,9 @@ func (s *Store) readOrCreate(name string, initial []byte) ([]byte, error) {
 // Retain sets how long payloads are kept, and how much they and the log may take
 // together, and deletes those that are due. Until it is called, nothing is dropped.
 func (s *Store) Retain(keep time.Duration, quota int64) {
+	s.ring.Retain(keep) // first, or the old retention could cut short a key that is made for the new
 	s.keep.Store(int64(keep))
 	s.engine.Retain(keep, quota)
-	s.ring.Retain(keep)
 	_ = s.ring.Expire() // Maintain tries again, and reports it
 }
 

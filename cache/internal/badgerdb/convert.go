@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/dgraph-io/badger/v4"
@@ -199,6 +198,11 @@ func (c *copier) finishSegments() error {
 	return nil
 }
 
+// storeFiles matches the files in db/ and payloads/.
+var storeFiles = []string{
+	"*.seg", "*.sst", "*.vlog", "*.mem", "JOURNAL", "MANIFEST", "KEYREGISTRY", "DISCARD", "LOCK",
+}
+
 // Replace deletes the closed store in dir, and moves a copy there. It calls done after each step, and can be repeated.
 func Replace(dir, copied string, done func()) error {
 	for _, name := range []string{"db", "payloads"} {
@@ -206,8 +210,8 @@ func Replace(dir, copied string, done func()) error {
 		if _, err := os.Stat(from); errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
-		// It may be a link, whose removal would leave the files.
-		if err := removeFiles(to, ""); err != nil {
+		// It may be a link, whose removal would leave the files, to a folder that holds a user's own too.
+		if err := removeFiles(to, storeFiles...); err != nil {
 			return err
 		}
 		done()
@@ -223,15 +227,17 @@ func Replace(dir, copied string, done func()) error {
 	return nil
 }
 
-// removeFiles removes those in dir whose names have a prefix.
-func removeFiles(dir, prefix string) error {
+// removeFiles removes those in dir whose names match a pattern.
+func removeFiles(dir string, patterns ...string) error {
 	files, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	for _, file := range files {
-		if strings.HasPrefix(file.Name(), prefix) {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, file.Name())))
+		for _, pattern := range patterns {
+			if matched, _ := filepath.Match(pattern, file.Name()); matched {
+				err = errors.Join(err, os.Remove(filepath.Join(dir, file.Name())))
+			}
 		}
 	}
 	return disk.Explain(err)
@@ -241,7 +247,7 @@ func removeFiles(dir, prefix string) error {
 // It can be repeated.
 func ConvertArchive(dir string, convert Converter) error {
 	folder := filepath.Join(dir, "archive")
-	if err := removeFiles(folder, atomicfile.TempPrefix); err != nil { // that a kill has left
+	if err := removeFiles(folder, atomicfile.TempPrefix+"*"); err != nil { // that a kill has left
 		return err
 	}
 	files, _ := os.ReadDir(folder) // there may be no such folder

@@ -236,3 +236,40 @@ func TestThoseWhoRaceToCreateKeysGetTheSame(t *testing.T) {
 		}
 	}
 }
+
+// A migration meets items in the order of their digests, whatever is left of their lives.
+func TestItemsInAnyOrderTakeFewKeys(t *testing.T) {
+	r, random := newRing(t), rand.New(rand.NewPCG(1, 2))
+	upTo := func(d time.Duration) time.Duration { return time.Second + time.Duration(random.Int64N(int64(d))) }
+	for range 20_000 {
+		r.wait(time.Millisecond)
+		r.seal(upTo(15*day), false)
+		r.seal(upTo(7*day), true)
+		payload := Life{Written: r.clock.Add(-upTo(6 * day)), For: 7*day + upTo(time.Second), Retained: true}
+		_, err := r.Seal(nil, name, text, payload)
+		must(t, err)
+	}
+	if n := len(r.keys.Load().all); n > slots/2 {
+		t.Errorf("%d keys", n)
+	}
+}
+
+// unsyncedVault takes each key and then fails, as a disk does that cannot sync.
+type unsyncedVault struct{ Vault }
+
+func (v unsyncedVault) Put(key Key) error { return errors.Join(v.Vault.Put(key), os.ErrInvalid) }
+
+func TestAKeyThatCouldNotBeStoredSealsNothingAndTakesNoRoom(t *testing.T) {
+	r := newRing(t)
+	r.vault = unsyncedVault{r.vault}
+	for range 3 {
+		r.wait(time.Second)
+		if _, err := r.Seal(nil, name, text, Life{Written: r.clock, For: day}); !errors.Is(err, os.ErrInvalid) {
+			t.Fatalf("got %v", err)
+		}
+	}
+	r.reopen()
+	if n := len(r.keys.Load().all); n != 1 {
+		t.Errorf("%d keys", n)
+	}
+}

@@ -149,8 +149,8 @@ func (f *File) write(at int, key Key) error {
 func (f *File) Check() error {
 	content, err := f.read()
 	if errors.Is(err, ErrNoKeys) || err == nil && !bytes.Equal(content, f.content) {
-		return fmt.Errorf(`%s was removed or replaced while it was in use; put it back, or run "quarantine stop"`,
-			f.Path)
+		return fmt.Errorf(`%s was removed or replaced while it was in use, and the store cannot be read without it; `+
+			`put it back, or if you have restored a backup, run "quarantine stop"`, f.Path)
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/rand"
+	"math/bits"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -154,15 +155,23 @@ func (r *Ring) keyFor(use Use, h header) (*openKey, error) {
 	}
 	// An id goes by the clock, so that an older copy of the vault does not give one out again.
 	key := newKey(max(r.Next(), KeyID(r.now().UnixMicro())), use)
-	key.Ends = h.written + h.life + slack
+	key.Ends = roundTimeWithin(h.written+h.life, slack)
 	key.Until = key.Ends
 	if use == Retained {
-		key.Until = h.written + slack
+		key.Until = key.Ends - h.life
 	}
 	if err := r.put(key); err != nil {
+		_ = r.vault.Destroy(key.ID) // or each try on a failing disk could use up room
 		return nil, err
 	}
 	return r.keys.Load().withID(key.ID), nil
+}
+
+// roundTimeWithin returns a time between from and from+slack that is a multiple of a large power of two.
+// Items that expire close together then choose the same one, and so share a key in whatever order they come.
+func roundTimeWithin(from, slack int64) int64 {
+	step := int64(1) << (bits.Len64(uint64(slack)|1) - 1)
+	return (from + slack) / step * step
 }
 
 func (r *Ring) put(key Key) error {

@@ -29,6 +29,21 @@ func CreateFile(path string, data []byte) error {
 	return nil
 }
 
+// Append adds data to the end of a file, and returns when it would survive a power loss.
+func Append(path string, data []byte) error { return writeInPlace(path, data, os.O_APPEND) }
+
+// Overwrite is Append, but writes over the start of the file and leaves the rest.
+func Overwrite(path string, data []byte) error { return writeInPlace(path, data, 0) }
+
+func writeInPlace(path string, data []byte, flag int) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|flag, 0)
+	if err != nil {
+		return Explain(err)
+	}
+	_, err = file.Write(data)
+	return Explain(errors.Join(err, file.Sync(), file.Close()))
+}
+
 // Rename moves a file or a folder, and returns when that would survive a power loss.
 func Rename(from, to string) error {
 	if err := atomicfile.Rename(from, to); err != nil {

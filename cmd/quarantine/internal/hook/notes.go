@@ -52,9 +52,10 @@ func (n notes) outsideFiles() (patterns []string) {
 	var lines []string
 	for _, base := range []string{n.base, n.shared} {
 		data, _ := os.ReadFile(base + ".files") // most conversations have none
-		lines = slices.AppendSeq(lines, strings.Lines(string(data)))
+		lines = slices.AppendSeq(lines, strings.SplitSeq(string(data), "\n"))
 	}
-	if lines == nil {
+	lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" }) // a migration leaves many
+	if len(lines) == 0 {
 		return nil
 	}
 	keys, err := cache.OpenNotes(n.home)
@@ -62,7 +63,7 @@ func (n notes) outsideFiles() (patterns []string) {
 		return []string{anyFile}
 	}
 	for _, line := range lines {
-		pattern, err := keys.Open(strings.TrimSuffix(line, "\n"))
+		pattern, err := keys.Open(line)
 		if err != nil {
 			pattern = anyFile
 		}
