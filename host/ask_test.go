@@ -2,6 +2,7 @@ package host_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -119,9 +120,23 @@ func TestEachItemIsAskedAboutAlone(t *testing.T) {
 		}
 	}
 	wantAnswer(t, l.ask(issues, ".[] | select(.number > 3)"), `[]`)
-	wantAnswer(t, l.ask(issues, ".[].body"), `[null,null,null]`)
+	wantAnswer(t, l.ask(issues, ".[].body"), `[null,null,null]`, "gave only null")
 	wantRequests(t, m, 3)
-	wantAnswer(t, l.ask(issues, ".[] | select(.number == 3) | [.title, .title]"), `[null]`)
+}
+
+func TestAListOfOneItemIsNotTakenForAListOfItsParts(t *testing.T) {
+	l := newLedger(t, prefixModel(t).Policy())
+	for each, items := range map[string]int{
+		".[] | [.a, .b]": 1, "(.[] | [.a, .b])": 1, "limit(5; .[]) | [.a, .b]": 1, "[.[]][] | [.a, .b]": 1,
+		`map(select(.a != "(")) | .[]? | [.a, .b]`: 1, `{"k": .}."k"[] | [.a, .b]`: 1, ".": 1,
+		"map(.a, .b)": 2, "map(.a, .b)//[]": 2, "[.[] | .a, .b]": 2, "map(.[])": 2, `map(.a, .b) - [").[]"]`: 2,
+		`if .[0].a != ".[]" then map(.a, .b) else [] end`: 2,
+	} {
+		a := l.ask(l.admit("sealed", "tracker", `[{"a":"x","b":"y"}]`), each)
+		if answer, _, _ := strings.Cut(a.Text(), "\n"); strings.Count(answer, "null") != items {
+			t.Errorf("%s gave %s, want %d items", each, answer, items)
+		}
+	}
 }
 
 func TestAnAnswerIsKeptForItsInputQuestionSchemaAndModel(t *testing.T) {
@@ -180,6 +195,7 @@ var failings = map[string]struct {
 		http.Error(w, askMarker, http.StatusTooManyRequests)
 	}, "(HTTP 429); ask again in 120 s"},
 	"broken": {failWith(http.StatusBadGateway, askMarker), "failed (HTTP 502)"},
+	"gate":   {failWith(http.StatusGatewayTimeout, "the wait was too long"), "failed (HTTP 504)"},
 	"locked": {failWith(http.StatusUnauthorized, askMarker), "refused the key"},
 	"long": {
 		failWith(http.StatusBadRequest, `{"error":{"code":"context_length_exceeded","message":"`+askMarker+`"}}`),
@@ -248,7 +264,7 @@ func TestAShortRetryAfterIsWaitedForAndARefusedSchemaLeftOut(t *testing.T) {
 	m := hosttest.NewModel(t, func(w http.ResponseWriter, r hosttest.ModelRequest) {
 		switch {
 		case r.JSON.Get("response_format").Exists():
-			http.Error(w, "response_format is not supported", http.StatusBadRequest)
+			http.Error(w, r.Data, http.StatusBadRequest)
 		case !limited.Swap(true):
 			w.Header().Set("Retry-After", "0")
 			w.WriteHeader(http.StatusTooManyRequests)
@@ -257,8 +273,10 @@ func TestAShortRetryAfterIsWaitedForAndARefusedSchemaLeftOut(t *testing.T) {
 		}
 	})
 	l := newLedger(t, m.Policy())
-	wantAnswer(t, l.ask(l.admit("sealed", "tracker", "text"), ""), `"docs"`)
-	wantRequests(t, m, 3)
+	for _, complaint := range []string{"response_format is not supported", "max_tokens is too large"} {
+		wantAnswer(t, l.ask(l.admit("sealed", "tracker", complaint), ""), `"docs"`)
+	}
+	wantRequests(t, m, 5)
 }
 
 func TestAModelThatIsDownIsNotAskedAThousandTimes(t *testing.T) {
@@ -381,6 +399,80 @@ func TestAnswersStayWithinTheirBudgets(t *testing.T) {
 		want("", text, "count", bits(1), fmt.Sprintf("range(%d)", i))
 	}
 	want("16 different queries", text, "count", bits(1), "range(99)")
+}
+
+const fiveBits = `{"type":"integer","minimum":0,"maximum":31}`
+
+// numberModel answers 1, but fails on a text that starts with "long", and on all while it is down.
+func numberModel(t testing.TB, down *atomic.Bool) *hosttest.Model {
+	return hosttest.NewModel(t, func(w http.ResponseWriter, r hosttest.ModelRequest) {
+		switch {
+		case down.Load():
+			w.WriteHeader(http.StatusServiceUnavailable)
+		case strings.HasPrefix(r.Data, "long"):
+			w.WriteHeader(http.StatusRequestEntityTooLarge)
+		default:
+			hosttest.Complete(w, "1")
+		}
+	})
+}
+
+func TestAnItemWithNoAnswerCostsOneBit(t *testing.T) {
+	var down atomic.Bool
+	l := newLedger(t, numberModel(t, &down).Policy())
+	list := l.admit("sealed", "tracker", numbered(4, "long text %d"))
+	for _, try := range []struct{ each, want string }{
+		{".[]", "too long"}, {".[] | null", "only null"},
+		{".[][5:]", "HTTP 503"}, {".[][5:]", "[1,1,1,1]"}, {".[][5:]", "[1,1,1,1]"},
+	} {
+		down.Store(try.want == "HTTP 503")
+		if a, err := l.tryAsk(list, "How many?", fiveBits, try.each); err != nil || !strings.Contains(a.Text(), try.want) {
+			t.Fatalf("%s gave %s, %v; want %s", try.each, a.Text(), err, try.want)
+		}
+	}
+	_, err := l.tryAsk(list, "And now?", fiveBits, ".[][5:]")
+	l.wantError(err, host.ErrInvalid, "only 4 are left")
+}
+
+func TestQuestionsThatFailedAtFirstCannotOverspendLater(t *testing.T) {
+	var down atomic.Bool
+	l := newLedger(t, numberModel(t, &down).Policy())
+	list := l.admit("sealed", "tracker", numbered(4, "text %d"))
+	ask := func(question string) error {
+		_, err := l.tryAsk(list, question, fiveBits, ".[]")
+		return err
+	}
+	down.Store(true)
+	hosttest.Must(t, errors.Join(ask("first"), ask("second")))
+	down.Store(false)
+	hosttest.Must(t, ask("first"))
+	l.wantError(ask("second"), host.ErrInvalid, "only 8 are left")
+}
+
+func TestEachFieldOfAnOutlineHasAnItemsBudget(t *testing.T) {
+	l := newLedger(t, numberModel(t, new(atomic.Bool)).Policy()+`[servers.tracker.tools.list]
+clear = { "$[*]" = { type = "boolean" } }`)
+	list := l.admit("sealed", "tracker/list", numbered(60, "issue %d"))
+	handles := hosttest.Handles(list.Text())
+	ask := func(handle, question, schema string) error {
+		_, err := l.Ask(t.Context(), host.AskRequest{
+			Caller: ledgerCaller("sealed"), Handle: handle, Question: question, Schema: []byte(schema),
+		})
+		return err
+	}
+	for _, handle := range handles { // 300 bits
+		hosttest.Must(t, ask(handle, "How many?", fiveBits))
+	}
+	for i := range 4 { // what is over a field's own comes from its source
+		hosttest.Must(t, ask(handles[0], fmt.Sprint("wide ", i), `{"type":"integer"}`))
+	}
+	l.wantError(ask(handles[0], "More?", fiveBits), host.ErrInvalid, "only 3 are left")
+
+	copied, err := l.Derive(t.Context(), host.DeriveRequest{
+		Caller: ledgerCaller("sealed"), Handle: handles[1], Guest: "regex", Args: []byte(`{"pattern":"."}`),
+	})
+	hosttest.Must(t, err)
+	l.wantError(ask(hosttest.Handles(copied.Text())[0], "How many?", fiveBits), host.ErrInvalid, "only 3 are left")
 }
 
 func TestAQuestionThatCannotWorkIsRefusedWithItsCause(t *testing.T) {

@@ -112,3 +112,32 @@ func TestAStatelessClientSamplesBetweenTwoRequests(t *testing.T) {
 		t.Errorf("got %s", reply)
 	}
 }
+
+func TestAClientThatKeepsDecliningIsNotAskedAThousandTimes(t *testing.T) {
+	c, question := askingClient(newLedger(t, "[model]\nparallel = 1"), "sealed")
+	c.Initialize(`{"sampling":{}}`)
+	var samples atomic.Int32
+	c.OnRequest(func(rawjson.Value) string {
+		samples.Add(1)
+		return `null,"error":{"code":-1,"message":"no"}`
+	})
+	text := c.Call("quarantine_ask", strings.Replace(question(), ".[].title", "range(100)", 1)).Text()
+	if samples.Load() != 16 || !strings.Contains(text, "index 0-99: the client declined") {
+		t.Errorf("after %d samples, got %s", samples.Load(), text)
+	}
+}
+
+func TestAskNamesAnArgumentOfTheWrongKind(t *testing.T) {
+	c, _ := askingClient(newLedger(t, prefixModel(t).Policy()), "sealed")
+	c.Initialize("{}")
+	handle := hosttest.Quote(hosttest.Handles(c.Call("list", "{}").Text())[0])
+	for arguments, want := range map[string]string{
+		`"handle":` + handle + `,"each":true`: "each must be a jq query",
+		`"handles":[` + handle + `]`:          "give one handle",
+	} {
+		text := c.Call("quarantine_ask", `{"question":"Which?","schema":`+components+","+arguments+"}").Text()
+		if !strings.Contains(text, want) {
+			t.Errorf("%s gave %s", arguments, text)
+		}
+	}
+}

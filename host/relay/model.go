@@ -3,6 +3,7 @@ package relay
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -11,6 +12,7 @@ import (
 	"quarantine.example/quarantine/host"
 	"quarantine.example/quarantine/host/internal/admit"
 	"quarantine.example/quarantine/host/internal/jsonrpc"
+	"quarantine.example/quarantine/host/internal/model"
 	"quarantine.example/quarantine/host/internal/wire"
 )
 
@@ -41,17 +43,27 @@ func (c *call) withProgress(ctx context.Context) context.Context {
 }
 
 // sample has the client put each request to its own model. One that fails, or is not answered in time, has no result.
+// After many such in a row the rest are not sent, since each could be a prompt to the person, or a whole timeout.
 func (r *Relay) sample(ctx context.Context, c *call, s host.Sampling) admit.Sampled {
 	var mu sync.Mutex
 	var requests errgroup.Group
+	var failures atomic.Int32
 	sampled := admit.Sampled{}
 	requests.SetLimit(s.Parallel)
 	for _, sample := range s.Samples {
 		requests.Go(func() error {
+			if failures.Load() >= model.MaxOutages {
+				return nil
+			}
 			ctx, cancel := context.WithTimeout(ctx, time.Duration(s.Timeout))
 			defer cancel()
 			data, _ := r.requestOfClient(ctx, c, wire.Sample, sample.Request)
 			response, _ := rawjson.ParseLoose(data)
+			if response.Get("result").Kind() == rawjson.Object {
+				failures.Store(0)
+			} else {
+				failures.Add(1)
+			}
 			mu.Lock()
 			defer mu.Unlock()
 			sampled[sample.Key] = response.Get("result").Raw()

@@ -129,9 +129,6 @@ func (q *inquiry) settleUnasked(it *item) bool {
 	return true
 }
 
-// maxOutages is how many requests in a row may find the model out of order before the rest are given up.
-const maxOutages = 16
-
 type itemReply struct {
 	item  *item
 	reply model.Reply
@@ -151,7 +148,7 @@ func (q *inquiry) askEndpoint(open []*item) {
 	done, running, outages := len(q.items)-len(open), 0, 0
 	waiter.Progress(done, len(q.items))
 	for {
-		for running < cap(replies) && len(open) > 0 && outages < maxOutages {
+		for running < cap(replies) && len(open) > 0 && outages < model.MaxOutages {
 			it := open[0]
 			open = open[1:]
 			running++

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -35,6 +36,7 @@ type asking struct {
 	question *clearance.ModelQuestion
 	each     string
 	input    clearance.Digest // the key of its handle's chain
+	ofField  bool             // its handle is one field of a contract's outline
 }
 
 var (
@@ -43,6 +45,25 @@ var (
 	errPrivateAsker = invalid.Because(words.Of("this context has read private data, which a question could carry, " +
 		"and the policy does not say private = true under [model]; tell the user"))
 )
+
+// parseAskCall reads the arguments of the MCP tool.
+func (p *Pipeline) parseAskCall(ctx context.Context, r Request, arguments rawjson.Value) (parsed, error) {
+	handle, handles := handleArguments(arguments)
+	if handles != nil {
+		return parsed{}, invalid.Because(words.Of("give one handle; to ask about several, " +
+			"join them with quarantine_derive, and ask about its output with each"))
+	}
+	each := arguments.Get("each")
+	if each.Exists() && each.Kind() != rawjson.Null && each.Kind() != rawjson.String {
+		return parsed{}, invalid.Because(words.Of(`each must be a jq query in a string, such as ".[]"`))
+	}
+	return p.parseAsk(ctx, r, AskRequest{
+		Handle:   handle,
+		Question: arguments.Get("question").Str(),
+		Schema:   arguments.Get("schema").Content(), // some clients send an object as a string
+		Each:     each.Str(),
+	})
+}
 
 func (p *Pipeline) parseAsk(ctx context.Context, r Request, q AskRequest) (parsed, error) {
 	question, err := q.parse()
@@ -64,7 +85,7 @@ func (p *Pipeline) parseAsk(ctx context.Context, r Request, q AskRequest) (parse
 	a.envelope.Arguments = clearance.Sum(fmt.Appendf(nil, "%q %q %q", q.Question, question.Schema, q.Each))
 	result := a.ownParsed(c)
 	result.keep(c)
-	result.asking = &asking{question, q.Each, c.Chain.Key()}
+	result.asking = &asking{question, q.Each, c.Chain.Key(), c.Field && !h.Derived}
 	if q.Each == "" {
 		return result, nil
 	}
@@ -151,7 +172,7 @@ func (t *transformed) cutItems(r *runner) error {
 		field.question = t.asking.question
 	}
 	t.outlines = []outline{o}
-	return t.payForAnswers(len(o.fields))
+	return t.payForAsking(len(o.fields))
 }
 
 // itemsIn finds the items in jq's output, which has one value on each line. If a query that
@@ -180,18 +201,23 @@ func itemsIn(output clearance.Text, iterates bool) (items []clearance.Span, err 
 	return items, nil
 }
 
-// iterates reports whether a jq query has a [] outside all brackets, as ".[] | [.title, .body]" has.
+// queryTokens matches the parts of a jq query that tell whether it iterates: a string, a path's [], and brackets.
+// A parenthesis comes with its function's name.
+var queryTokens = regexp.MustCompile(`"(?:\\.|[^"\\])*"(?:\[\])?|[\w.?]\[\]|[])]\[\]|\w*\(|[][{})]`)
+
+// iterates reports whether a jq query has a path's [] whose values nothing gathers, as ".[] | [.title, .body]" has.
 // It then gives one item at a time, even if there is only one.
 func iterates(query string) bool {
-	depth := 0
-	for i, c := range query {
+	var open []bool // for each open bracket, whether it keeps those values in
+	for _, token := range queryTokens.FindAllString(query, -1) {
 		switch {
-		case depth == 0 && strings.HasPrefix(query[i:], "[]") && i > 0 && query[i-1] != ' ':
+		case strings.ContainsAny(token[:1], ")]}"):
+			open = open[:max(len(open)-1, 0)]
+		case token == "[" || token == "{" || strings.HasSuffix(token, "("):
+			open = append(open, token != "(" && token != "limit(")
+		}
+		if strings.HasSuffix(token, "[]") && !slices.Contains(open, true) {
 			return true
-		case strings.ContainsRune("([{", c):
-			depth++
-		case strings.ContainsRune(")]}", c):
-			depth--
 		}
 	}
 	return false

@@ -2,6 +2,7 @@ package admit
 
 import (
 	"fmt"
+	"math"
 
 	"quarantine.example/quarantine/cache"
 	"quarantine.example/quarantine/clearance"
@@ -19,80 +20,143 @@ type itemBudget struct {
 
 var (
 	itemBudgets = cache.Table[itemBudget]{Name: "itembudget"}
-	// paid notes the queries and questions that have been charged. Asking again tells nothing new, and is free.
-	paid = cache.Table[bool]{Name: "paid"}
+	// fieldBudgets holds the bits that have been spent on each field of an outline, which is an item too.
+	fieldBudgets = cache.Table[float64]{Name: "fieldbudget"}
+	// paid holds what each query and question has cost so far. Asking again tells nothing new, and is free.
+	paid = cache.Table[float64]{Name: "paidbits"}
 )
 
 // maxQueries is how many different queries may select items from one source. Each tells how many there are.
 const maxQueries = 16
 
-// payOnce runs charge in tx, unless what has been paid for on this handle's data.
-func (p *parsed) payOnce(tx *cache.Tx, what string, charge func() error) error {
-	key := clearance.Sum(fmt.Appendf(nil, "%q %s %q", p.roots(), p.asking.input, what)).String()
-	if _, done := paid.Get(tx, key); done {
-		return nil
-	}
-	paid.PutFor(tx, key, true, p.state.Store.Keep())
-	return charge()
+// keyOf names something about the data that is asked about.
+func (p *parsed) keyOf(what string) string {
+	return clearance.Sum(fmt.Appendf(nil, "%q %s %q", p.roots(), p.asking.input, what)).String()
 }
 
+func (p *parsed) questionKey() string { return p.keyOf("question " + p.envelope.Arguments.String()) }
+
 func (p *parsed) payForQuery() error {
+	key := p.keyOf("query " + p.asking.each)
 	return p.state.Store.Update(p.context.Name, func(tx *cache.Tx) error {
-		return p.payOnce(tx, "query "+p.asking.each, func() error {
-			for _, root := range p.roots() {
-				budget, _ := itemBudgets.Get(tx, root)
-				budget.Queries++
-				if budget.Queries > maxQueries {
-					return invalid.Because(words.Of("this source's budget of %s different queries in each is spent; "+
-						"use one of those again", words.Number(maxQueries)))
-				}
-				itemBudgets.Put(tx, root, budget)
-			}
+		if _, done := paid.Get(tx, key); done {
 			return nil
-		})
+		}
+		paid.PutFor(tx, key, 1, p.state.Store.Keep())
+		for _, root := range p.roots() {
+			budget, _ := itemBudgets.Get(tx, root)
+			budget.Queries++
+			if budget.Queries > maxQueries {
+				return invalid.Because(words.Of("this source's budget of %s different queries in each is spent; "+
+					"use one of those again", words.Number(maxQueries)))
+			}
+			itemBudgets.Put(tx, root, budget)
+		}
+		return nil
 	})
 }
 
-// payForAnswers charges an agent's question, and records it before any data goes to the model.
-func (p *parsed) payForAnswers(items int) error {
-	bits := max(p.asking.question.Type.Bits(), 1)
+// unansweredBits is what an item costs that gets no answer, since that too tells the agent something.
+const unansweredBits = 1
+
+func (a *asking) answerBits() float64 { return max(a.question.Type.Bits(), unansweredBits) }
+
+// payForAsking refuses a new question whose answers would be over budget. Otherwise it records the
+// question before any data goes to the model, and charges what it costs even if there is no answer.
+func (p *parsed) payForAsking(items int) error {
 	return p.state.Store.Update(p.context.Name, func(tx *cache.Tx) error {
+		_, askedBefore := paid.Get(tx, p.questionKey())
+		most, left := float64(items)*p.asking.answerBits(), p.answerBitsLeft(tx, items)
+		if !askedBefore && most > left {
+			return p.overBudget(most, left)
+		}
 		if earlier, _ := state.OperationOf(p.ctx).Earlier(tx, p.envelope.Call); earlier == nil {
 			request := &clearance.Request{Allowed: true}
 			tx.Append(clearance.Record{Context: p.context.Name, Envelope: p.envelope, Request: request})
 		}
-		return p.payOnce(tx, "question "+p.envelope.Arguments.String(), func() error {
-			if p.asking.each != "" {
-				return p.chargeItems(tx, items, bits)
-			}
-			if left := p.bitsLeft(tx); bits > left {
-				return overBudget(bits, left)
-			}
-			p.charge(tx, bits)
-			return nil
-		})
+		return p.payUpTo(tx, items, float64(items)*unansweredBits)
 	})
 }
 
-func (p *parsed) chargeItems(tx *cache.Tx, items int, bits float64) error {
-	cost := float64(items) * bits
+// payForAnswers charges the answers that the model gave, before any is released.
+func (p *parsed) payForAnswers(items []*content) error {
+	cost := 0.0
+	for _, c := range items {
+		if c.asked != nil && c.unanswered.IsZero() {
+			cost += p.asking.answerBits()
+		} else {
+			cost += unansweredBits
+		}
+	}
+	return p.state.Store.Update(p.context.Name, func(tx *cache.Tx) error { return p.payUpTo(tx, len(items), cost) })
+}
+
+// rounding is more than the error in a sum of bits, and far less than a bit.
+const rounding = 1e-6
+
+// payUpTo charges as much of a question's whole cost as has not been paid.
+func (p *parsed) payUpTo(tx *cache.Tx, items int, cost float64) error {
+	before, _ := paid.Get(tx, p.questionKey())
+	owed := cost - before
+	if owed <= 0 {
+		return nil
+	}
+	if left := p.answerBitsLeft(tx, items); owed > left+rounding {
+		return p.overBudget(owed, left)
+	}
+	paid.PutFor(tx, p.questionKey(), cost, p.state.Store.Keep())
+	if p.asking.each == "" {
+		p.chargeWhole(tx, owed)
+		return nil
+	}
+	for _, root := range p.roots() {
+		budget, _ := itemBudgets.Get(tx, root)
+		budget.Items = max(budget.Items, items)
+		budget.Spent += owed
+		itemBudgets.Put(tx, root, budget)
+	}
+	return nil
+}
+
+// chargeWhole charges an answer about a whole handle to its field, and the rest to its sources.
+func (p *parsed) chargeWhole(tx *cache.Tx, bits float64) {
+	if left := p.fieldBitsLeft(tx); left > 0 {
+		own := min(bits, left)
+		fieldBudgets.Put(tx, p.keyOf("field"), clearance.ItemBudget-left+own)
+		bits -= own
+	}
+	p.charge(tx, bits)
+}
+
+func (p *parsed) fieldBitsLeft(tx *cache.Tx) float64 {
+	if !p.asking.ofField {
+		return 0
+	}
+	spent, _ := fieldBudgets.Get(tx, p.keyOf("field"))
+	return clearance.ItemBudget - spent
+}
+
+func (p *parsed) answerBitsLeft(tx *cache.Tx, items int) float64 {
+	if p.asking.each == "" {
+		return p.fieldBitsLeft(tx) + p.bitsLeft(tx)
+	}
+	left := math.Inf(1)
 	for _, root := range p.roots() {
 		size := 0
 		if _, source := cache.CallIn(tx, root); source != nil {
 			size = source.Result.Size
 		}
 		budget, _ := itemBudgets.Get(tx, root)
-		budget.Items = max(budget.Items, items)
-		if left := clearance.ItemsBudget(budget.Items, size) - budget.Spent; cost > left {
-			return overBudget(cost, left)
-		}
-		budget.Spent += cost
-		itemBudgets.Put(tx, root, budget)
+		left = min(left, clearance.ItemsBudget(max(budget.Items, items), size)-budget.Spent)
 	}
-	return nil
+	return left
 }
 
-func overBudget(cost, left float64) error {
-	return invalid.Because(words.Of("the answers can hold %s bits, and only %s are left of this source's budget; "+
-		"narrow the schema with minimum, maximum or enum", wholeBits(cost), words.Number(int(left))))
+func (p *parsed) overBudget(cost, left float64) error {
+	next := words.Of("narrow the schema with minimum, maximum or enum")
+	if p.asking.each == "" {
+		next = words.Of("%s, or ask about a list's items with each, which has a budget of its own", next)
+	}
+	return invalid.Because(words.Of("the answers can hold %s bits, and only %s are left of this source's budget; %s",
+		wholeBits(cost), words.Number(int(left)), next))
 }

@@ -16,6 +16,7 @@ type ref struct {
 	Marker  string          `json:"marker,omitzero"`
 	Failure words.Phrase    `json:"failure,omitzero"` // a guest failed on it, so it is never shown
 	Changed int             `json:"changed,omitzero"`
+	Field   bool            `json:"field,omitzero"` // a contract cut it from an outline
 
 	Outline *outlineSource `json:"outline,omitzero"` // set if its pages are those of an outline
 }

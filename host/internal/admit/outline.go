@@ -74,7 +74,7 @@ func (t *transformed) cut(whole *content, shape clearance.Outline) outline {
 			t.payloads = append(t.payloads, text)
 		}
 		chain := whole.chain.Cut(whole.text.Digest(), text.Digest())
-		field := newContent(whole.part, ref{Span: span, Chain: chain, Marker: whole.Marker}, text)
+		field := newContent(whole.part, ref{Span: span, Chain: chain, Marker: whole.Marker, Field: true}, text)
 		field.typ, field.question = f.Type, f.Ask
 		o.fields = append(o.fields, field)
 	}

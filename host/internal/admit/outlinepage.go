@@ -24,7 +24,6 @@ type outlineSource struct {
 func digestOf(c clearance.Contract) clearance.Digest {
 	data, _ := json.Marshal(c.Clear, json.Deterministic(true)) // the policy was refused if this fails
 	data = fmt.Appendln(data, c.Ask)
-	data = fmt.Append(data, c.Ask)
 	for _, stage := range c.Pipeline {
 		data = fmt.Appendln(data, stage.Guest, stage.JSONArgs())
 	}

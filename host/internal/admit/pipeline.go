@@ -43,7 +43,7 @@ type Pipeline struct {
 }
 
 // Vital names the tables here in which a missing or outdated entry could let something through.
-var Vital = []string{budgets.Name, handedRoots.Name, itemBudgets.Name}
+var Vital = []string{budgets.Name, handedRoots.Name, itemBudgets.Name, fieldBudgets.Name}
 
 // New returns the pipeline of one host.
 func New(s *state.State, guests *guestset.Set) *Pipeline {

@@ -122,12 +122,7 @@ func (p *Pipeline) parseToolCall(ctx context.Context, r Request, tool string, ar
 			Schema:  arguments.Get("schema").Content(),
 		})
 	case AskTool:
-		return p.parseAsk(ctx, r, AskRequest{
-			Handle:   handle,
-			Question: arguments.Get("question").Str(),
-			Schema:   arguments.Get("schema").Content(),
-			Each:     arguments.Get("each").Str(),
-		})
+		return p.parseAskCall(ctx, r, arguments)
 	}
 	return p.parseFetch(ctx, r, arguments.Get("url").Str())
 }

@@ -30,9 +30,15 @@ func (t *transformed) askModel(r *runner) {
 		t.outlines = nil
 		return
 	}
-	failures := explainFailures(fields)
-	t.notices = append(t.notices, failures...)
-	if slices.ContainsFunc(fields, (*content).saysNothing) {
+	if t.asking != nil && r.err == nil {
+		r.err = t.payForAnswers(fields)
+	}
+	t.notices = append(t.notices, explainFailures(fields)...)
+	modelWasAsked := slices.ContainsFunc(fields, func(c *content) bool { return c.asked != nil })
+	if t.asking != nil && t.asking.each != "" && !modelWasAsked {
+		t.notices = append(t.notices, words.Of("The query in each gave only null, so the model was not asked. "+
+			"Next: check the names in it."))
+	} else if slices.ContainsFunc(fields, (*content).saysNothing) {
 		t.notices = append(t.notices, words.Of("A null with no failure means that the data does not say."))
 	}
 	answered := slices.ContainsFunc(fields, func(c *content) bool { return c.unanswered.IsZero() })

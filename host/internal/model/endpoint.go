@@ -176,16 +176,24 @@ var lengthWords = []string{
 }
 
 func (r response) inputTooLong() bool {
-	if r.status == http.StatusOK || r.status == http.StatusTooManyRequests {
-		return false
+	// Some local servers say it with a 500. From a gateway, "too long" is about time.
+	if r.isRefusal() || r.status == http.StatusInternalServerError && !r.says("took too long") {
+		return slices.ContainsFunc(lengthWords, r.says)
 	}
-	text := strings.ToLower(string(r.body))
-	said := slices.ContainsFunc(lengthWords, func(word string) bool { return strings.Contains(text, word) })
-	return said || r.status == http.StatusRequestEntityTooLarge
+	return r.status == http.StatusRequestEntityTooLarge
 }
 
+func (r response) says(phrase string) bool {
+	return bytes.Contains(bytes.ToLower(r.body), []byte(phrase))
+}
+
+func (r response) isRefusal() bool {
+	return r.status == http.StatusBadRequest || r.status == http.StatusUnprocessableEntity
+}
+
+// refusesParameters is true too if the input might fit but for the room that is kept for the reply.
 func (r response) refusesParameters() bool {
-	return (r.status == http.StatusBadRequest || r.status == http.StatusUnprocessableEntity) && !r.inputTooLong()
+	return r.isRefusal() && (!r.inputTooLong() || r.says("max_tokens"))
 }
 
 func (r response) reply() Reply {
@@ -204,9 +212,9 @@ func (r response) reply() Reply {
 		return outage(words.Of("the model's server failed (%s); ask again later", status))
 	case r.status == http.StatusUnauthorized, r.status == http.StatusForbidden:
 		return outage(words.Of("the model refused the key (%s); the user must check key_env under [model]", status))
-	case r.refusesParameters():
-		failure := words.Of("the model refused the request (%s); the user must check name under [model]", status)
-		return Reply{Failure: failure}
+	case r.isRefusal():
+		return Reply{Failure: words.Of("the model refused the request (%s); "+
+			"if it refuses every text, the user must check name under [model]", status)}
 	}
 	return outage(words.Of("the model's endpoint answered %s; the user must check url and name under [model]", status))
 }

@@ -16,6 +16,9 @@ const (
 	maxReply = 1 << 20
 )
 
+// MaxOutages is how many requests in a row may find the model out of order before the rest are given up.
+const MaxOutages = 16
+
 // Reply is what came back for one item: text, or a failure.
 type Reply struct {
 	Text    []byte // untrusted
