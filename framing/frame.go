@@ -37,6 +37,8 @@ const (
 
 // Framer renders one call's rulings for one context. It is not safe for concurrent use.
 type Framer struct {
+	HasModel bool // its notices may advise quarantine_ask
+
 	mac      hash.Hash
 	context  string
 	envelope clearance.Envelope
@@ -44,7 +46,7 @@ type Framer struct {
 
 // New returns a Framer whose tags are made with key.
 func New(key []byte, context string, e clearance.Envelope) *Framer {
-	return &Framer{hmac.New(sha256.New, key), context, e}
+	return &Framer{mac: hmac.New(sha256.New, key), context: context, envelope: e}
 }
 
 // Details is what a frame's first line says beyond its source and call.

@@ -32,11 +32,18 @@ var deriveAdvice = words.Of(`run quarantine_derive on the handle with a guest (j
 	`schema (boolean, integer, number, enum, date) to get a value from it, or pass the handle as an argument to ` +
 	`another tool`)
 
+func (f *Framer) handleAdvice() words.Phrase {
+	if f.HasModel {
+		return words.Of("ask a question about it with quarantine_ask, or %s", deriveAdvice)
+	}
+	return deriveAdvice
+}
+
 // Withheld says that content was withheld, why, and what the agent can do next.
 func (f *Framer) Withheld(w Withholding) Piece {
 	next := words.Of("tell the user, who can inspect this call")
 	if w.Reason == clearance.ReasonUnobserved || w.Reason == clearance.ReasonWitnessed {
-		next = deriveAdvice
+		next = f.handleAdvice()
 	}
 	why := w.why()
 	if !w.Detail.IsZero() {
@@ -78,7 +85,7 @@ func RoughSize(bytes int) words.Phrase {
 // Handles explains the handles in an outline.
 func (f *Framer) Handles() Piece {
 	return f.Say(words.Of("Each qh_ string above is a handle to free text from %s, which this posture withholds. "+
-		"Next: %s.", f.envelope, deriveAdvice))
+		"Next: %s.", f.envelope, f.handleAdvice()))
 }
 
 // More says how to get the page after this one.

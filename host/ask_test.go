@@ -535,6 +535,24 @@ func TestAContractAsksAboutEachListedItem(t *testing.T) {
 	}
 }
 
+func TestAContractSaysWhichOfItsQuestionsFailed(t *testing.T) {
+	l := newLedger(t, prefixModel(t).Policy()+"[servers.tracker.tools.list]"+askingContract)
+	text := l.admit("sealed", "tracker/list", `[{"title":"ui: a"},{"title":"`+askMarker+`: b"}]`).Text()
+	if !strings.Contains(text, "index 1 of the values that the contract asks") || strings.Contains(text, askMarker) {
+		t.Errorf("got %s", text)
+	}
+}
+
+func TestANoticeAdvisesAskingOnlyWhereThatWorks(t *testing.T) {
+	model := prefixModel(t).Policy()
+	for policy, advised := range map[string]bool{"": false, model: true, model + "[servers.s]\nprivate = true": false} {
+		text := newLedger(t, policy).admit("sealed", "s", "text").Text()
+		if strings.Contains(text, "quarantine_ask") != advised {
+			t.Errorf("with %q the notice is %s", policy, text)
+		}
+	}
+}
+
 func TestLaterPagesOfAnOutlineHaveTheirAnswersToo(t *testing.T) {
 	m := prefixModel(t)
 	l := newLedger(t, "page_bytes = 256\n"+m.Policy()+"[servers.tracker.tools.list]"+askingContract)

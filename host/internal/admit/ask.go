@@ -124,16 +124,26 @@ func (q AskRequest) parse() (*clearance.ModelQuestion, error) {
 	return &clearance.ModelQuestion{Text: q.Question, Schema: rawjson.Canonical(q.Schema), Type: typ}, nil
 }
 
-// mayAsk refuses a question whose answer could not be had or cleared, before it costs anything.
-func (a *admission) mayAsk(h openHandle) error {
+// modelRefusal says why a's context may put no question about a's content to a model, if there is a reason.
+func (a *admission) modelRefusal() error {
 	model := a.policy.Model
 	switch {
 	case model.URL == "" && !a.request.Declared.Sampling:
 		return errNoModel
 	case len(a.private) > 0 && !model.Private:
 		return invalid.Because(errPrivateData)
-	case len(a.context.AllMarks().Private) > 0 && !model.Private && model.URL != "": // a client has seen it already
+	case model.URL != "" && !model.Private && len(a.context.AllMarks().Private) > 0: // a client has seen it already
 		return errPrivateAsker
+	}
+	return nil
+}
+
+// mayAsk refuses a question whose answer could not be had or cleared, before it costs anything.
+func (a *admission) mayAsk(h openHandle) error {
+	if err := a.modelRefusal(); err != nil {
+		return err
+	}
+	switch {
 	case !a.taint.Within(clearance.Untrusted):
 		return invalid.Because(words.Of("that handle's taint is unknown, so no answer about it can be cleared"))
 	case !h.refs[0].Failure.IsZero():

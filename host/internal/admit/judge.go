@@ -27,6 +27,7 @@ type judged struct {
 // judge rules on each content, and renders the rulings. It touches neither the store nor a guest.
 func (t transformed) judge() *judged {
 	j := &judged{transformed: t, framer: framing.New(t.frameKey, t.context.Name, t.envelope)}
+	j.framer.HasModel = t.modelRefusal() == nil
 	j.result = clearance.Result{
 		Payload: t.payload.Digest(), Size: len(t.payload.Bytes()),
 		Origin: t.origin, Taint: t.taint, Private: t.private, Path: t.path, Findings: t.findings,

@@ -33,7 +33,7 @@ func (t *transformed) askModel(r *runner) {
 	if t.asking != nil && r.err == nil {
 		r.err = t.payForAnswers(fields)
 	}
-	t.notices = append(t.notices, explainFailures(fields)...)
+	t.notices = append(t.notices, t.explainUnanswered(fields)...)
 	modelWasAsked := slices.ContainsFunc(fields, func(c *content) bool { return c.asked != nil })
 	if t.asking != nil && t.asking.each != "" && !modelWasAsked {
 		t.notices = append(t.notices, words.Of("The query in each gave only null, so the model was not asked. "+
@@ -51,8 +51,8 @@ func (c *content) saysNothing() bool {
 	return c.unanswered.IsZero() && string(c.text.Bytes()) == "null"
 }
 
-// explainFailures returns one notice for each kind of failure, with the places of the items that it struck.
-func explainFailures(fields []*content) (notices []words.Phrase) {
+// explainUnanswered returns one notice for each kind of failure, with the places of the items that it struck.
+func (t *transformed) explainUnanswered(fields []*content) (notices []words.Phrase) {
 	var kinds []words.Phrase
 	places := map[words.Phrase][]int{}
 	for i, c := range fields {
@@ -68,6 +68,9 @@ func explainFailures(fields []*content) (notices []words.Phrase) {
 		notice := words.Of("No answer at index %s: %s.", ranges(places[kind]), kind)
 		if len(fields) == 1 {
 			notice = words.Of("No answer: %s.", kind)
+		} else if t.asking == nil {
+			notice = words.Of("No answer at index %s of the values that the contract asks about: %s.",
+				ranges(places[kind]), kind)
 		}
 		notices = append(notices, notice)
 	}
