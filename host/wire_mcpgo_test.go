@@ -142,7 +142,7 @@ func wireUseGoClient(ctx context.Context, t *testing.T, c *client.Client, versio
 	hosttest.Must(t, err)
 	tools, err := c.ListTools(ctx, mcp.ListToolsRequest{})
 	hosttest.Must(t, err)
-	if hello.ProtocolVersion != version || hello.Instructions != "Be brief." || len(tools.Tools) != 4 {
+	if hello.ProtocolVersion != version || hello.Instructions != "Be brief." || len(tools.Tools) != 5 {
 		t.Errorf("got %+v and %+v", hello, tools)
 	}
 	for _, call := range [][2]string{

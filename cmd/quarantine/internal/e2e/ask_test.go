@@ -33,7 +33,8 @@ func TestAskTakesItsKeyFromTheCallerWhoeverStartedTheService(t *testing.T) {
 func TestWrapTellsOfProgressWhileAModelAnswers(t *testing.T) {
 	t.Parallel()
 	model := hosttest.NewModel(t, func(w http.ResponseWriter, _ hosttest.ModelRequest) { hosttest.Complete(w, "true") })
-	const contract = "[servers.tracker.tools.judged]\nclear = { '$[*]' = { type = 'boolean' } }\nask = { '$[*]' = 'So?' }"
+	const contract = "[servers.tracker.tools.judged]\n" +
+		"clear = { '$[*]' = { type = 'boolean' } }\nask = { '$[*]' = 'So?' }"
 	server := hosttest.Tools(`[{"name":"list"},{"name":"judged"}]`, func(r hosttest.Request) {
 		r.Reply(hosttest.TextResult(`["a","b"]`))
 	})
