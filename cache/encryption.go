@@ -16,7 +16,7 @@ import (
 const keysFile = "keys"
 
 const withoutKeys = `the store cannot be read without its own keys; restore that file from a backup that is ` +
-	`no older than db/, or move both aside to start an empty store, which taints every context`
+	`no older than db/, or move it, db/ and archive/ aside to start an empty store, which taints every context`
 
 // createKeys makes the key file of a store that has encrypted nothing yet, and of no other.
 func createKeys(dir string, format int) error {

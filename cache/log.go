@@ -29,6 +29,9 @@ type Entry engine.Record
 
 // Record decodes e.
 func (e Entry) Record() (r clearance.Record, err error) {
+	if err := e.checkOpened(); err != nil {
+		return r, err
+	}
 	err = json.Unmarshal(e.Body, &r, lenient)
 	if err != nil || r.Seq != e.Seq || r.Version != clearance.RecordVersion {
 		return r, fmt.Errorf(`record %d cannot be read; run "quarantine verify"`, e.Seq)

@@ -316,3 +316,28 @@ func TestAMigrationOfABusyStoreTakesFewKeys(t *testing.T) {
 		t.Errorf("%d keys: %v", len(keys), err)
 	}
 }
+
+func TestTheAdviceForLostKeysLeadsToAWorkingStore(t *testing.T) {
+	dir := closedPlainStore(t)
+	must(t, open(t, dir).Close())
+	must(t, os.Remove(filepath.Join(dir, keysFile)))
+	_, err := Open(dir, zerolog.Nop())
+	wantError(t, err, "move it, db/ and archive/ aside")
+
+	must(t, os.RemoveAll(filepath.Join(dir, "db")))
+	s := open(t, dir)
+	_, err = s.Record(1)
+	wantError(t, err, "record 1 cannot be decrypted")
+	fill(t, s, 1) // as the record of the loss
+	_, err = s.Verify(nil)
+	wantError(t, err, "record 1 cannot be decrypted")
+	must(t, s.Close())
+
+	must(t, errors.Join(os.RemoveAll(filepath.Join(dir, "db")), os.RemoveAll(filepath.Join(dir, "archive"))))
+	s = open(t, dir)
+	if s.Lost() == "" {
+		t.Error("the loss went unnoticed")
+	}
+	fill(t, s, 1)
+	wantVerified(t, s, 1)
+}

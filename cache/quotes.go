@@ -2,6 +2,7 @@ package cache
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -114,7 +115,7 @@ func mayQuote(body []byte) bool {
 	return bytes.Contains(body, []byte(`"args"`)) || bytes.Contains(body, []byte(`"rule"`))
 }
 
-// entry returns a record as it was signed. One that does not open is left as it is, and so fails to verify.
+// entry returns a record as it was signed. One that does not open is left as it is; see [Entry.checkOpened].
 func (s *Store) entry(stored engine.Record) Entry {
 	if !isSealedLine(stored.Body) {
 		return Entry(stored)
@@ -123,4 +124,13 @@ func (s *Store) entry(stored engine.Record) Entry {
 		stored.Body = body
 	}
 	return Entry(stored)
+}
+
+// checkOpened fails for a record that is still sealed.
+func (e Entry) checkOpened() error {
+	if !isSealedLine(e.Body) {
+		return nil
+	}
+	return fmt.Errorf(`record %d cannot be decrypted: it has been changed, or the file "keys" is not the one that `+
+		`encrypted it; restore the state folder from a backup, or move db/ and archive/ aside`, e.Seq)
 }

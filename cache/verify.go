@@ -43,6 +43,9 @@ func (s *Store) Verify(each func(Entry) error) (records uint64, err error) {
 		if e.Seq != at.Seq+1 {
 			return fmt.Errorf("record %d is missing or out of place: the next one is %d", at.Seq+1, e.Seq)
 		}
+		if err := e.checkOpened(); err != nil {
+			return err
+		}
 		at = Checkpoint{Seq: e.Seq, Link: link(at.Link, e.Seq, clearance.Sum(e.Body))}
 		if at.Link != e.Link {
 			return fmt.Errorf("record %d has been changed or moved: it does not match its link", e.Seq)
