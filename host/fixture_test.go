@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"math"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -36,6 +37,10 @@ type fixtureFacts struct {
 	Records                           uint64
 	Source, Long, Spent               host.Admitted
 	Value, Revoked, Approval, Allowed string
+
+	// From format 3 on:
+	Asked   host.Admitted // a list that was handed to a child, who spent its items' budget
+	StandIn string
 }
 
 const (
@@ -43,6 +48,15 @@ const (
 
 	fixtureWide = `{"type":"array","maxItems":3,"items":{"type":"integer"}}` // most of a source's budget
 	fixtureURL  = `{"url":"https://shown.example/page"}`
+	fixtureByte = `{"type":"integer","minimum":0,"maximum":255}` // all of an item's budget
+
+	// With no search for secrets in notes, their replay needs no large module.
+	fixturePolicy = `keep_payloads = '36500d'
+[servers.notes]
+secrets = 'off'
+[servers.files]
+secrets = 'hide'
+`
 )
 
 func TestEveryEarlierStoreOpensWhole(t *testing.T) {
@@ -62,7 +76,11 @@ func TestEveryEarlierStoreOpensWhole(t *testing.T) {
 			_ = os.Symlink(filepath.Join(hosttest.Home(t, ""), "compiled"), filepath.Join(root, name, "compiled"))
 		}
 		checkFixtureRecords(t, filepath.Join(root, "whole"), facts)
-		checkFixtureState(openLedger(t, filepath.Join(root, "whole")), facts, format)
+		whole := openLedger(t, filepath.Join(root, "whole"))
+		checkFixtureState(whole, facts, format)
+		if format > firstFormat {
+			checkFixtureSecretsAndAnswers(whole, facts)
+		}
 		cut := openLedger(t, filepath.Join(root, "cut"))
 		cut.wantTainted(true, "any")
 		_, err = cut.Verify(t.Context(), false)
@@ -100,7 +118,7 @@ func checkFixtureState(l *ledger, facts fixtureFacts, format int) {
 
 	bundle, err := l.Export(ctx, facts.Value)
 	v, failed := bundle.Verify(ctx, facts.Key)
-	want("replay", v.Steps == 2, errors.Join(err, failed))
+	want("replay", v.Steps == 2 && len(bundle.Modules) == 1, errors.Join(err, failed))
 	again := l.derive(facts.Source, "head", "", `{"type":"integer"}`)
 	want(
 		"handles and derivations",
@@ -148,15 +166,47 @@ func checkFixtureState(l *ledger, facts fixtureFacts, format int) {
 	want("tallies", len(tallies) > 0 && tallies[0].Quarantined >= 260, err)
 }
 
+func fixtureModel(t testing.TB) *hosttest.Model {
+	return hosttest.NewModel(t, func(w http.ResponseWriter, _ hosttest.ModelRequest) { hosttest.Complete(w, "1") })
+}
+
+func checkFixtureSecretsAndAnswers(l *ledger, facts fixtureFacts) {
+	t := l.t
+	hosttest.SetPolicy(t, l.Home(), fixturePolicy+fixtureModel(t).Policy()+ledgerPolicy)
+	d, err := l.Gate(t.Context(), host.GateRequest{
+		Caller: ledgerCaller("editor"), Server: "files", Tool: "put", Arguments: []byte(textArgument(facts.StandIn)),
+	})
+	if string(d.Arguments) != textArgument(aToken) || err != nil {
+		t.Errorf("a stand-in is not restored: %+v, %v", d, err)
+	}
+	if a, err := l.tryAsk(facts.Asked, "First?", fixtureByte, ".[]"); err != nil || a.Verdict != clearance.Cleared {
+		t.Errorf("a child's question that was paid for gives %s, %v", a.Result, err)
+	}
+	_, err = l.tryAsk(facts.Asked, "Second?", fixtureByte, ".[]")
+	l.wantError(err, host.ErrInvalid, "only 0 are left")
+}
+
+func fillSecretsAndAnswers(l *ledger, f *fixtureFacts) {
+	f.StandIn = standInsIn.FindString(l.admit("reader", "files", aToken).Text())
+	f.Asked = l.admit("sealed-parent", "tracker", numbered(40, "the text of item %d"))
+	f.Asked.Context = "sealed-asker"
+	_, err := l.CreateContext(l.t.Context(), host.NewContext{
+		Name: f.Asked.Context, Parent: "sealed-parent", Handles: hosttest.Handles(f.Asked.Text())[:1],
+	})
+	hosttest.Must(l.t, err)
+	_, err = l.tryAsk(f.Asked, "First?", fixtureByte, ".[]")
+	hosttest.Must(l.t, err)
+}
+
 func writeFixture(t *testing.T, path string) {
 	root := t.TempDir()
-	l := newLedger(t, "keep_payloads = '36500d'")
+	l := newLedger(t, fixturePolicy+fixtureModel(t).Policy())
 	facts := fillFixture(l)
 	data, err := json.Marshal(facts)
 	hosttest.Must(t, errors.Join(err, os.WriteFile(filepath.Join(root, "facts.json"), data, 0o600)))
 	packFixture(l, filepath.Join(root, "whole"),
-		"approval binding budget context demoted derivation grant handles lineage page pagecount pins revoked "+
-			"step tally")
+		"approval binding budget context demoted derivation grant handedroots handles handover itembudget lineage "+
+			"page pagecount paidbits pins revoked secret step tally")
 
 	cut := newLedger(t, "")
 	cut.think("lost", "A thought.")
@@ -195,6 +245,7 @@ func fillFixture(l *ledger) (f fixtureFacts) {
 	f.Value = l.derive(f.Source, "head", "", `{"type":"integer"}`).Call
 	l.derive(f.Spent, "head", "", fixtureWide)
 	l.think("sealed", "I have a number.")
+	fillSecretsAndAnswers(l, &f)
 	for range 260 {
 		l.admit("sealed-filler", "web", "filler")
 	}
@@ -228,7 +279,7 @@ func fillFixture(l *ledger) (f fixtureFacts) {
 	hosttest.SetPolicy(
 		t,
 		l.Home(),
-		"keep_payloads = '36500d'"+strings.Replace(
+		fixturePolicy+strings.Replace(
 			ledgerPolicy,
 			"[servers.clock]",
 			"[servers.clock]\nallow = ['set']",
