@@ -44,14 +44,17 @@ func writeTo(path, text string, mode int) error {
 	return errors.Join(err, file.Close())
 }
 
-// anyFile stands for a name that cannot be decrypted.
+// anyFile stands for a name that cannot be read or decrypted.
 const anyFile = "/**"
 
 // outsideFiles returns, as patterns, the files that the conversation has filled with a stranger's text.
 func (n notes) outsideFiles() (patterns []string) {
 	var lines []string
 	for _, base := range []string{n.base, n.shared} {
-		data, _ := os.ReadFile(base + ".files") // most conversations have none
+		data, err := os.ReadFile(base + ".files")
+		if err != nil && !errors.Is(err, fs.ErrNotExist) { // most conversations have none
+			return []string{anyFile}
+		}
 		lines = slices.AppendSeq(lines, strings.SplitSeq(string(data), "\n"))
 	}
 	lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" }) // a migration leaves many

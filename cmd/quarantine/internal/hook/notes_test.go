@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -27,5 +28,16 @@ func TestAListOfFilesIsReadWithOldBlankAndDamagedLines(t *testing.T) {
 		if got := n.outsideFiles(); !slices.Equal(got, step.want) {
 			t.Errorf("got %q, want %q", got, step.want)
 		}
+	}
+}
+
+func TestAListOfFilesThatCannotBeReadCoversEveryFile(t *testing.T) {
+	home := t.TempDir()
+	n := notes{home, filepath.Join(home, "own"), filepath.Join(home, "shared")}
+	if err := os.Mkdir(n.shared+".files", 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if got := n.outsideFiles(); !slices.Equal(got, []string{anyFile}) {
+		t.Errorf("got %q", got)
 	}
 }
