@@ -426,7 +426,8 @@ func TestAnItemWithNoAnswerCostsOneBit(t *testing.T) {
 		{".[][5:]", "HTTP 503"}, {".[][5:]", "[1,1,1,1]"}, {".[][5:]", "[1,1,1,1]"},
 	} {
 		down.Store(try.want == "HTTP 503")
-		if a, err := l.tryAsk(list, "How many?", fiveBits, try.each); err != nil || !strings.Contains(a.Text(), try.want) {
+		a, err := l.tryAsk(list, "How many?", fiveBits, try.each)
+		if err != nil || !strings.Contains(a.Text(), try.want) {
 			t.Fatalf("%s gave %s, %v; want %s", try.each, a.Text(), err, try.want)
 		}
 	}
