@@ -28,7 +28,7 @@ func askingClient(l *ledger, context string) (c *hosttest.Client, question func(
 func sampleByPrefix(request rawjson.Value) string {
 	var data string
 	for message := range request.Get("params").Get("messages").Elements() {
-		data = message.Get("content").Get("text").Str()
+		data, _, _ = strings.Cut(message.Get("content").Get("text").Str(), "\n\n") // the question follows
 	}
 	return `{"role":"assistant","model":"own model","content":{"type":"text","text":` +
 		hosttest.Quote(byPrefix(data)) + `}}`

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -24,7 +25,7 @@ type Model struct {
 type ModelRequest struct {
 	*http.Request
 	JSON rawjson.Value
-	Data string // its last message
+	Data string // the item that it asks about
 }
 
 // NewModel starts an endpoint that answers with respond, which may be called concurrently.
@@ -40,6 +41,9 @@ func NewModel(t testing.TB, respond func(w http.ResponseWriter, r ModelRequest))
 		request := ModelRequest{Request: r, JSON: root}
 		for message := range root.Get("messages").Elements() {
 			request.Data = message.Get("content").Str()
+		}
+		if end := strings.LastIndex(request.Data, "\n\n"); end >= 0 { // the question follows
+			request.Data = request.Data[:end]
 		}
 		m.mu.Lock()
 		m.requests = append(m.requests, request)
