@@ -1,4 +1,4 @@
-.PHONY: build test race lint lint-python guests check-guests interop bench stress fuzz dist
+.PHONY: build test race lint lint-python guests check-guests model interop bench stress fuzz dist
 
 GOLANGCI_LINT ?= golangci-lint
 FUZZTIME ?= 10m
@@ -24,15 +24,19 @@ lint:
 PYTHON_CHECKS = .cache/python-checks/bin
 PYTHON_CONFIG = testdata/interop/pyproject.toml
 PYTHON_SOURCES = testdata/interop/python_client.py docs/examples/agent.py
+CONVERTER = testdata/interop/make_gguf.py
+CONVERTER_ENV = .cache/model/venv
 
-lint-python:
+lint-python: $(CONVERTER_ENV)/installed
 	$(INTEROP_TEST) -run '^TestInstallPython$$'
 	python3 -m venv .cache/python-checks
 	$(PYTHON_CHECKS)/pip install --quiet --disable-pip-version-check -r testdata/interop/python-checks.txt
-	$(PYTHON_CHECKS)/ruff check --no-cache --config $(PYTHON_CONFIG) $(PYTHON_SOURCES)
-	$(PYTHON_CHECKS)/ruff format --check --no-cache --config $(PYTHON_CONFIG) $(PYTHON_SOURCES)
+	$(PYTHON_CHECKS)/ruff check --no-cache --config $(PYTHON_CONFIG) $(PYTHON_SOURCES) $(CONVERTER)
+	$(PYTHON_CHECKS)/ruff format --check --no-cache --config $(PYTHON_CONFIG) $(PYTHON_SOURCES) $(CONVERTER)
 	$(PYTHON_CHECKS)/mypy --cache-dir .cache/mypy --config-file $(PYTHON_CONFIG) \
 		--python-executable .cache/packs/python-sdk2/venv/bin/python $(PYTHON_SOURCES)
+	$(PYTHON_CHECKS)/mypy --cache-dir .cache/mypy --config-file $(PYTHON_CONFIG) \
+		--python-executable $(CONVERTER_ENV)/bin/python $(CONVERTER)
 
 guests:
 	$(GUEST_GO) run ./guests/internal/build
@@ -40,14 +44,33 @@ guests:
 check-guests:
 	$(GUEST_GO) run ./guests/internal/build -check
 
+# A real chat model for llama-server. It is a download of 3.4 GB, and needs llama.cpp's programs on the PATH.
+MODEL = .cache/model/SmolLM2-1.7B-Instruct.gguf
+MODEL_SOURCE = HuggingFaceTB/SmolLM2-1.7B-Instruct f55217be716b6a997b97b9d8d7eb6fad02e00858f5010ec24f64603c3a98a0e8
+
+model: $(MODEL)
+
+$(MODEL): | $(CONVERTER_ENV)/installed
+	@command -v llama-quantize >/dev/null || { echo "Install llama.cpp first: see docs/triage-bot.md." >&2; exit 1; }
+	$(CONVERTER_ENV)/bin/python $(CONVERTER) $(MODEL_SOURCE) $@.bf16
+	llama-quantize $@.bf16 $@.part Q8_0 >$@.log 2>&1 || { tail $@.log >&2; exit 1; }
+	rm $@.bf16 $@.log
+	mv $@.part $@
+
+$(CONVERTER_ENV)/installed: testdata/interop/make_gguf.txt
+	python3 -m venv --clear $(CONVERTER_ENV)
+	$(CONVERTER_ENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
 # The real clients get only loopback, where the machine allows a network namespace. Their proxy is always a mock.
 LOOPBACK_ONLY = bwrap --dev-bind / / --unshare-net --die-with-parent
 CLIENT_TESTS = ^Test(Claude|Codex|Gemini|EachClient|Python)
 INTEROP_TEST = go test -tags interop -count 1 -timeout 30m ./cmd/quarantine/internal/interop
 
-interop:
+interop: model
 	cd testdata/interop && npm ci --no-audit --no-fund --loglevel error
-	$(INTEROP_TEST) -skip '$(CLIENT_TESTS)'
+	$(INTEROP_TEST) -skip '$(CLIENT_TESTS)|^TestModel'
+	$(INTEROP_TEST) -run '^TestModel' -v
 	$(INTEROP_TEST) -run '$(CLIENT_TESTS)' -exec "$$($(LOOPBACK_ONLY) echo '$(LOOPBACK_ONLY)')"
 
 bench:
