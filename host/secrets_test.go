@@ -1,6 +1,7 @@
 package host_test
 
 import (
+	"encoding/base64"
 	"fmt"
 	"regexp"
 	"slices"
@@ -85,6 +86,37 @@ func TestSecretsAreFoundInEveryPartOfAResult(t *testing.T) {
 					slices.Equal(context.Secrets, []clearance.Secret{{Kind: "github-pat", Source: server}})
 				shown, hidden := strings.Contains(got, aToken), standInsIn.MatchString(got)
 				if shown == hidden || hidden != (mode == "hide") || marked != (mode == "mark") {
+					t.Errorf("%s, %s: the marks are %+v; the client got %s", mode, caller.Context, context.Marks, got)
+				}
+			}
+		}
+		if _, err := h.Verify(t.Context(), true); err != nil {
+			t.Errorf("%s: %v", mode, err)
+		}
+	}
+}
+
+func TestASecretInABlobIsMarkedOrWithheld(t *testing.T) {
+	for _, mode := range []string{"mark", "hide"} {
+		h := hosttest.Open(t, "secrets = '"+mode+"'\n[servers.trusted]\ntrust = 'trusted'\nhops = []")
+		for _, server := range []string{"trusted", "plain"} {
+			for _, text := range []string{"DEBUG=1", "KEY=" + aToken} {
+				blob, caller := base64.StdEncoding.EncodeToString([]byte(text)), host.Caller{Context: server + text[:3]}
+				content := `"content":[{"type":"resource","resource":{"uri":"a:b","blob":"` + blob + `"}}]`
+				serve := hosttest.Tools(gateTools, func(r hosttest.Request) {
+					result := `{` + content + `,"structuredContent":{` + content + `}}`
+					r.Send(`{"jsonrpc":"2.0","id":` + r.ID() + `,"result":` + result + `}`)
+				})
+				client := hosttest.Connect(t, h, host.Peer{Caller: caller, Server: server}, serve.Dial)
+				client.Initialize("{}")
+				client.Request("tools/call", `{"name":"get"}`)
+				got := strings.Join(client.Received(), "\n")
+				context, err := h.Context(t.Context(), caller)
+				hosttest.Must(t, err)
+				isSecret := text != "DEBUG=1"
+				withheld := isSecret && mode == "hide"
+				if strings.Contains(got, blob) == withheld || strings.Contains(got, "read it as text") != withheld ||
+					!withheld && (context.Secrets != nil) != isSecret {
 					t.Errorf("%s, %s: the marks are %+v; the client got %s", mode, caller.Context, context.Marks, got)
 				}
 			}

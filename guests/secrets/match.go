@@ -89,10 +89,11 @@ func (s *scanner) match(f *format, from int) (body, to int) {
 	return body, s.matchRuns(f.body, body)
 }
 
-// matchRuns returns where the longest match of runs from at on ends, or 0. It never ends inside a word.
+// matchRuns returns where the longest match of runs from at on ends, or 0. It never ends inside a word,
+// or with the full stop of a sentence.
 func (s *scanner) matchRuns(runs []run, at int) int {
 	if len(runs) == 0 {
-		if next, _ := s.charAt(at); alphanumeric.has(next) {
+		if next, _ := s.charAt(at); alphanumeric.has(next) || s.text[at-1] == '.' {
 			return 0
 		}
 		return at

@@ -10,7 +10,9 @@ const (
 	pemAnchorOffset = len("---") // "--BE" is rarer than a row of dashes
 
 	longestLabel = 40
-	shortestLine = 40  // of base64, but for the last
+	shortestLine = 40 // of base64, but for the last
+	wholeLine    = 64 // or more, in a key that nobody has wrapped anew
+	longestKey   = 16 << 10
 	shortestKey  = 60  // an Ed25519 key has 64 characters
 	longestGap   = 300 // between two lines: a line number, a file's name, or the fields of an encrypted key
 )
@@ -28,25 +30,73 @@ type key struct {
 // tryKey looks for a private key at text[from]. One that is written plainly is one finding. Of any other, each line
 // of base64 is, so that its escapes, indentation or line numbers are never taken for part of it.
 func (s *scanner) tryKey(from int) {
-	if from < s.done {
+	if from < s.keysDone {
 		return
 	}
 	body := s.afterLabel(from, pemBegin)
 	if body == 0 {
 		return
 	}
-	k := s.readKey(body, from > 0 && s.text[from-1] == '+')
+	s.addKey(from, s.readKey(body, from > 0 && s.text[from-1] == '+'))
+}
+
+// tryKeysEnd looks for the lines of a key that ends at text[at] and lacks its start, as in a diff or a file's tail.
+func (s *scanner) tryKeysEnd(at int) {
+	if at < s.keysDone {
+		return
+	}
+	end := s.afterLabel(at, pemEnd)
+	if end == 0 {
+		return
+	}
+	if first := s.firstLineBefore(at); first >= 0 {
+		k := s.readKey(first, false)
+		k.plain = false
+		s.addKey(first, k)
+	}
+	s.keysDone = end
+}
+
+// firstLineBefore returns the start of the whole lines of base64 that lead up to text[end], or -1.
+func (s *scanner) firstLineBefore(end int) int {
+	first, last := -1, 0
+	start := max(s.keysDone, end-longestKey)
+	for at := start; at < end; {
+		next := s.afterBase64(at)
+		mayBeCut := start > s.keysDone && at == start // inside a word or an escape
+		switch {
+		case next-at >= wholeLine && !mayBeCut && !isPlaceholder(s.text[at:next]): // such as a row of equals signs
+			if first < 0 || at-last > longestGap {
+				first = at
+			}
+			last = next
+		case bytes.HasPrefix(s.text[at:], []byte(pemEnd)): // of a certificate
+			first, next = -1, at+len(pemEnd)
+		case next == at:
+			size, _ := s.gapAt(at)
+			next += size
+		}
+		at = next
+	}
+	if end-last > longestGap {
+		return -1
+	}
+	return first
+}
+
+// addKey notes a key that starts at text[from], unless it is too short or a placeholder.
+func (s *scanner) addKey(from int, k key) {
 	if k.size < shortestKey {
 		return
 	}
 	first := s.text[k.lines[0].From:k.lines[0].To]
-	s.done = max(k.end, k.lines[len(k.lines)-1].To)
+	s.keysDone = max(k.end, k.lines[len(k.lines)-1].To)
 	switch {
 	case isPlaceholder(first):
 	case k.plain && k.end > 0:
-		s.found = append(s.found, Finding{from, k.end, pemKind})
+		s.keys = append(s.keys, Finding{from, k.end, pemKind})
 	default:
-		s.found = append(s.found, k.lines...)
+		s.keys = append(s.keys, k.lines...)
 	}
 }
 

@@ -6,11 +6,12 @@ import "bytes"
 var placeholderWords = []string{
 	"example", "placeholder", "redacted", "xxxxxxxx", "changeme", "replace", "yourtoken", "yourapi",
 	"your_api", "your-api", "your_token", "your-token", "your_key", "your-key", "your_secret", "your-secret",
+	"00000000",
 }
 
 // documented is how the bodies start of the samples that GitHub, Stripe and Slack print in their manuals.
 var documented = []string{
-	"16C7e42F292c6912E771", "1B4a2e77838347a7E420", "4eC39HqLyjWDarjt", "BQokikJOvBiI2HlW", "T00000000/B00000000",
+	"16C7e42F292c6912E771", "1B4a2e77838347a7E420", "4eC39HqLyjWDarjt", "BQokikJOvBiI2HlW",
 }
 
 // isPlaceholder reports whether the body of a token was plainly written by hand.

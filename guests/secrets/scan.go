@@ -2,6 +2,7 @@ package secrets
 
 import (
 	"encoding/binary"
+	"slices"
 	"strings"
 	"sync"
 	"unsafe"
@@ -31,7 +32,8 @@ type anchored struct {
 
 // The anchors that belong to no format.
 var (
-	pemAnchor    = anchorOf(pemBegin[pemAnchorOffset:])
+	beginAnchor  = anchorOf(pemBegin[pemAnchorOffset:])
+	endAnchor    = anchorOf(pemEnd[pemAnchorOffset:])
 	escapeAnchor = anchorOf(`\u00`)
 )
 
@@ -41,7 +43,7 @@ func hash(anchor uint32) uint32 { return anchor * 0x9E3779B1 >> (32 - filterBits
 
 var sharedIndex = sync.OnceValue(func() *index {
 	x := &index{byAnchor: map[uint32][]anchored{}}
-	x.filter[hash(pemAnchor)], x.filter[hash(escapeAnchor)] = 1, 1
+	x.filter[hash(beginAnchor)], x.filter[hash(endAnchor)], x.filter[hash(escapeAnchor)] = 1, 1, 1
 	for i := range formats {
 		f := &formats[i]
 		x.byFirst[f.prefix[0]] = append(x.byFirst[f.prefix[0]], f)
@@ -69,7 +71,7 @@ func Find(text []byte, isJSON bool) []Finding {
 	for at := 0; ; {
 		at = s.nextWindow(at)
 		if at < 0 {
-			return s.found
+			return merge(s.found, s.keys)
 		}
 		for end := at + stride; at < end; at++ {
 			if anchor := binary.LittleEndian.Uint32(text[at:]); at >= s.done && s.filter[hash(anchor)] != 0 {
@@ -84,8 +86,29 @@ type scanner struct {
 	*index
 	text   []byte
 	isJSON bool
-	found  []Finding
-	done   int // no secret starts before this
+	found  []Finding // tokens
+	done   int       // no token starts before this
+
+	// Keys are kept apart, since tokens may lie between what look like the lines of one.
+	keys     []Finding
+	keysDone int
+}
+
+// merge puts tokens and keys in order, and makes one finding of those that overlap.
+func merge(tokens, keys []Finding) (merged []Finding) {
+	if keys == nil {
+		return tokens
+	}
+	all := slices.Concat(tokens, keys)
+	slices.SortStableFunc(all, func(a, b Finding) int { return a.From - b.From })
+	for _, f := range all {
+		if last := len(merged) - 1; last >= 0 && f.From < merged[last].To {
+			merged[last].To = max(merged[last].To, f.To)
+		} else {
+			merged = append(merged, f)
+		}
+	}
+	return merged
 }
 
 // nextWindow returns the start of the first stride bytes from at on in which an anchor may start, or -1.
@@ -110,7 +133,7 @@ func (s *scanner) nextWindow(at int) int {
 	return -1
 }
 
-// mayBeInSecret reports whether eight bytes could be part of a token, or of a PEM key's first line.
+// mayBeInSecret reports whether eight bytes could be part of a token, or of a PEM key's first or last line.
 func mayBeInSecret(w uint64) bool {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	belowPlus := ^(w + (0x80-'+')*ones) & highs // a carry comes only from a byte that is not ASCII
@@ -125,8 +148,10 @@ func nonZero(w uint64) uint64 { return (w | -w) >> 63 }
 
 func (s *scanner) tryAnchor(at int, anchor uint32) {
 	switch anchor {
-	case pemAnchor:
+	case beginAnchor:
 		s.tryKey(at - pemAnchorOffset)
+	case endAnchor:
+		s.tryKeysEnd(at - pemAnchorOffset)
 	case escapeAnchor:
 		s.tryEscaped(at)
 	}

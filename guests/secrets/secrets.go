@@ -1,5 +1,5 @@
 // Package secrets finds credentials by formats that identify themselves: a vendor's prefix, or a PEM private key's
-// first line. It never goes by a variable's name or by entropy.
+// first or last line. It never goes by a variable's name or by entropy.
 package secrets
 
 //go:generate go run ./internal/generate
@@ -21,14 +21,17 @@ type Finding struct {
 // Run is the guest. It lists the secrets in its input, as [ParseFindings] reads them.
 // Given the argument "hide", as [HideArgs] writes it, it replaces them instead.
 func Run(input, args []byte) ([]byte, error) {
-	var isJSON bool
+	var isJSON, isBase64 bool
 	var replacements string
 	switch string(args) { // the host's usual arguments need no parser
 	case "{}":
 	case JSONArgs:
 		isJSON = true
+	case Base64Args:
+		isBase64 = true
 	default:
-		err := arguments.Parse(args, arguments.Bool("json", &isJSON), arguments.String("hide", &replacements))
+		err := arguments.Parse(args, arguments.Bool("json", &isJSON), arguments.Bool("base64", &isBase64),
+			arguments.String("hide", &replacements))
 		if err != nil {
 			return nil, err
 		}
@@ -36,8 +39,14 @@ func Run(input, args []byte) ([]byte, error) {
 	if replacements != "" {
 		return hide(input, replacements)
 	}
+	var findings []Finding
+	if isBase64 {
+		findings = findInBase64(input)
+	} else {
+		findings = Find(input, isJSON)
+	}
 	var list []byte
-	for _, f := range Find(input, isJSON) {
+	for _, f := range findings {
 		list = append(appendPlace(list, f.From, f.To, f.Kind), '\n')
 	}
 	return list, nil

@@ -65,6 +65,26 @@ func TestEachVendorIsFoundWhole(t *testing.T) {
 	}
 }
 
+func TestAVendorsOtherShapesAreFoundWhole(t *testing.T) {
+	for _, template := range []string{
+		"bedrock-api-key-YmVkcm9j{b1500}=", "ya29.c.c0{u1015}", "1//0g{u98}", "fm2_{b1300}==", "fm1r_{b400}",
+		"fo1_{u43}", "HRKU-{h8}-{h4}-{h4}-{h4}-{h12}", "sk-{a20}T3BlbkFJ{a20}", "sk-None-{a20}T3BlbkFJ{a20}",
+		"ghs_{d7}_eyJ{u33}.eyJ{u300}.{u86}", "glrt-{u51}.01.{s9}", "glft-{u20}", "ATBB{a24}0A1B2C3D",
+		"ATCTT3xFfGN0{u171}={C8}", "pypi-AgENdGVzdC5weXBpLm9yZw{u170}", "CCIPRJ_{a22}_{h40}", "pscale_pw_{u43}",
+		"xoxe.xoxp-1-{a164}", "whsec_{b43}=", "SG.{u22}.{u43}", "secret_{a43}", "lin_oauth_{h64}",
+		"glc_eyJvIjoi{b180}==", "hvs.{a24}", "hvb.AAAA{u400}", "ops_eyJ{u630}", "dp.st.prd_aws.{a43}", "dp.sa.{a43}",
+		"nfp_{a36}", "atlasv1.{a67}", "pat{a14}.{h64}", "pat-na1-{h8}-{h4}-{h4}-{h4}-{h12}",
+		"discord.com/api/webhooks/{d19}/{u68}", "sl.u.AF{u1300}", "AstraCS:{a24}:{h64}",
+	} {
+		token := fill(template)
+		for _, around := range []string{"KEY=%s\nB=2", "https://x:%s@example.com/", "It is %s. Keep it."} {
+			if got := found(fmt.Sprintf(around, token), false); !slices.Equal(got, []string{token}) {
+				t.Errorf("%s in %q: found %q", template, around, got)
+			}
+		}
+	}
+}
+
 func TestEachFormatsShortestTokenIsFoundAtEveryOffset(t *testing.T) {
 	for _, f := range formats {
 		token := f.prefix
@@ -130,6 +150,7 @@ func TestLookAlikesAreNoSecrets(t *testing.T) {
 		"ghp_" + st.Small + st.Digits, "gho_" + "16C7e42F292c6912E7710c838347Ae178B4a",
 		"sk_test_" + "4eC39HqLyjWDarjtT1zdp7dc", "glpat-" + "your-token-goes-here", fill("ghp_{a20}"),
 		"https://hooks.slack.com/services/" + "T00000000/B00000000/" + strings.Repeat("X", 24),
+		"ghp_" + "PersonalAccessToken01245678900000000", footer, st.Random("a", st.Alphanumeric, 59) + "\n" + footer,
 		fill("PASSWORD={a40}"), fill("api_key = '{h32}'"), fill("sha512-{b86}=="), fill("{a5}AKIA{C16}"),
 		fill("AKIA{C17}"), fill("TASK{h32}"), strings.Repeat("ATATTGCCA", 30), "npm_config_registry_with_a_long_name",
 		header, header + "\n...\n" + footer, header + "\n" + strings.Repeat("X", 64) + "\n" + footer,
@@ -189,6 +210,31 @@ func TestAnyOtherKeyIsFoundLineByLine(t *testing.T) {
 	encrypted := slices.Insert(slices.Clone(lines), 1, fields)
 	if got := found(strings.Join(encrypted, "\n"), false); !slices.Equal(got, body) {
 		t.Errorf("in an encrypted key: found %q", got)
+	}
+}
+
+func TestTheEndOfAKeyIsFoundWithoutItsStart(t *testing.T) {
+	key := st.PrivateKey("a")
+	lines := strings.Split(key, "\n")
+	tail := lines[len(lines)-4:]
+	certificate := strings.ReplaceAll(key, "RSA PRIVATE KEY", "CERTIFICATE")
+	diff := "Index: .env\n" + strings.Repeat("=", 67) + "\n--- .env\n+++ .env\n@@ -5,5 +5,5 @@\n "
+	for _, before := range []string{"", diff, certificate + "\n", strings.Repeat("text ", longestKey)} {
+		for _, lineBreak := range []string{"\n", "\r\n ", `\n `} {
+			got := found(before+strings.Join(tail, lineBreak)+"\n-A=0\n+A=1", false)
+			if !slices.Equal(got, tail[:3]) {
+				t.Errorf("after %.20q, with %q: found %q", before, lineBreak, got)
+			}
+		}
+	}
+}
+
+func TestATokenAfterAKeyThatIsCutOffIsFoundWhole(t *testing.T) {
+	lines := strings.Split(st.PrivateKey("a"), "\n")[:3]
+	tokens := []string{st.GitHub("a"), fill("sk-proj-{a20}_{a60}-{a30}")}
+	got := found(strings.Join(lines, "\n")+"\n@@ -40,2 +40,2 @@\nA="+tokens[0]+"\nB="+tokens[1], false)
+	if !slices.Equal(got, append(lines[1:], tokens...)) {
+		t.Errorf("found %q", got)
 	}
 }
 

@@ -53,6 +53,7 @@ func (s *search) look(contents []*content) {
 	if s.mode == clearance.SecretsOff && s.echoes == nil {
 		return
 	}
+	s.lookInBlobs(contents)
 	var texts, values []*content
 	for _, c := range contents {
 		switch {
@@ -63,8 +64,34 @@ func (s *search) look(contents []*content) {
 			texts = append(texts, c)
 		}
 	}
-	s.lookIn(texts, "")
-	s.lookIn(values, secrets.JSONArgs)
+	s.lookIn(texts, "", s.handle)
+	s.lookIn(values, secrets.JSONArgs, s.handle)
+}
+
+// lookInBlobs searches the resources that came in base64, which a client or a model can decode.
+// No stand-in fits in there, so under hide such a one is withheld, as is the JSON that may repeat it.
+func (s *search) lookInBlobs(contents []*content) {
+	var blobs []*content
+	for _, c := range contents {
+		if c.isBlob() && c.text.Digest() != c.searched {
+			blobs = append(blobs, c)
+		}
+	}
+	s.lookIn(blobs, secrets.Base64Args, func(blob *content, findings []secrets.Finding) {
+		blob.searched = blob.text.Digest()
+		for _, f := range findings {
+			s.mark(s.note(f))
+		}
+		if findings == nil || s.mode != clearance.HideSecrets {
+			return
+		}
+		for _, c := range contents {
+			if c == blob || c.needsSearch() && c.isJSON() {
+				c.Failure = words.Of("a file in base64 holds a secret, which cannot be hidden there; read it as text")
+				s.giveUp(c)
+			}
+		}
+	})
 }
 
 // needsSearch leaves out media, definitions, which pins guard, and questions, which only a person reads.
@@ -73,19 +100,21 @@ func (c *content) needsSearch() bool {
 	return isText && len(c.text.Bytes()) > 0 && c.text.Digest() != c.searched
 }
 
+func (c *content) isBlob() bool { return c.Form == clearance.Media && c.Role.String() == "blob" }
+
 // isJSON reports whether c is still the JSON that it was in its message.
 func (c *content) isJSON() bool {
 	return c.part.Value.Exists() && !c.from.Quoted && c.steps == nil
 }
 
 // lookIn runs the guest on contents, which share a sandbox since they come from one source.
-func (s *search) lookIn(contents []*content, args string) {
+func (s *search) lookIn(contents []*content, args string, handle func(*content, []secrets.Finding)) {
 	if contents == nil {
 		return
 	}
 	if s.mode == clearance.SecretsOff {
 		for _, c := range contents {
-			s.handle(c, nil)
+			handle(c, nil)
 		}
 		return
 	}
@@ -107,7 +136,7 @@ func (s *search) lookIn(contents []*content, args string) {
 			scan.Output = clearance.Sum(results[i].Output)
 		}
 		c.scans = append(c.scans, scan)
-		s.handle(c, findings)
+		handle(c, findings)
 	}
 }
 
@@ -162,13 +191,12 @@ func (s *search) handle(c *content, findings []secrets.Finding) {
 	replacements := s.findEchoes(c)
 	echoed := len(replacements)
 	for _, f := range findings {
-		found := clearance.Secret{Kind: clearance.SafeName(f.Kind), Source: s.source()}
-		s.kinds = clearance.Union(s.kinds, found.Kind)
+		found := s.note(f)
 		isEcho := func(r secrets.Replacement) bool { return r.From == f.From && r.To == f.To }
 		switch {
 		case slices.ContainsFunc(replacements[:echoed], isEcho):
 		case s.mode == clearance.MarkSecrets, c.failed(): // no guest runs after one that failed
-			s.private, s.secrets = clearance.Union(s.private, found.Source), clearance.Union(s.secrets, found)
+			s.mark(found)
 		case s.hidden+len(replacements) <= maxHidden:
 			standIn := s.vault.keep(s.pending, c.secretAt(f), found, s.home())
 			replacements = append(replacements, secrets.Replacement{From: f.From, To: f.To, With: standIn})
@@ -178,6 +206,18 @@ func (s *search) handle(c *content, findings []secrets.Finding) {
 		s.hide(c, replacements)
 	}
 	c.searched = c.text.Digest()
+}
+
+// note puts the kind of a finding in the result's record.
+func (s *search) note(f secrets.Finding) clearance.Secret {
+	found := clearance.Secret{Kind: clearance.SafeName(f.Kind), Source: s.source()}
+	s.kinds = clearance.Union(s.kinds, found.Kind)
+	return found
+}
+
+// mark makes the result private for a secret's sake.
+func (s *search) mark(found clearance.Secret) {
+	s.private, s.secrets = clearance.Union(s.private, found.Source), clearance.Union(s.secrets, found)
 }
 
 // secretAt returns a secret as whoever reads c would take it.

@@ -10,6 +10,7 @@ import (
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/rawjson"
 	"quarantine.example/quarantine/framing"
+	"quarantine.example/quarantine/guests/secrets"
 	"quarantine.example/quarantine/host"
 )
 
@@ -130,7 +131,7 @@ func eachArgument(data []byte, f func(name string, value []byte)) {
 		} else if len(text) < firstBytes { // indenting deep nesting multiplies its size
 			_ = text.Indent(jsontext.WithIndent("  ")) // on an error it stays as it was
 		}
-		f(framing.Line(name.Text(), 200), text)
+		f(framing.Line(secrets.Mask(name.Text(), false), 200), text)
 	}
 }
 

@@ -21,7 +21,7 @@ type span struct {
 }
 
 const (
-	longestRun    = 1000 // where a rule sets no limit
+	longestRun    = 4096 // where a rule sets no limit
 	mostSpellings = 4    // of one character in a prefix
 	// sourceEnding ends most of the source's rules. The guest has its own test of where a token ends.
 	sourceEnding = `(?:\\?['"\x60]|[\s;]|\\[nr]|$)`
