@@ -19,7 +19,8 @@ func TestNoPageShowsASecret(t *testing.T) {
 		"/api/calls/" + id + "/blocks/0?side=output", arguments, arguments + "/0", arguments + "/1",
 		"/api/payloads/" + fetch[call](v, "/api/calls/"+id).Result.Result.Payload.String(),
 	} {
-		if r := v.send("GET", path, ""); strings.Contains(r.body, token[:10]) || !strings.Contains(r.body, "github-pat") {
+		r := v.send("GET", path, "")
+		if strings.Contains(r.body, token[:10]) || !strings.Contains(r.body, "github-pat") {
 			t.Errorf("%s gave %s", path, strings.Join(strings.Fields(r.body), " "))
 		}
 	}
