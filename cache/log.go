@@ -50,6 +50,9 @@ func (tx *Tx) Append(r clearance.Record) uint64 {
 	last := tx.writer.Last()
 	r.Version = clearance.RecordVersion
 	r.Seq = last.Seq + 1
+	if r.Context != "" {
+		r.Account = clearance.AccountOf(r.Context)
+	}
 	r.Time = time.Now().UTC().Truncate(time.Millisecond)
 	body, err := json.Marshal(&r, lenient)
 	if err != nil {

@@ -3,8 +3,6 @@ package clearance
 import (
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"quarantine.example/quarantine/clearance/words"
 )
@@ -101,11 +99,20 @@ func StartMarks(named bool, p Posture) Marks {
 	return Marks{Taint: &Cause{Note: "it may be a resumed conversation that has read untrusted text", Presumed: true}}
 }
 
-// CheckContextName refuses a name that could not be stored or shown as it is.
-func CheckContextName(name string) error {
-	unprintable := func(r rune) bool { return !unicode.IsPrint(r) }
-	if name == "" || len(name) > 200 || !utf8.ValidString(name) || strings.ContainsFunc(name, unprintable) {
-		return words.Of("a context's name is 1 to 200 bytes of printable text")
+// CheckContextName refuses a full name that could not be stored or shown as it is.
+func CheckContextName(full string) error {
+	if !isPrintable(OwnName(full), 200) || !isPrintable(full, len(full)) {
+		return errContextName
 	}
 	return nil
+}
+
+var errContextName = words.Of("a context's name is 1 to 200 bytes of printable text")
+
+// CheckOwnName refuses a name that an agent gives a context, if it is no name, or could be taken for a full one.
+func CheckOwnName(name string) error {
+	if strings.HasPrefix(name, accountPrefix) {
+		return words.Of(`a context's name cannot start with "principal:"; choose another`)
+	}
+	return CheckContextName(name)
 }

@@ -18,7 +18,9 @@ type Record struct {
 	Version int       `json:"v"`
 	Seq     uint64    `json:"seq"`
 	Time    time.Time `json:"time"`
-	Context string    `json:"context,omitzero"`
+	Context string    `json:"context,omitzero"` // its full name
+	// Account is whose the record is. The owner's records name none.
+	Account
 	Envelope
 	Request *Request `json:"request,omitzero"`
 	Result  *Result  `json:"result,omitzero"`
@@ -152,6 +154,8 @@ const (
 	LogLost        EventKind = "log-lost" // the log was found behind its signed head
 	// StoreReplaced says that a process of this context had worked with another store.
 	StoreReplaced EventKind = "store-replaced"
+	TokenCreated  EventKind = "token-created" // Subject is its name, Detail its role
+	TokenRevoked  EventKind = "token-revoked"
 )
 
 // Event is a change of state that no result explains.

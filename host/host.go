@@ -22,6 +22,7 @@ import (
 
 	"quarantine.example/quarantine/cache"
 	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/host/internal/access"
 	"quarantine.example/quarantine/host/internal/admit"
 	"quarantine.example/quarantine/host/internal/advice"
 	"quarantine.example/quarantine/host/internal/agent"
@@ -64,6 +65,7 @@ func (o Options) resolved() (_ Options, err error) {
 type Host struct {
 	log      zerolog.Logger
 	state    *state.State
+	access   *access.Checker
 	guests   *guestset.Set
 	pipeline *admit.Pipeline
 	gate     *gate.Gate
@@ -87,7 +89,8 @@ func Open(o Options) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	store, err := cache.Open(o.Home, o.Log, slices.Concat(state.Vital, admit.Vital, gate.Vital, agent.Vital)...)
+	vital := slices.Concat(state.Vital, access.Vital, admit.Vital, gate.Vital, agent.Vital)
+	store, err := cache.Open(o.Home, o.Log, vital...)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +104,7 @@ func Open(o Options) (*Host, error) {
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
-	h := &Host{log: o.Log, state: s, guests: guests, stop: make(chan struct{})}
+	h := &Host{log: o.Log, state: s, access: access.New(s), guests: guests, stop: make(chan struct{})}
 	h.pipeline, h.auditor = admit.New(s, guests), audit.New(s, guests)
 	h.gate = gate.New(s, h.pipeline)
 	h.proxy = &proxy.Proxy{State: s, Gate: h.gate, Pipeline: h.pipeline}

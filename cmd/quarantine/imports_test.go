@@ -26,7 +26,7 @@ var hostLayers = [][]string{
 	{"jsonrpc", "invalid", "rescue", "statedir", "sandbox", "fetch", "workspace"},
 	{"shell", "wire", "upstream", "model", "policyfile", "meters"},
 	{"state", "guestset"},
-	{"admit"},
+	{"admit", "access"},
 	{"gate"},
 	{"audit", "proxy", "agent"},
 	{"advice"},

@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"crypto/subtle"
 	"net"
 	"net/http"
 	"net/netip"
@@ -19,8 +18,8 @@ const (
 	postureHeader = "Quarantine-Posture"
 )
 
-// checkAccess keeps out web pages, which can reach a loopback port, and whoever lacks the token.
-func (s *server) checkAccess(r *http.Request) error {
+// checkOrigin keeps out web pages, which can reach a loopback port.
+func (s *server) checkOrigin(r *http.Request) error {
 	called := url.URL{Host: r.Host}
 	if !s.isOwnName(r, called.Hostname()) {
 		return refusal(http.StatusForbidden, `the Host header does not name this machine; `+
@@ -33,19 +32,22 @@ func (s *server) checkAccess(r *http.Request) error {
 				"requests from other sites' pages are refused; call from a program, with no Origin header")
 		}
 	}
-	if r.URL.Path == healthPath {
-		return nil
+	return nil
+}
+
+// checkAccess returns r with its credential, unless r is to be refused.
+func (s *server) checkAccess(r *http.Request) (*http.Request, error) {
+	if err := s.checkOrigin(r); err != nil || r.URL.Path == healthPath {
+		return r, err
 	}
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") ||
-		subtle.ConstantTimeCompare([]byte(strings.TrimSpace(token)), []byte(s.Token)) != 1 {
-		return refusal(http.StatusUnauthorized,
-			`the token is missing or wrong; send "Authorization: Bearer" and what "quarantine token" prints`)
+	c, err := s.authenticate(r)
+	if err != nil {
+		return r, err
 	}
 	if s.Active != nil {
 		s.Active()
 	}
-	return nil
+	return withCredential(r, c), nil
 }
 
 func (s *server) isOwnName(r *http.Request, name string) bool {
@@ -61,7 +63,7 @@ func (s *server) isOwnName(r *http.Request, name string) bool {
 
 // callerOf reads whose request r is. context and posture are what its body or query says, if anything.
 func callerOf(r *http.Request, context, posture string) (host.Caller, error) {
-	c := host.Caller{Client: "http", Context: context}
+	c := host.Caller{Account: credentialOf(r).Account(), Client: "http", Context: context}
 	for _, name := range r.Header[contextHeader] {
 		if c.Context != "" && c.Context != name {
 			return c, badRequest("the request names two contexts; "+
@@ -69,7 +71,7 @@ func callerOf(r *http.Request, context, posture string) (host.Caller, error) {
 		}
 		c.Context = name
 	}
-	if err := clearance.CheckContextName(c.Name()); err != nil {
+	if err := clearance.CheckOwnName(c.Context); err != nil && c.Context != "" {
 		return c, badRequest("%v", err)
 	}
 	for _, name := range append([]string{posture}, r.Header[postureHeader]...) {

@@ -115,6 +115,17 @@ func (m *members) list(name string) (texts []string) {
 	return texts
 }
 
+// fullName returns the full name of the context that the request's account calls name. No name stays none.
+func (m *members) fullName(name string) string {
+	if name == "" {
+		return ""
+	}
+	if err := clearance.CheckOwnName(name); err != nil {
+		m.fail("%v", err)
+	}
+	return credentialOf(m.Request).Account().Qualify(name)
+}
+
 func (m *members) caller() host.Caller {
 	c, err := callerOf(m.Request, m.str("context"), m.str("posture"))
 	m.err = cmp.Or(m.err, err)

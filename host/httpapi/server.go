@@ -1,6 +1,6 @@
 // Package httpapi offers a host to agents over HTTP: each server in policy at
-// /mcp/NAME, and the pipeline itself under /v1. No route approves, revokes or
-// resets anything, so the agents' token cannot.
+// /mcp/NAME, and the pipeline itself under /v1. An agent's token reaches
+// no route that approves, revokes or resets anything.
 package httpapi
 
 import (
@@ -18,18 +18,19 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/host"
 )
 
 // Options describes an HTTP interface.
 type Options struct {
 	Host  *host.Host
-	Token string // see [Token]
+	Token string // the owner's; see [Token]
 	// Names are what clients may call this machine, besides its addresses and localhost.
 	Names  []string
 	Log    zerolog.Logger
 	Stderr io.Writer // takes the logs of the servers that are started
-	// Active, if set, is called for each request that has the token.
+	// Active, if set, is called for each request that has a good token.
 	Active func()
 
 	limits limits
@@ -127,6 +128,19 @@ type handler func(http.ResponseWriter, *http.Request) error
 
 // handlers is every route. openapi.json describes each.
 func (s *server) handlers() map[string]handler {
+	all := map[string]handler{
+		"GET /v1/approvals/{id}": s.approval,
+		"GET /metrics":           ownerOnly(s.metrics),
+		"GET /openapi.json":      s.constant(openAPI),
+		"GET " + healthPath:      s.constant([]byte(`{"status":"ok"}`)),
+	}
+	for pattern, h := range s.agentHandlers() {
+		all[pattern] = only(clearance.Agent, h)
+	}
+	return all
+}
+
+func (s *server) agentHandlers() map[string]handler {
 	gate := s.post(s.gate, "context", "posture", "server", "tool", "arguments", "read_only")
 	return map[string]handler{
 		"POST /mcp/{name}":   s.postMCP,
@@ -142,11 +156,7 @@ func (s *server) handlers() map[string]handler {
 		"POST /v1/contexts/{name}/handles": s.post(s.handOver, "handles"),
 		"POST /v1/contexts/{name}/report":  s.post(s.report, "text", "schema"),
 		"POST /v1/observe":                 s.post(s.observe, "context", "posture", "text", "kind", "cite"),
-		"GET /v1/approvals/{id}":           s.approval,
 		"GET /v1/trace":                    s.trace,
-		"GET /metrics":                     s.metrics,
-		"GET /openapi.json":                s.constant(openAPI),
-		"GET " + healthPath:                s.constant([]byte(`{"status":"ok"}`)),
 	}
 }
 
@@ -169,7 +179,8 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.ContentLength != 0 { // net/http reads whatever a handler leaves
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(s.stall))
 	}
-	if err := s.checkAccess(r); err != nil {
+	r, err := s.checkAccess(r)
+	if err != nil {
 		s.refuse(w, r, err)
 		return
 	}

@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,12 +11,13 @@ import (
 	"github.com/gofrs/flock"
 
 	"quarantine.example/quarantine/cache/atomicfile"
+	"quarantine.example/quarantine/host"
 	"quarantine.example/quarantine/host/statedir"
 )
 
 const minToken = 26 // characters, as in rand.Text
 
-// Token returns the agents' bearer token for a state folder, and makes it on first use. It needs no service.
+// Token returns the owner's bearer token for a state folder, and makes it on first use. It needs no service.
 func Token(home string) (string, error) {
 	if err := statedir.Create(home); err != nil {
 		return "", err
@@ -30,7 +30,7 @@ func Token(home string) (string, error) {
 	defer lock.Close()
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(data) == 0 {
-		data = []byte("qt_" + strings.ToLower(rand.Text()) + "\n")
+		data = []byte(host.NewSecret() + "\n")
 		err = atomicfile.Write(path, data, 0o600)
 	}
 	if err != nil {

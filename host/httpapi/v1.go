@@ -26,7 +26,8 @@ func encoded[T any](v T, err error) ([][]byte, error) {
 func admitted(a host.Admitted, err error) ([][]byte, error) {
 	head := append(make([]byte, 0, 256), '{')
 	fields := [][2]string{
-		{"call", a.Call}, {"verdict", string(a.Verdict)}, {"taint", string(a.Taint)}, {"context", a.Context},
+		{"call", a.Call}, {"verdict", string(a.Verdict)}, {"taint", string(a.Taint)},
+		{"context", clearance.OwnName(a.Context)},
 	}
 	for _, field := range fields {
 		head = rawjson.AppendName(head, field[0])
@@ -102,15 +103,15 @@ func (s *server) gate(m *members) ([][]byte, error) {
 func (s *server) createContext(m *members) ([][]byte, error) {
 	m.require("name")
 	r := host.NewContext{
-		Name: m.str("name"), Parent: m.str("parent"), Posture: clearance.Posture(m.str("posture")),
-		Intent: m.str("intent"), Handles: m.list("handles"),
+		Name: m.fullName(m.str("name")), Parent: m.fullName(m.str("parent")),
+		Posture: clearance.Posture(m.str("posture")), Intent: m.str("intent"), Handles: m.list("handles"),
 	}
 	return described(call(s, m, (*host.Host).CreateContext, r))
 }
 
 func (s *server) handOver(m *members) ([][]byte, error) {
 	m.require("handles")
-	r := host.Handover{Child: m.PathValue("name"), Handles: m.list("handles")}
+	r := host.Handover{Child: m.fullName(m.PathValue("name")), Handles: m.list("handles")}
 	return described(call(s, m, (*host.Host).HandOver, r))
 }
 
@@ -120,20 +121,22 @@ func described(c clearance.Context, err error) ([][]byte, error) {
 		Parent  string            `json:"parent,omitzero"`
 		Posture clearance.Posture `json:"posture"`
 		Tainted bool              `json:"tainted"`
-	}{c.Name, c.Parent, c.Posture, c.Taint != nil}, err)
+	}{clearance.OwnName(c.Name), clearance.OwnName(c.Parent), c.Posture, c.Taint != nil}, err)
 }
 
 func (s *server) report(m *members) ([][]byte, error) {
 	m.require("text")
-	r := host.Report{Child: m.PathValue("name"), Text: m.text("text"), Schema: m.object("schema")}
+	r := host.Report{Child: m.fullName(m.PathValue("name")), Text: m.text("text"), Schema: m.object("schema")}
 	return admitted(call(s, m, (*host.Host).Report, r))
 }
 
 func (s *server) observe(m *members) ([][]byte, error) {
 	m.require("text")
-	return encoded(call(s, m, (*host.Host).Observe, host.Observation{
+	receipt, err := call(s, m, (*host.Host).Observe, host.Observation{
 		Caller: m.caller(), Text: m.str("text"), Kind: clearance.StepKind(m.str("kind")), Cites: m.list("cite"),
-	}))
+	})
+	receipt.Context = clearance.OwnName(receipt.Context)
+	return encoded(receipt, err)
 }
 
 // approval tells the state alone: the rest of an approval can quote withheld text.
@@ -193,6 +196,7 @@ func (s *server) trace(w http.ResponseWriter, r *http.Request) error {
 			if steps > 1 {
 				out = append(out, ',')
 			}
+			step.Context = clearance.OwnName(step.Context)
 			data, err := json.Marshal(step)
 			out = append(out, data...)
 			if err == nil && len(out) > stride {

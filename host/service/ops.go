@@ -33,6 +33,10 @@ var (
 	Pins        = query("pins", (*host.Host).Pins)
 	ApprovePins = command("approve-pins", (*host.Host).ApprovePins)
 
+	Tokens      = query("tokens", (*host.Host).Tokens)
+	CreateToken = command("create-token", (*host.Host).CreateToken)
+	RevokeToken = command("revoke-token", (*host.Host).RevokeToken)
+
 	Calls   = stream("calls", (*host.Host).Calls)
 	Show    = hostOp("show", (*host.Host).Show)
 	Payload = hostOp("payload", (*host.Host).Payload)

@@ -11,6 +11,9 @@ import (
 
 // Caller says which context a request belongs to. The first name that is set counts.
 type Caller struct {
+	// Account is whose request it is. The names below are as that account knows them.
+	Account clearance.Account `json:",omitzero"`
+
 	// Context is a name that someone chose. Only such a context starts clean.
 	Context string `json:",omitzero"`
 	// Conversation is the id that the agent's client gives its conversation.
@@ -24,18 +27,20 @@ type Caller struct {
 	Posture clearance.Posture `json:",omitzero"`
 }
 
-// Name returns the name of the caller's context.
+// Name returns the full name of the caller's context.
 func (c Caller) Name() string {
 	switch {
 	case c.Context != "":
-		return c.Context
+		return c.Account.Qualify(c.Context)
 	case c.Conversation != "":
-		return ImplicitName("conversation-", c.Conversation)
+		return c.Account.Qualify(ImplicitName("conversation-", c.Conversation))
 	}
 	return c.clientName()
 }
 
-func (c Caller) clientName() string { return ImplicitName("client-", cmp.Or(c.Client, "unnamed")) }
+func (c Caller) clientName() string {
+	return c.Account.Qualify(ImplicitName("client-", cmp.Or(c.Client, "unnamed")))
+}
 
 // ImplicitName names a context by a client's id for it. It keeps different ids apart, whatever they are made of.
 func ImplicitName(prefix, id string) string {
@@ -60,7 +65,7 @@ var Successions = cache.Table[Succession]{Name: "succession", Shared: true}
 // Succeeded gives a caller the conversation that its client has now. A relay
 // outlives the conversation that it was started in, and goes on naming that one.
 func Succeeded(r cache.Reader, c Caller) Caller {
-	if c.Client == "" {
+	if c.Client == "" || !c.Account.IsOwner() { // only the owner has hooks
 		return c
 	}
 	if line, _ := Successions.Get(r, c.Client); line.Adopts || slices.Contains(line.Former, c.Conversation) {
@@ -90,7 +95,7 @@ func (s *State) Bind(b Binding) error {
 }
 
 func bound(r cache.Reader, c Caller) Caller {
-	if c.ToolUse == "" || len(c.ToolUse) > maxToolUse {
+	if c.ToolUse == "" || len(c.ToolUse) > maxToolUse || !c.Account.IsOwner() {
 		return c
 	}
 	if context, found := bindings.Get(r, c.ToolUse); found {

@@ -1,0 +1,108 @@
+package httpapi
+
+import (
+	"context"
+	"crypto/subtle"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/host"
+)
+
+const userHeader = "Quarantine-User"
+
+// authenticate returns what r's token proves now, narrowed to the user that r names.
+func (s *server) authenticate(r *http.Request) (clearance.Credential, error) {
+	c, err := s.checkToken(r)
+	users := r.Header[userHeader]
+	if err != nil || len(users) == 0 {
+		return c, err
+	}
+	// An empty name is a caller's mistake, which must not put its users together.
+	if len(users) > 1 || clearance.CheckAccountName(users[0]) != nil {
+		return c, badRequest("send %s once, with 1 to 264 bytes of printable text", userHeader)
+	}
+	if c, err = c.For(users[0]); err != nil {
+		return c, refusal(http.StatusForbidden, "%v; leave out the header %s", err, userHeader)
+	}
+	return c, nil
+}
+
+func (s *server) checkToken(r *http.Request) (clearance.Credential, error) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	token = strings.TrimSpace(token)
+	if !strings.EqualFold(scheme, "Bearer") {
+		token = ""
+	}
+	if subtle.ConstantTimeCompare([]byte(token), []byte(s.Token)) == 1 {
+		return clearance.OwnerCredential, nil
+	}
+	c, err := ask(r.Context(), s.guard, (*host.Host).Authenticate, token)
+	if errors.Is(err, host.ErrDenied) {
+		return c, refusal(http.StatusUnauthorized, "%v", err)
+	}
+	return c, err
+}
+
+type credentialKey struct{}
+
+func withCredential(r *http.Request, c clearance.Credential) *http.Request {
+	return r.WithContext(context.WithValue(r.Context(), credentialKey{}, c))
+}
+
+// credentialOf returns what r proved when it arrived.
+func credentialOf(r *http.Request) clearance.Credential {
+	c, _ := r.Context().Value(credentialKey{}).(clearance.Credential)
+	return c
+}
+
+// only keeps a route for one role.
+func only(role clearance.Role, h handler) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if credentialOf(r).Role != role {
+			return refusal(http.StatusForbidden, `this route needs a token with the role %s; `+
+				`make one with "quarantine token create NAME --role %[1]s"`, role)
+		}
+		return h(w, r)
+	}
+}
+
+// ownerOnly keeps a route that tells of every principal for the owner.
+func ownerOnly(h handler) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if c := credentialOf(r); c.Role != clearance.Agent || !c.Account().IsOwner() {
+			return refusal(http.StatusForbidden, `this route needs the token that "quarantine token" prints`)
+		}
+		return h(w, r)
+	}
+}
+
+// recheckEvery is how long a request that only waits can outlast its token.
+const recheckEvery = time.Second
+
+// whileValid is for a request that waits for news. The context that it returns
+// ends with r, with the service, or when r's token has expired or is revoked.
+func (s *server) whileValid(r *http.Request) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(r.Context())
+	go func() {
+		defer cancel()
+		tick := time.NewTicker(recheckEvery)
+		defer tick.Stop()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-s.stopping.Done():
+				return
+			case <-tick.C:
+			}
+			if _, err := s.checkToken(r); err != nil {
+				return
+			}
+		}
+	}()
+	return ctx, cancel
+}
