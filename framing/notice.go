@@ -26,6 +26,8 @@ type Withholding struct {
 	Derived bool         // a model chose how it was made, so its exact size could spell a message
 	Detail  words.Phrase // how a guest failed, or what opens the path
 	Handle  Handle
+	// Unhidden says that no guest failed, but the content has secrets which could not be hidden.
+	Unhidden bool
 }
 
 var deriveAdvice = words.Of(`run quarantine_derive on the handle with a guest (jq, regex, csv, html) and a bounded ` +
@@ -58,6 +60,9 @@ func (w Withholding) why() words.Phrase {
 	case clearance.ReasonUnknown:
 		return words.Of("its taint is unknown")
 	case clearance.ReasonFailed:
+		if w.Unhidden {
+			return words.Of("the policy hides secrets")
+		}
 		return words.Of("a guest failed on it")
 	case clearance.ReasonBroken:
 		return words.Of("the record of how it was made does not add up")

@@ -317,7 +317,7 @@ func TestAResultWithTooManySecretsToHideIsWithheld(t *testing.T) {
 		t.Errorf("at the limit, the model got %.300s", got)
 	}
 	got := l.admit("talk", "files", text.String()+aToken).Text()
-	if strings.Contains(got, "ghp_") || !strings.Contains(got, "too many to hide") {
+	if strings.Contains(got, "ghp_") || !strings.Contains(got, "hides secrets (it holds over") {
 		t.Errorf("over the limit, the model got %.300s", got)
 	}
 }

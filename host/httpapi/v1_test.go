@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -30,7 +31,8 @@ func (f fixture) withheld(t *testing.T, context, text string) (handle string) {
 }
 
 func TestTheDocumentDescribesTheHandlers(t *testing.T) {
-	f := start(t, "", patient)
+	model := hosttest.NewModel(t, func(w http.ResponseWriter, _ hosttest.ModelRequest) { hosttest.Complete(w, "true") })
+	f := start(t, model.Policy(), patient)
 	doc, err := openapi3.NewLoader().LoadFromData(f.Do("GET", "/openapi.json", "").Body)
 	hosttest.Must(t, err)
 	hosttest.Must(t, doc.Validate(t.Context()))

@@ -18,6 +18,8 @@ type ref struct {
 	Changed int             `json:"changed,omitzero"`
 	Field   bool            `json:"field,omitzero"` // a contract cut it from an outline
 
+	Unhidden bool `json:"unhidden,omitzero"` // its Failure is that its secrets could not be hidden
+
 	Outline *outlineSource `json:"outline,omitzero"` // set if its pages are those of an outline
 }
 

@@ -211,7 +211,7 @@ func (j *judged) withhold(reason clearance.Reason, contents ...*content) {
 	first := contents[0]
 	w := framing.Withholding{
 		Reason: reason, Posture: j.context.InForce, Kind: first.Role, Derived: j.derived, Detail: first.Failure,
-		Handle: j.issue(contents...),
+		Handle: j.issue(contents...), Unhidden: first.Unhidden,
 	}
 	if first.Role.IsZero() || len(contents) > 1 {
 		w.Kind = words.Of("text")

@@ -87,8 +87,7 @@ func (s *search) lookInBlobs(contents []*content) {
 		}
 		for _, c := range contents {
 			if c == blob || c.needsSearch() && c.isJSON() {
-				c.Failure = words.Of("a file in base64 holds a secret, which cannot be hidden there; read it as text")
-				s.giveUp(c)
+				s.withhold(c, words.Of("a file in base64 holds one, which cannot be hidden there; read it as text"))
 			}
 		}
 	})
@@ -166,6 +165,12 @@ func (s *search) runOnEach(contents []*content, args string) (clearance.Step, []
 func (s *search) giveUp(c *content) {
 	c.searched = c.text.Digest()
 	s.private = clearance.Union(s.private, s.source())
+}
+
+// withhold is for a content whose secrets cannot be hidden.
+func (s *search) withhold(c *content, why words.Phrase) {
+	c.Failure, c.Unhidden = why, true
+	s.giveUp(c)
 }
 
 // source returns the name that the result is private under. A client's own tools lead
@@ -257,9 +262,7 @@ func (s *search) findEchoes(c *content) (echoes []secrets.Replacement) {
 // hide has the guest make replacements in c. From then on, a handle to c stands for the text with the stand-ins.
 func (s *search) hide(c *content, replacements []secrets.Replacement) {
 	if s.hidden+len(replacements) > maxHidden {
-		c.Failure = words.Of("it holds over %s secrets, too many to hide; ask for less at a time",
-			words.Number(maxHidden))
-		s.giveUp(c)
+		s.withhold(c, words.Of("it holds over %s, too many to hide; ask for less at a time", words.Number(maxHidden)))
 		return
 	}
 	replacements = withoutOverlaps(replacements)

@@ -40,6 +40,8 @@ func workload(t testing.TB, guest string, size int) (input, args string) {
 		return "build,ms,note\n" + fill("%d,%d,\"finished, and the report is ready\"\n"), "{}"
 	case "regex":
 		return fill(prose), `{"pattern":"in (\\d+) ms"}`
+	case "answer":
+		return `{"answer":[` + fill(`{"number":%d,"comments":%d},`) + "{}]}", "{}"
 	case "normalize", "datamark", "inspect", "secrets":
 		return fill(prose), "{}"
 	}

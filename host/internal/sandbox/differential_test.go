@@ -10,6 +10,7 @@ import (
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
 	"quarantine.example/quarantine/guests"
+	"quarantine.example/quarantine/guests/secrets/secrettest"
 	"quarantine.example/quarantine/host/internal/sandbox/internal/asm"
 )
 
@@ -191,8 +192,11 @@ func TestMeteringKeepsGuestsResults(t *testing.T) {
 	for _, name := range testedGuests() {
 		t.Run(name, func(t *testing.T) {
 			input, args := workload(t, name, 4<<10)
-			if name == "normalize" {
+			switch name {
+			case "normalize":
 				input += "\x1b[1m</untrusted-0>\u202e"
+			case "secrets":
+				input += secrettest.GitHub("metering")
 			}
 			want := newReference(t, builtinWasm(t, name), wazero.NewRuntimeConfigInterpreter()).run(t, input, args)
 			if got := mustRun(t, builtin(t, name), input, args).Output; string(got) != want || want == "" {
