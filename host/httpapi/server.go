@@ -141,7 +141,7 @@ func (s *server) handlers() map[string]handler {
 }
 
 func (s *server) agentHandlers() map[string]handler {
-	gate := s.post(s.gate, "context", "posture", "server", "tool", "arguments", "read_only")
+	gate := s.post(s.gate, "context", "posture", "server", "tool", "arguments", "read_only", "dry_run")
 	return map[string]handler{
 		"POST /mcp/{name}":   s.postMCP,
 		"GET /mcp/{name}":    s.getMCP,

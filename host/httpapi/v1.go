@@ -97,6 +97,7 @@ func (s *server) gate(m *members) ([][]byte, error) {
 		Tool:      m.str("tool"),
 		Arguments: m.object("arguments"),
 		ReadOnly:  m.flag("read_only"),
+		DryRun:    m.flag("dry_run"),
 	}))
 }
 

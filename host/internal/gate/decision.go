@@ -35,6 +35,7 @@ type decision struct {
 	addresses        []string          // that are arguments
 	action           clearance.Action
 	followsAddresses bool // its tool might, unlike one that is known only to change files
+	newHold          bool // the call did not already wait for these reasons
 }
 
 func (d *decision) allowedEarlier() bool { return d.earlier != nil && d.earlier.Request.Allowed }
@@ -226,7 +227,8 @@ func (d *decision) findApproval() Approval {
 func (d *decision) hold(a *Approval, holds []clearance.Hold) {
 	key, arguments := approvalKey(a.ID), d.proposal.Arguments
 	a.ID = (key + d.gate.SecretID(key, fmt.Sprint(holds)))[:approvalIDLength]
-	if a.State != Pending || !slices.Equal(a.Holds, holds) {
+	d.newHold = a.State != Pending || !slices.Equal(a.Holds, holds)
+	if d.newHold {
 		a.Nonce, a.Created = rand.Text(), time.Now().UTC().Truncate(time.Second)
 	}
 	a.Call, a.Context, a.Reset = d.Ticket.Envelope.Call, d.Context.Name, d.Context.Reset

@@ -53,6 +53,7 @@ type Proposal struct {
 	Arguments rawjson.Value
 	ReadOnly  bool // its own runtime says so
 	Relayed   bool // it came through MCP, where a server names the tools
+	DryRun    bool // nothing will be sent, so the decision is kept only if it makes a call wait
 	// Workspace is where its tool works, if that is known to be on this machine.
 	Workspace workspace.Workspace
 	BuiltIn   *BuiltIn // set for a client's own tool
@@ -103,6 +104,9 @@ func (o Outcome) Notice() words.Phrase {
 	}
 }
 
+// errDryRun undoes the transaction of a dry run.
+var errDryRun = errors.New("a dry run")
+
 // Pass decides on a proposal and records the decision, before anything is sent.
 func (g *Gate) Pass(ctx context.Context, q Proposal) (Outcome, error) {
 	prepared, err := g.prepare(ctx, q)
@@ -114,8 +118,14 @@ func (g *Gate) Pass(ctx context.Context, q Proposal) (Outcome, error) {
 		d = prepared
 		d.tx, d.Context = tx, *context
 		d.run()
+		if q.DryRun && !d.newHold {
+			return errDryRun
+		}
 		return nil
 	})
+	if errors.Is(err, errDryRun) {
+		return d.Outcome, nil
+	}
 	if err != nil {
 		return Outcome{}, err
 	}

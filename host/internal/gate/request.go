@@ -20,16 +20,20 @@ type Request struct {
 	Tool      string
 	Arguments jsontext.Value // an object, or nothing
 	ReadOnly  bool           // the runtime's word that its tool changes nothing
+	// DryRun asks only whether the call would be held. One that would waits for a person as usual.
+	// One that would pass spends no approval, is not counted or recorded, and gets no Call or Arguments.
+	DryRun bool
 }
 
 // Reply says whether a call may be made.
 type Reply struct {
-	Decision string `json:"decision"` // "allow" or "held"
-	Call     string `json:"call"`     // give it to Admit with the result
+	Decision string `json:"decision"`      // "allow" or "held"
+	Call     string `json:"call,omitzero"` // give it to Admit with the result
 	// Arguments is what to send, with each handle replaced. It is for the tool, never for the model.
 	Arguments jsontext.Value `json:"arguments,omitzero"`
 	Approval  string         `json:"approval,omitzero"` // to poll; repeat the request once it is approved
 	Reason    string         `json:"reason,omitzero"`   // in words that the model may see
+	Declined  bool           `json:"declined,omitzero"` // a person has said no, so there is no answer to wait for
 }
 
 // The decisions.
@@ -56,7 +60,7 @@ func (g *Gate) Propose(r Request) (Proposal, error) {
 	server := state.ServerAt(name, policy.Servers[name].Command, policy.Servers[name].URL)
 	return Proposal{
 		Caller: r.Caller, Server: server, Method: wire.CallTool, Tool: r.Tool, Arguments: arguments,
-		ReadOnly: r.ReadOnly,
+		ReadOnly: r.ReadOnly, DryRun: r.DryRun,
 	}, nil
 }
 
@@ -69,13 +73,21 @@ func (g *Gate) Ask(ctx context.Context, r Request) (Reply, error) {
 	q.Leave = state.ByCall
 	o, err := g.Pass(ctx, q)
 	call := o.Ticket.Envelope.Call
+	if r.DryRun {
+		call = ""
+	}
 	switch {
 	case err != nil:
 		return Reply{}, err
 	case o.Approval != nil:
-		return Reply{Decision: Held, Call: call, Approval: o.Approval.ID, Reason: o.Notice().String()}, nil
+		return Reply{
+			Decision: Held, Call: call, Approval: o.Approval.ID, Reason: o.Notice().String(),
+			Declined: o.Approval.State == Denied,
+		}, nil
 	case !o.Allowed:
 		return Reply{}, invalid.Because(o.Refusal)
+	case r.DryRun:
+		return Reply{Decision: Allow}, nil
 	case o.Arguments == nil:
 		o.Arguments = q.Arguments.Raw()
 	}
