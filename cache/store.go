@@ -49,6 +49,8 @@ type Store struct {
 	decoded *lru.Cache[string, decodedValue]
 	fault   atomic.Pointer[func() error]
 
+	listeners listeners
+
 	ring      *crypt.Ring
 	keysNoted atomic.Uint64 // see keysUsed
 

@@ -104,12 +104,17 @@ func (t Table[T]) Delete(tx *Tx, key string) { tx.writer.Delete([]byte(t.key(key
 
 // Each calls f on every stored value, in the order of their keys. It is no transaction.
 func (t Table[T]) Each(s *Store, f func(key string, value T) error) error {
-	return t.each(s, s.list, f)
+	return t.EachUnder(s, "", f)
 }
 
-func (t Table[T]) each(s *Store, list lister, f func(key string, value T) error) error {
+// EachUnder is Each for the keys that have this start.
+func (t Table[T]) EachUnder(s *Store, start string, f func(key string, value T) error) error {
+	return t.each(s, s.list, start, f)
+}
+
+func (t Table[T]) each(s *Store, list lister, start string, f func(key string, value T) error) error {
 	prefix := t.key("")
-	return scan(list, engine.Range{Prefix: []byte(prefix)}, func(key, data []byte) error {
+	return scan(list, engine.Range{Prefix: []byte(prefix + start)}, func(key, data []byte) error {
 		value, found, err := t.decode(s, key, data)
 		if !found {
 			return err
@@ -129,7 +134,7 @@ func (t Table[T]) List(r Reader) []T {
 }
 
 func (t Table[T]) all(s *Store, list lister) (all []T, err error) {
-	err = t.each(s, list, func(_ string, value T) error {
+	err = t.each(s, list, "", func(_ string, value T) error {
 		all = append(all, value)
 		return nil
 	})

@@ -46,7 +46,8 @@ func (v *View) fail(err error) { v.err = cmp.Or(v.err, err) }
 type Tx struct {
 	View
 	writer     engine.Writer
-	remembered int // bytes of derivations
+	remembered int      // bytes of derivations
+	topics     []string // to notify
 }
 
 // View runs f on the store as it stands. f may run more than once, so it must only read and set its results.
@@ -64,11 +65,16 @@ func (s *Store) View(f func(v *View) error) error {
 // When Update returns nil, the changes survive a kill of this process. If only
 // the wait for the disk fails, it returns an error though they are stored.
 func (s *Store) Update(context string, f func(tx *Tx) error) error {
-	return s.engine.Update(context, func(w engine.Writer) error {
-		tx := &Tx{View: View{store: s, reader: w}, writer: w}
-		err := f(tx)
+	var tx Tx
+	err := s.engine.Update(context, func(w engine.Writer) error {
+		tx = Tx{View: View{store: s, reader: w}, writer: w}
+		err := f(&tx)
 		return cmp.Or(tx.err, err, s.injected())
 	})
+	for _, topic := range tx.topics { // also after an error, since the changes may be stored all the same
+		s.listeners.wake(topic)
+	}
+	return err
 }
 
 // Durable has tx survive a power loss too, which takes a wait for the disk.

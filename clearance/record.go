@@ -163,6 +163,7 @@ type Event struct {
 	Kind    EventKind `json:"kind"`
 	Subject string    `json:"subject,omitzero"`
 	Detail  string    `json:"detail,omitzero"`
+	By      Answerer  `json:"by,omitzero"` // of an answer
 }
 
 // Note is one step of a reasoning trace. Its sources are all the results before

@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -138,21 +137,6 @@ func (s *server) observe(m *members) ([][]byte, error) {
 	})
 	receipt.Context = clearance.OwnName(receipt.Context)
 	return encoded(receipt, err)
-}
-
-// approval tells the state alone: the rest of an approval can quote withheld text.
-func (s *server) approval(w http.ResponseWriter, r *http.Request) error {
-	a, err := ask(r.Context(), s.guard, (*host.Host).Approval, r.PathValue("id"))
-	reply, err := encoded(struct {
-		ID    string             `json:"id"`
-		State host.ApprovalState `json:"state"`
-	}{a.ID, a.State}, err)
-	if errors.Is(err, host.ErrInvalid) {
-		return refusal(http.StatusNotFound, "%v", err)
-	} else if err == nil {
-		s.respond(w, http.StatusOK, jsonType, reply...)
-	}
-	return err
 }
 
 func traceQuery(r *http.Request) (q host.TraceQuery, err error) {

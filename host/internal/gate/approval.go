@@ -52,7 +52,17 @@ type Approval struct {
 	// Granted is the holds that its answer gave a standing grant for. Only that grant lifts them.
 	Granted []clearance.Hold `json:"granted,omitempty"`
 	Reset   uint64           `json:"reset,omitzero"` // its context's, when it was held
+	// FirstCall began this hold. Call is the latest repeat, and an id comes back if the same call is held anew.
+	FirstCall string             `json:"first_call,omitzero"`
+	Answer    clearance.Answer   `json:"answer,omitzero"`
+	By        clearance.Answerer `json:"by,omitzero"`
 }
+
+// Account returns the account whose call it is.
+func (a Approval) Account() clearance.Account { return clearance.AccountOf(a.Context) }
+
+// repeated reports whether a still waits, and its latest call only repeated an earlier one.
+func (a Approval) repeated() bool { return a.State == Pending && a.FirstCall != a.Call }
 
 var approvals = cache.Table[Approval]{Name: "approval"}
 
@@ -85,6 +95,8 @@ func (a *Approval) settle(tx *cache.Tx, to ApprovalState) {
 	a.State = to
 	if to != Pending {
 		a.Nonce = ""
+	} else {
+		a.Answer, a.By = "", clearance.Answerer{}
 	}
 	life := approvedFor
 	if to == Pending || to == Denied {
@@ -103,6 +115,10 @@ func (a *Approval) endWithin(tx *cache.Tx, life time.Duration) {
 func (a *Approval) store(tx *cache.Tx, life time.Duration) {
 	a.Expires = time.Now().Add(life).UTC().Truncate(time.Second)
 	approvals.PutFor(tx, approvalKey(a.ID), a.stripped(tx), life+time.Hour) // so that a poll still learns how it ended
+	a.index(tx)
+	if !a.repeated() {
+		notify(tx, a.Account())
+	}
 }
 
 // takes reports whether r answers this asking of this call.
@@ -136,10 +152,9 @@ func (a Approval) covers(holds []clearance.Hold) bool {
 	return a.State == Approved && containsAll(a.Holds, holds) && !slices.ContainsFunc(holds, restsOnGrant)
 }
 
-func (a *Approval) answer(tx *cache.Tx, answer clearance.Answer) {
-	state.LogEvent(tx, a.Context, a.Server,
-		clearance.Event{Kind: clearance.Answered, Subject: a.ID, Detail: string(answer)})
-	a.Granted = nil
+func (a *Approval) answer(tx *cache.Tx, answer clearance.Answer, by clearance.Answerer) {
+	state.LogEvent(tx, a.Context, a.Server, answerEvent(a.ID, answer, by))
+	a.Granted, a.Answer, a.By = nil, answer, by
 	if !answer.Yes() {
 		a.settle(tx, Denied)
 		return
@@ -181,7 +196,7 @@ func closeAfterRun(tx *cache.Tx, c clearance.Context, id string) (answered Appro
 		return answered
 	}
 	if a.ID == id && a.current(tx).State != Approved {
-		a.answer(tx, clearance.Once)
+		a.answer(tx, clearance.Once, inClient)
 		noteYes(tx, c, a)
 		answered = a
 	}

@@ -179,7 +179,7 @@ func (d *decision) consultPerson(rules clearance.Decision, answer *Response) cle
 	tx, a := d.tx, d.findApproval()
 	answered := answer != nil && approvalKey(answer.ID) == approvalKey(a.ID)
 	if answered && answer.Allow != "" && a.takes(*answer) {
-		a.answer(tx, answer.Allow)
+		a.answer(tx, answer.Allow, inClient)
 		if a.State == Denied { // they are at the client, where they may change their mind and be asked again
 			a.endWithin(tx, 0)
 		}
@@ -230,6 +230,7 @@ func (d *decision) hold(a *Approval, holds []clearance.Hold) {
 	d.newHold = a.State != Pending || !slices.Equal(a.Holds, holds)
 	if d.newHold {
 		a.Nonce, a.Created = rand.Text(), time.Now().UTC().Truncate(time.Second)
+		a.FirstCall = d.Ticket.Envelope.Call
 	}
 	a.Call, a.Context, a.Reset = d.Ticket.Envelope.Call, d.Context.Name, d.Context.Reset
 	a.Server, a.Tool = d.action.Server, d.action.Tool

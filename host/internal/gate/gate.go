@@ -9,6 +9,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"quarantine.example/quarantine/cache"
 	"quarantine.example/quarantine/clearance"
@@ -27,6 +28,7 @@ type Gate struct {
 	state    *state.State
 	pipeline *admit.Pipeline // which knows what handles stand for
 	secret   []byte
+	indexed  atomic.Bool // see indexOlder
 }
 
 // Vital names the tables here in which a missing or outdated entry could let something through.

@@ -1,10 +1,8 @@
 package gate
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"quarantine.example/quarantine/cache"
 	"quarantine.example/quarantine/clearance"
@@ -30,40 +28,28 @@ func (g *Gate) withPrompt(a Approval) (Approval, error) {
 	return a, nil
 }
 
+// anyAccount is what a person at the service's own machine may see and answer.
+var anyAccount = clearance.Credential{Role: clearance.Approver}
+
+// ErrNoApproval is the error both for an approval that does not exist and for one that is another account's.
+var ErrNoApproval = invalid.Errorf("there is no such approval; it may have expired, " +
+	"or the call is now held for other reasons")
+
+// ErrNotPending marks an answer that came too late.
+var ErrNotPending = errors.New("that call no longer waits for an answer")
+
 // Approvals returns the calls that wait for a person, oldest first.
-func (g *Gate) Approvals() (waiting []Approval, err error) {
-	all, err := approvals.All(g.state.Store)
-	if err != nil {
-		return nil, err
-	}
-	for _, a := range all {
-		if a.State != Pending {
-			continue
-		}
-		a, err := g.Approval(a.ID)
-		if err != nil && !errors.Is(err, invalid.Err) {
-			return nil, err
-		}
-		if a.State == Pending {
-			waiting = append(waiting, a)
-		}
-	}
-	slices.SortFunc(waiting, func(a, b Approval) int {
-		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Call, b.Call))
-	})
-	return waiting, nil
-}
+func (g *Gate) Approvals() ([]Approval, error) { return g.pending(anyAccount) }
 
 // Approval returns one approval, in any state.
-func (g *Gate) Approval(id string) (a Approval, err error) {
-	err = g.state.Store.View(func(v *cache.View) error {
-		stored, found := getApproval(v, approvalKey(id))
-		if !found || stored.ID != id {
-			return invalid.Errorf("there is no such approval; it may have expired, " +
-				"or the call is now held for other reasons")
+func (g *Gate) Approval(id string) (Approval, error) { return g.approvalFor(anyAccount, id) }
+
+func (g *Gate) approvalFor(c clearance.Credential, id string) (a Approval, err error) {
+	err = g.state.Store.View(func(v *cache.View) (err error) {
+		if a, err = covered(v, c, id); err == nil {
+			a = a.current(v)
 		}
-		a = stored.current(v)
-		return nil
+		return err
 	})
 	if err == nil {
 		a, err = g.withPrompt(a)
@@ -72,6 +58,15 @@ func (g *Gate) Approval(id string) (a Approval, err error) {
 		return Approval{}, err
 	}
 	return a, nil
+}
+
+// covered returns an approval as it is stored, if c may know of it.
+func covered(r cache.Reader, c clearance.Credential, id string) (Approval, error) {
+	a, found := approvals.Get(r, approvalKey(id))
+	if !found || a.ID != id || !c.Covers(a.Account()) {
+		return Approval{}, ErrNoApproval
+	}
+	return a.restored(r), nil
 }
 
 // Decision is a person's answer to a held call.
@@ -86,15 +81,57 @@ func (g *Gate) Decide(ctx context.Context, d Decision) error {
 		return invalid.Because(err)
 	}
 	return g.state.Command(ctx, func(tx *cache.Tx) error {
-		a, _ := getApproval(tx, approvalKey(d.ID))
-		if a.ID != d.ID || !a.aged(tx).openTo(d.Answer) || a.outlived(tx) {
+		a, err := covered(tx, anyAccount, d.ID)
+		if err != nil || !a.aged(tx).openTo(d.Answer) || a.outlived(tx) {
 			return invalid.Errorf(`no call waits under that id; "quarantine approvals" lists those that do`)
 		}
-		if _, kept := cache.ReadPayload(tx, a.Arguments); d.Answer.Yes() && !kept {
+		if d.Answer.Yes() && !a.canBeShown(tx) {
 			return invalid.Errorf("that call's arguments are no longer kept, so it cannot be shown; " +
 				"have the agent repeat it")
 		}
-		a.answer(tx, d.Answer)
+		a.answer(tx, d.Answer, answererOf(ctx))
 		return nil
 	})
+}
+
+func (a Approval) canBeShown(r cache.Reader) bool {
+	_, kept := cache.ReadPayload(r, a.Arguments)
+	return kept
+}
+
+// ApproverDecision is an answer that an application passes on.
+type ApproverDecision struct {
+	Credential clearance.Credential
+	Decision
+}
+
+// Answer answers a pending call that the credential covers, and returns the approval's state. Unlike Decide it takes
+// nothing back: of two approvers, the first decides. The same answer again changes nothing, and is no error.
+func (g *Gate) Answer(ctx context.Context, d ApproverDecision) (now ApprovalState, err error) {
+	if err := d.Answer.UnmarshalText([]byte(d.Answer)); err != nil {
+		return "", invalid.Because(err)
+	}
+	if d.Credential.Role != clearance.Approver {
+		return "", invalid.Errorf("only an approver's credential can answer a held call")
+	}
+	err = g.state.Store.Update("", func(tx *cache.Tx) error {
+		a, err := covered(tx, d.Credential, d.ID)
+		if err != nil {
+			return err
+		}
+		now = a.current(tx).State
+		if now == Pending && !a.canBeShown(tx) {
+			now = Expired
+		}
+		switch {
+		case now == Pending:
+			a.answer(tx, d.Answer, d.Credential.Answerer())
+			now = a.State
+		case now == Expired || a.Answer != d.Answer:
+			return invalid.Errorf("%w: its state is %s; if the agent's call is held again, answer it then",
+				ErrNotPending, now)
+		}
+		return ctx.Err()
+	})
+	return now, err
 }

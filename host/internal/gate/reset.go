@@ -67,6 +67,7 @@ func reset(tx *cache.Tx, names []string, posture clearance.Posture) error {
 		c.Reset = c.Since
 		state.Contexts.Put(tx, name, c)
 		tx.Durable() // it may tighten the posture
+		notify(tx, clearance.AccountOf(name))
 		for _, g := range given {
 			if g.Context == name {
 				g.withdraw(tx)

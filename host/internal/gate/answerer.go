@@ -1,0 +1,28 @@
+package gate
+
+import (
+	"context"
+
+	"quarantine.example/quarantine/clearance"
+)
+
+// inClient is the person at the agent's own client.
+var inClient = clearance.Answerer{Via: clearance.ViaClient}
+
+type answererKey struct{}
+
+// WithAnswerer has the record say who gave the answers that come with ctx.
+func WithAnswerer(ctx context.Context, by clearance.Answerer) context.Context {
+	return context.WithValue(ctx, answererKey{}, by)
+}
+
+func answererOf(ctx context.Context) clearance.Answerer {
+	if by, found := ctx.Value(answererKey{}).(clearance.Answerer); found {
+		return by
+	}
+	return clearance.Answerer{Via: clearance.ViaProgram}
+}
+
+func answerEvent(subject string, answer clearance.Answer, by clearance.Answerer) clearance.Event {
+	return clearance.Event{Kind: clearance.Answered, Subject: subject, Detail: string(answer), By: by}
+}
