@@ -51,13 +51,18 @@ func TestTheDocumentDescribesTheHandlers(t *testing.T) {
 		"/trace",
 		"/trace?context=reader&all=true",
 	)
+	approver := f.approver(t, "desk", "", "")
 	var described []string
 	for path, item := range doc.Paths.Map() {
 		for method, op := range item.Operations() {
 			described = append(described, method+" "+path)
 			check := func(body string, status int) webtest.Response {
 				t.Helper()
-				r := want(t, f.Do(method, fill.Replace(path), body), status)
+				client := f.Client
+				if strings.HasPrefix(path, "/v1/approvals") {
+					client = approver
+				}
+				r := want(t, client.Do(method, fill.Replace(path), body), status)
 				err := openapi3filter.ValidateResponse(t.Context(), &openapi3filter.ResponseValidationInput{
 					RequestValidationInput: &openapi3filter.RequestValidationInput{
 						Request: f.Request(
@@ -206,7 +211,7 @@ func TestTheTokenCannotApproveResetOrReadWithheldText(t *testing.T) {
 		"/v1/approvals/" + id, "/v1/revoke", "/v1/contexts/tainted", "/v1/contexts/tainted/reset",
 	} {
 		for _, method := range []string{"POST", "PUT", "DELETE"} {
-			if r := f.Do(method, path, `{"allow":"once"}`); r.Status != 404 && r.Status != 405 {
+			if r := f.Do(method, path, `{"allow":"once"}`); r.Status < 403 || r.Status > 405 {
 				t.Errorf("%s %s: %s", method, path, r)
 			}
 		}
