@@ -2,6 +2,8 @@ package clearance
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -39,8 +41,8 @@ var (
 	unescapeAccount = strings.NewReplacer("%25", "%", "%2F", "/", "%3A", ":")
 )
 
-// String returns "principal" or "principal:user". No two accounts give the same.
-func (a Account) String() string {
+// Label returns "principal" or "principal:user". No two accounts give the same.
+func (a Account) Label() string {
 	text := escapeAccount.Replace(a.PrincipalName())
 	if a.User != "" {
 		text += ":" + escapeAccount.Replace(a.User)
@@ -57,7 +59,7 @@ func (a Account) Qualify(name string) string {
 	if a.IsOwner() {
 		return name
 	}
-	return accountPrefix + a.String() + "/" + name
+	return accountPrefix + a.Label() + "/" + name
 }
 
 // SplitName undoes [Account.Qualify].
@@ -102,4 +104,27 @@ func CheckAccountName(name string) error {
 func isPrintable(name string, most int) bool {
 	unprintable := func(r rune) bool { return !unicode.IsPrint(r) }
 	return name != "" && len(name) <= most && utf8.ValidString(name) && !strings.ContainsFunc(name, unprintable)
+}
+
+// Serves reports whether an account may use s. The owner always may, since the policy is theirs.
+func (s Server) Serves(a Account) bool {
+	if s.Principals == nil || a.IsOwner() {
+		return true
+	}
+	return slices.ContainsFunc(*s.Principals, func(entry string) bool {
+		start, isPattern := strings.CutSuffix(entry, "*")
+		return entry == a.Principal || isPattern && strings.HasPrefix(a.Principal, start)
+	})
+}
+
+func (s Server) checkPrincipals() error {
+	if s.Principals == nil {
+		return nil
+	}
+	for _, entry := range *s.Principals {
+		if CheckAccountName(entry) != nil || strings.Contains(strings.TrimSuffix(entry, "*"), "*") {
+			return fmt.Errorf(`%q names no principal; write it like "shop", or end it in * like "oidc.*"`, entry)
+		}
+	}
+	return nil
 }

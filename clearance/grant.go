@@ -26,6 +26,7 @@ func (a Answer) Yes() bool { return a == Once || a == ForServer || a == Always }
 
 // Grant is a standing waiver of one rule. An empty field matches anything.
 type Grant struct {
+	Account        // whose calls it is for; the zero value is the owner's alone
 	Rule    Rule   `json:"rule"`
 	Context string `json:"context,omitzero"`
 	Server  string `json:"server,omitzero"`
@@ -37,7 +38,7 @@ type Grant struct {
 
 // Grant returns the standing grant that this answer to h gives, if it gives one.
 func (a Answer) Grant(context, server, tool string, h Hold) (Grant, bool) {
-	g := Grant{Rule: h.Rule, Server: server, Subject: h.Subject, To: h.To}
+	g := Grant{Account: AccountOf(context), Rule: h.Rule, Server: server, Subject: h.Subject, To: h.To}
 	switch a {
 	case ForServer:
 		g.Context = context
@@ -68,6 +69,9 @@ func (g Grant) ID() string {
 	if g.To != "" {
 		text = fmt.Appendf(text, " %q", g.To)
 	}
+	if !g.IsOwner() {
+		text = fmt.Appendf(text, " for %q", g.Label())
+	}
 	return "g_" + Sum(text).String()[:24]
 }
 
@@ -78,7 +82,7 @@ func (h Hold) Waived(context, server, tool string, granted func(Grant) bool) boo
 			return true
 		}
 	}
-	return slices.ContainsFunc(h.grantsWithoutDestination(context, server, tool), granted)
+	return AccountOf(context).IsOwner() && slices.ContainsFunc(h.grantsWithoutDestination(context, server, tool), granted)
 }
 
 // grantsWithoutDestination returns the grants of the first release that lift h.

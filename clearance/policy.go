@@ -52,6 +52,8 @@ type Server struct {
 	URL            string            `toml:"url"`
 	Headers        []string          `toml:"headers"`
 	OAuth          OAuth             `toml:"oauth"`
+	Principals     *[]string         `toml:"principals"` // nil means all; see [Server.Serves]
+	Shared         bool              `toml:"shared"`     // all accounts reach the same data there
 	Tools          map[string]Tool   `toml:"tools"`
 
 	pack *Pack // see [Policy.Server]

@@ -187,6 +187,7 @@ func (s *Server) compile(c *checker, name string) {
 	c.require(s.URL != "" || s.OAuth.Equal(OAuth{}), "oauth is for a remote server; give its url",
 		"servers", name, "oauth")
 	c.fail(s.OAuth.Check(), "servers", name, "oauth")
+	c.fail(s.checkPrincipals(), "servers", name, "principals")
 	c.fail(s.Secrets.check(), "servers", name, "secrets")
 	if s.Trust != "" {
 		c.fail(s.Trust.UnmarshalText([]byte(s.Trust)), "servers", name, "trust")

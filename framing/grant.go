@@ -28,6 +28,8 @@ func DescribeGrant(g clearance.Grant) string {
 	text += ", at " + DescribeDestination(g)
 	if g.Context != "" {
 		text += ", in the context " + g.Context
+	} else if !g.IsOwner() {
+		text += ", for " + g.Label()
 	}
 	return Line(text, 1000)
 }

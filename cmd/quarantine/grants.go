@@ -47,7 +47,7 @@ func newGrantsCommand() *cobra.Command {
 				ruleText(g.Grant),
 				cmp.Or(g.Server, "any"),
 				cmp.Or(g.Tool, "any"),
-				cmp.Or(g.Context, "any"),
+				cmp.Or(g.Context, g.Qualify("any")),
 				localTime(g.Created),
 				framing.DescribeDestination(g.Grant),
 			}
@@ -78,13 +78,15 @@ func (r keepRow) cells() []string {
 		rules = append(rules, ruleText(g))
 	}
 	g := r.grants[0]
-	return []string{strconv.Itoa(r.number), g.Server, g.Tool, framing.DescribeDestination(g), strings.Join(rules, ", ")}
+	return []string{
+		strconv.Itoa(r.number), g.Qualify(g.Server), g.Tool, framing.DescribeDestination(g), strings.Join(rules, ", "),
+	}
 }
 
 func keepRows(sorted []clearance.Grant) (rows []keepRow) {
 	var last clearance.Grant
 	for _, g := range sorted {
-		if g.Server != last.Server || g.Tool != last.Tool || g.To != last.To {
+		if g.Account != last.Account || g.Server != last.Server || g.Tool != last.Tool || g.To != last.To {
 			rows = append(rows, keepRow{number: len(rows) + 1})
 		}
 		rows[len(rows)-1].grants = append(rows[len(rows)-1].grants, g)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/rawjson"
 	"quarantine.example/quarantine/clearance/words"
 	"quarantine.example/quarantine/host"
@@ -148,7 +149,11 @@ func (r *Relay) request(c *call, e *jsonrpc.Route, data []byte) {
 	c.token = strings.Clone(e.OfferedToken.Raw)
 	c.key, c.progress = jsonrpc.Key(c.id), jsonrpc.Key(c.token)
 	c.method, c.uri, c.task = strings.Clone(e.Method.Str), strings.Clone(e.URI.Str), e.Task.IsObject()
-	peer, err := r.register(c, data)
+	var peer host.Peer
+	var err error
+	if c.Caller, err = CallerOf(c.Caller, e); err == nil {
+		peer, err = r.register(c, data)
+	}
 	if err != nil {
 		c.finish(c.failure(mcp.INVALID_REQUEST, words.Of("The request was not sent: %s.", words.From(err))))
 		return
@@ -163,6 +168,19 @@ func (r *Relay) request(c *call, e *jsonrpc.Route, data []byte) {
 	} else {
 		r.dispatch(context.Background(), c, out)
 	}
+}
+
+// CallerOf returns whom a request is judged for: the client's caller, in the context that its _meta names, if any.
+func CallerOf(client host.Caller, request *jsonrpc.Route) (host.Caller, error) {
+	if !request.Context.Exists() {
+		return client, nil
+	}
+	name := strings.Clone(request.Context.Str) // empty unless it is a string
+	if err := clearance.CheckOwnName(name); err != nil {
+		return client, words.Of(`its _meta["quarantine/context"] is wrong: %s`, words.From(err))
+	}
+	client.Account, client.Context = client.Whose(), name
+	return client, nil
 }
 
 // register puts c in progress, and returns the connection as the host is to see it.

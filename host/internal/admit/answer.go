@@ -106,6 +106,8 @@ func (q *inquiry) newItem(c *content) *item {
 	who := fmt.Appendf(nil, "%q %q", q.policy.Model.URL, q.policy.Model.Name)
 	if q.policy.Model.URL == "" { // a client can say anything, so its answers serve only its own context
 		who = fmt.Appendf(who, " %q", q.context.Name)
+	} else if account := q.context.Account(); !account.IsOwner() { // a quick answer would tell what others have asked
+		who = fmt.Appendf(who, " for %q", account.Label())
 	}
 	step := clearance.Step{Module: clearance.Sum(fmt.Append(who, it.asked)), Input: c.text.Digest()}
 	it.chain = clearance.Chain{Source: c.chain.Source, Origin: c.chain.Origin, Input: c.text.Digest()}.Then(step)

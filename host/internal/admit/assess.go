@@ -6,7 +6,6 @@ import (
 
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/rawjson"
-	"quarantine.example/quarantine/host/internal/state"
 	"quarantine.example/quarantine/host/internal/wire"
 )
 
@@ -21,7 +20,7 @@ func (a *admission) assess(result rawjson.Value, attempts []clearance.Attempt) (
 	var private bool
 	e.Raised, private = wire.Raised(result)
 	if server.Believed() {
-		if _, e.Demoted, err = state.Demotions.Load(a.state.Store, name); err != nil {
+		if e.Demoted, err = a.state.IsDemoted(a.context.Account(), name); err != nil {
 			return nil, err
 		}
 	}
@@ -60,7 +59,7 @@ func (a *admission) options(contract clearance.Contract, params rawjson.Value) w
 		Request:     params,
 		Client:      a.request.Declared,
 		ShowsText:   verdict != clearance.Quarantined,
-		StandIn:     func(text []byte) string { return a.standIns.hide(a.envelope.Server, text) },
+		StandIn:     a.standInFor,
 	}
 	switch {
 	case contract.Structured() && len(contract.Pipeline) > 0:

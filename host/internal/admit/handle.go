@@ -65,12 +65,13 @@ func (p *Pipeline) handlesOf(context string) *handleReader {
 	return &handleReader{state: p.state, context: context}
 }
 
-// loadGroup reports whether this host issued such a group, to any context.
+// loadGroup reports whether this host issued such a group, to any context of the reader's account.
 func (r *handleReader) loadGroup(id string) (issued bool, err error) {
 	if r.groupID == id {
 		return true, nil
 	}
 	group, issued, err := handleGroups.Load(r.state.Store, id)
+	issued = issued && clearance.AccountOf(group.Context) == clearance.AccountOf(r.context)
 	if issued {
 		r.groupID, r.group = id, group
 	}

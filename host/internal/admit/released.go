@@ -59,10 +59,12 @@ func Batch(replies []Released) Released {
 func NotRun(r Request, context string, why words.Phrase) Released {
 	e := r.Ticket.Envelope
 	return Released{wire.Own(r.ID, r.Modern).Message(wire.Filling{
-		Context:   context,
-		Notices:   []framing.Piece{framing.New(nil, context, e).Say(why)},
-		IsError:   true,
-		Clearance: &wire.Clearance{Call: e.Call, Verdict: clearance.Cleared, Taint: clearance.Trusted},
+		Context: context,
+		Notices: []framing.Piece{framing.New(nil, context, e).Say(why)},
+		IsError: true,
+		Clearance: &wire.Clearance{
+			Call: e.Call, Verdict: clearance.Cleared, Taint: clearance.Trusted, Approval: r.Ticket.Approval,
+		},
 	})}
 }
 

@@ -30,9 +30,11 @@ type restoration struct {
 	size   int                   // of the arguments so far
 }
 
-// RestoreSecrets replaces each stand-in in the arguments of a call to server.
-func (p *Pipeline) RestoreSecrets(policy *clearance.Policy, server string, arguments rawjson.Value) (Restored, error) {
-	r := restoration{vault: p.vault, server: server, strict: policy.HidesSecrets(), size: len(arguments.Raw())}
+// RestoreSecrets replaces each stand-in in the arguments of an account's call to server.
+func (p *Pipeline) RestoreSecrets(
+	policy *clearance.Policy, a clearance.Account, server string, arguments rawjson.Value,
+) (Restored, error) {
+	r := restoration{vault: p.vault.of(a), server: server, strict: policy.HidesSecrets(), size: len(arguments.Raw())}
 	var edits []rawjson.Edit
 	for v := range arguments.Strings() {
 		if !mayHold(v, clearance.FindStandIns) {

@@ -38,7 +38,7 @@ func (r *runner) newSearch() *search {
 		s.mode = clearance.MarkSecrets
 	}
 	for _, standIn := range r.request.Ticket.Restored {
-		secret, err := r.vault.open(standIn)
+		secret, err := r.ownVault().open(standIn)
 		if err == nil {
 			s.echoes = append(s.echoes, secret)
 		} else if !errors.Is(err, errLostSecret) {
@@ -203,7 +203,7 @@ func (s *search) handle(c *content, findings []secrets.Finding) {
 		case s.mode == clearance.MarkSecrets, c.failed(): // no guest runs after one that failed
 			s.mark(found)
 		case s.hidden+len(replacements) <= maxHidden:
-			standIn := s.vault.keep(s.pending, c.secretAt(f), found, s.home())
+			standIn := s.ownVault().keep(s.pending, c.secretAt(f), found, s.home())
 			replacements = append(replacements, secrets.Replacement{From: f.From, To: f.To, With: standIn})
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"encoding/base64"
 
 	"quarantine.example/quarantine/cache"
+	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/rawjson"
 	"quarantine.example/quarantine/host/internal/wire"
 )
@@ -54,8 +55,14 @@ func (s standIns) reveal(server string, standIn []byte) (text []byte, ok bool) {
 	return text, err == nil
 }
 
-// RestoreStandIns returns r as its server must get it, and whether it held any stand-in.
-func (p *Pipeline) RestoreStandIns(server string, r wire.Request) (wire.Request, bool, error) {
+// standInFor hides a text of a's server, so that only a's account can hand it back.
+func (a *admission) standInFor(text []byte) string {
+	return a.standIns.hide(a.context.Account().Qualify(a.envelope.Server), text)
+}
+
+// RestoreStandIns returns an account's request as its server must get it, and whether it held any stand-in.
+func (p *Pipeline) RestoreStandIns(a clearance.Account, server string, r wire.Request) (wire.Request, bool, error) {
+	server = a.Qualify(server)
 	var edits []rawjson.Edit
 	for name, member := range r.Params.Members() {
 		if name.Str() == "arguments" {

@@ -57,6 +57,9 @@ func (p *Pipeline) AdmitClaiming(ctx context.Context, o Output, claim state.Clai
 	if err != nil {
 		return Admitted{}, err
 	}
+	if err := state.CheckReach(a.policy, o.Caller, envelope.Server); err != nil {
+		return Admitted{}, err
+	}
 	stated := a.policy.Servers[envelope.Server]
 	a.request.Ticket.Pack = state.ServerAt(envelope.Server, stated.Command, stated.URL).Pack
 	found, err := a.takeTicket(claim)

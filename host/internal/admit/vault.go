@@ -17,9 +17,21 @@ import (
 type vault struct {
 	store *cache.Store
 	key   []byte
+	// account is whose secrets it holds. Another's stand-in is none to it.
+	account clearance.Account
 }
 
-func newVault(store *cache.Store) vault { return vault{store, store.Secret("stand-ins for secrets")} }
+func newVault(store *cache.Store) vault {
+	return vault{store: store, key: store.Secret("stand-ins for secrets")}
+}
+
+// of returns an account's vault.
+func (v vault) of(account clearance.Account) vault {
+	v.account = account
+	return v
+}
+
+func (a *admission) ownVault() vault { return a.vault.of(a.context.Account()) }
 
 // A vaultEntry outlasts its secret, so that a stand-in is never taken for ordinary text.
 type vaultEntry struct {
@@ -38,6 +50,7 @@ const standInLength = len(clearance.StandInPrefix) + 24
 // standInFor returns the same word for the same secret. Without the store's key, neither tells anything of the other.
 func (v vault) standInFor(secret []byte) string {
 	mac := hmac.New(sha256.New, v.key)
+	mac.Write([]byte(v.account.Qualify("")))
 	mac.Write(secret)
 	return (clearance.StandInPrefix + standInAlphabet.EncodeToString(mac.Sum(nil)))[:standInLength]
 }
@@ -51,7 +64,7 @@ func (v vault) keep(p *pending, secret []byte, found clearance.Secret, home stri
 	payload := clearance.NewText(secret)
 	p.standIns, p.payloads = append(p.standIns, standIn), append(p.payloads, payload)
 	p.writes = append(p.writes, func(tx *cache.Tx) {
-		entry, known := vaultEntries.Get(tx, standIn)
+		entry, known := vaultEntries.Get(tx, v.account.Qualify(standIn))
 		if !known {
 			entry = vaultEntry{Secret: found, Payload: payload.Digest()}
 		}
@@ -60,7 +73,7 @@ func (v vault) keep(p *pending, secret []byte, found clearance.Secret, home stri
 			entry.Homes = append(entry.Homes, home)
 		}
 		if isNewHome || !known {
-			vaultEntries.Put(tx, standIn, entry)
+			vaultEntries.Put(tx, v.account.Qualify(standIn), entry)
 		}
 	})
 	return standIn
@@ -81,7 +94,7 @@ func (v vault) find(word string) (vaultEntry, bool, error) {
 	if len(word) < standInLength {
 		return vaultEntry{}, false, nil
 	}
-	return vaultEntries.Load(v.store, word[:standInLength])
+	return vaultEntries.Load(v.store, v.account.Qualify(word[:standInLength]))
 }
 
 // open returns the secret of the stand-in that a word starts with.

@@ -129,6 +129,12 @@ func (e *explanation) addServer() {
 	safe, basis := s.HasSafeReads(clearance.Hints{})
 	e.add("safe_reads", strconv.FormatBool(safe), basis)
 	e.addOwn("allow", s.Allow...)
+	if s.Principals != nil {
+		e.addOwn("principals", cmp.Or(strings.Join(*s.Principals, ", "), "none"))
+	}
+	if s.Shared {
+		e.addOwn("shared", "true")
+	}
 	if s.Hops != nil {
 		e.addOwn("hops", fmt.Sprint(*s.Hops))
 	}

@@ -89,11 +89,7 @@ func (a *Adviser) checkDecisions(s *Status) error {
 		}
 		return nil
 	})
-	demotedErr := state.Demotions.Each(a.State.Store, func(server string, _ clearance.Cause) error {
-		s.note(server+" is no longer trusted, since it could give untrusted text back",
-			"once it holds no untrusted text: quarantine context reset --server "+server)
-		return nil
-	})
+	demotedErr := a.noteDemotions(s)
 	grants, grantsErr := a.Gate.Grants()
 	for _, g := range grants {
 		if g.Broad() {
@@ -121,4 +117,27 @@ func (a *Adviser) checkStore(s *Status, policy *clearance.Policy) error {
 			"raise quota in the policy")
 	}
 	return errors.Join(lostErr, revokedErr)
+}
+
+// noteDemotions has one line for each server, since thousands of users may have demoted it.
+func (a *Adviser) noteDemotions(s *Status) error {
+	keys := map[string][]string{}
+	err := state.Demotions.Each(a.State.Store, func(key string, _ clearance.Cause) error {
+		server := state.DemotedServer(key)
+		keys[server] = append(keys[server], key)
+		return nil
+	})
+	for _, server := range slices.Sorted(maps.Keys(keys)) {
+		whom := ""
+		switch all := keys[server]; {
+		case slices.Contains(all, state.ForEveryone(server)):
+		case len(all) > 1:
+			whom = " for " + english.Plural(len(all), "account", "")
+		case all[0] != server:
+			whom = " for " + clearance.AccountOf(all[0]).Label()
+		}
+		s.note(server+" is no longer trusted"+whom+", since it could give untrusted text back",
+			"once it holds no untrusted text: quarantine context reset --server "+server)
+	}
+	return err
 }

@@ -113,7 +113,7 @@ func (a *Auditor) startRevocation(ctx context.Context, r Revocation, subject str
 			state.Revocations.Put(tx, state.AnyRevocation, tx.Last())
 			tx.Durable()
 			if r.Server != "" && policy.Servers[r.Server].Believed() {
-				state.Demote(tx, r.Server, "")
+				state.Demote(tx, state.ForEveryone(r.Server), "")
 			}
 			seq := state.LogEvent(tx, "", r.Server, clearance.Event{Kind: clearance.Revoked, Subject: subject})
 			if r.Server == "" {

@@ -42,9 +42,24 @@ func addressesIn(found []string, v rawjson.Value, slot clearance.Slot, declared 
 	return found
 }
 
-// savedByModels has a name that no context can have. Its history is the addresses
-// that tainted contexts put into writes, which a store could show to any other.
-var savedByModels = clearance.Context{Name: "\x01saved"}
+// Two histories hold the addresses that tainted contexts put into writes, which a store could show to any
+// other context. Their names are none that a context can have.
+const (
+	savedInAccount = "\x01saved"
+	savedForAll    = "\x01shared" // at a server that all accounts share
+)
+
+// savedHistory returns the history that the call's own addresses go into.
+func (d *decision) savedHistory() clearance.Context {
+	if d.server.Shared {
+		return clearance.Context{Name: savedForAll}
+	}
+	return d.accountHistory()
+}
+
+func (d *decision) accountHistory() clearance.Context {
+	return clearance.Context{Name: d.Context.Account().Qualify(savedInAccount)}
+}
 
 // wasShown returns the test of whether an address was shown to a context. It reads the store at its first use.
 func (d *decision) wasShown(c clearance.Context) func(address []byte) bool {
@@ -57,10 +72,11 @@ func (d *decision) unshown() (unshown []string) {
 	if d.addresses == nil {
 		return nil
 	}
-	shown, saved := d.wasShown(d.Context.Context), d.wasShown(savedByModels)
+	shown := d.wasShown(d.Context.Context)
+	saved, shared := d.wasShown(d.accountHistory()), d.wasShown(clearance.Context{Name: savedForAll})
 	for _, address := range d.addresses {
 		known := shown([]byte(address)) || state.WasTyped(d.tx, d.Context.Context, []byte(address))
-		if !known || saved([]byte(address)) {
+		if !known || saved([]byte(address)) || shared([]byte(address)) {
 			unshown = append(unshown, address)
 		}
 	}

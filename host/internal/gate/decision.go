@@ -63,13 +63,22 @@ func (d *decision) run() {
 	}
 	d.record(request, taintedWrite)
 	if demotes {
-		d.Relist = state.Demote(d.tx, d.action.Server, d.Ticket.Envelope.Call)
+		d.Relist = state.Demote(d.tx, d.demotionKey(), d.Ticket.Envelope.Call)
 	}
+}
+
+// demotionKey says whom the server could give this call's text back to.
+func (d *decision) demotionKey() string {
+	if d.server.Shared {
+		return state.ForEveryone(d.action.Server)
+	}
+	return d.Context.Account().Qualify(d.action.Server)
 }
 
 // noteRelay leaves word for the client's hook, which guards only the servers that no relay does.
 func (d *decision) noteRelay() {
 	switch q := d.proposal; {
+	case !d.Context.Account().IsOwner(): // only the owner has hooks
 	case q.calls():
 		state.NoteServed(d.tx, q.Caller.ToolUse)
 	case q.Relayed && wire.Housekeeping(q.Method):
@@ -82,6 +91,9 @@ func (d *decision) follow() {
 	q, t := d.proposal, &d.Ticket
 	earlier, found := q.Follows.Find(d.tx, d.Context.Name, t.Envelope, d.operation)
 	if !found {
+		if q.Follows.IsTask() && !d.Context.Account().IsOwner() { // its server cannot tell whose it is
+			d.Refusal = words.Of("this context started no such task; name the context that did")
+		}
 		return
 	}
 	t.Envelope.Retry = cmp.Or(earlier.Envelope.Retry, earlier.Envelope.Call)
@@ -291,5 +303,5 @@ func (d *decision) record(request clearance.Request, taintedWrite bool) {
 	seq := d.tx.Append(clearance.Record{Context: context, Envelope: d.Ticket.Envelope, Request: &request})
 	written.Seq, saved.Seq = seq, seq
 	state.AddAddresses(d.tx, context, written)
-	state.AddAddresses(d.tx, savedByModels.Name, saved)
+	state.AddAddresses(d.tx, d.savedHistory().Name, saved)
 }

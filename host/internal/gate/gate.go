@@ -143,6 +143,12 @@ func (g *Gate) prepare(ctx context.Context, q Proposal) (decision, error) {
 	if err != nil {
 		return decision{}, err
 	}
+	if err := state.CheckReach(policy, q.Caller, q.Server.Name); err != nil {
+		return decision{}, err
+	}
+	if !q.Caller.Whose().IsOwner() { // the answer would come with an agent's credential, which approves nothing
+		q.CanAsk, q.Answer = false, nil
+	}
 	d := decision{gate: g, policy: policy, proposal: q, operation: state.OperationOf(ctx), sent: q.Arguments}
 	d.Ticket.Envelope = clearance.Envelope{
 		Call: d.operation.CallID(), Server: q.Server.Name, Method: q.Method, Tool: q.Tool,

@@ -46,7 +46,12 @@ func (g *Gate) Withdraw(ctx context.Context, id string) error {
 func (grant StandingGrant) withdraw(tx *cache.Tx) {
 	grants.Delete(tx, grant.ID)
 	tx.Durable()
-	state.LogEvent(tx, grant.Context, grant.Server, clearance.Event{Kind: clearance.Withdrawn, Subject: grant.ID})
+	logGrant(tx, grant.Grant, clearance.Event{Kind: clearance.Withdrawn, Subject: grant.ID})
+}
+
+func logGrant(tx *cache.Tx, g clearance.Grant, e clearance.Event) {
+	envelope := clearance.Envelope{Server: g.Server}
+	tx.Append(clearance.Record{Context: g.Context, Account: g.Account, Envelope: envelope, Event: &e})
 }
 
 // keepable holds what the person's "server" answers have let through, by the id of the grant that would do so for good.
@@ -84,7 +89,8 @@ func (g *Gate) Keepable() (keep []clearance.Grant, err error) {
 		return nil
 	})
 	slices.SortFunc(keep, func(a, b clearance.Grant) int {
-		return cmp.Or(cmp.Compare(a.Server, b.Server), cmp.Compare(a.Tool, b.Tool), cmp.Compare(a.To, b.To),
+		return cmp.Or(cmp.Compare(a.Label(), b.Label()),
+			cmp.Compare(a.Server, b.Server), cmp.Compare(a.Tool, b.Tool), cmp.Compare(a.To, b.To),
 			cmp.Compare(b.Rule, a.Rule), cmp.Compare(a.Subject, b.Subject))
 	})
 	return keep, err
@@ -98,7 +104,7 @@ func (g *Gate) Keep(ctx context.Context, keep []clearance.Grant) error {
 				return invalid.Errorf("a grant needs a destination; choose from those that Keepable returns")
 			}
 			event := clearance.Event{Kind: clearance.Answered, Subject: grant.ID(), Detail: string(clearance.Always)}
-			state.LogEvent(tx, "", grant.Server, event)
+			logGrant(tx, grant, event)
 			give(tx, grant)
 		}
 		return nil

@@ -15,14 +15,14 @@ import (
 type Reset struct {
 	Context string            // one context
 	All     bool              // or all of them
-	Server  string            // or a trusted server that was demoted
+	Server  string            // or a trusted server that was demoted; by its full name, for that account alone
 	Posture clearance.Posture // the context's posture from now on, if it changes
 }
 
 // Reset takes a person's word that a context is a new conversation, or that a server holds no untrusted text.
 func (g *Gate) Reset(ctx context.Context, r Reset) error {
 	if r.Server != "" {
-		return g.restore(ctx, clearance.ServerName(r.Server))
+		return g.restore(ctx, r.Server)
 	} else if err := r.Posture.UnmarshalText([]byte(r.Posture)); err != nil {
 		return invalid.Because(err)
 	}
@@ -78,13 +78,27 @@ func reset(tx *cache.Tx, names []string, posture clearance.Posture) error {
 }
 
 // restore trusts a demoted server again.
-func (g *Gate) restore(ctx context.Context, server string) error {
-	return g.state.Command(ctx, func(tx *cache.Tx) error {
-		if _, demoted := state.Demotions.Get(tx, server); !demoted {
-			return invalid.Errorf(`the server %q is not demoted; "quarantine status" lists those that are`, server)
+func (g *Gate) restore(ctx context.Context, name string) error {
+	account, server := clearance.SplitName(name)
+	server = clearance.ServerName(server)
+	var keys []string
+	err := state.Demotions.Each(g.state.Store, func(key string, _ clearance.Cause) error {
+		if state.DemotedServer(key) == server && (account.IsOwner() || account == clearance.AccountOf(key)) {
+			keys = append(keys, key)
 		}
-		state.Demotions.Delete(tx, server)
-		state.LogEvent(tx, "", server, clearance.Event{Kind: clearance.Restored})
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return g.state.Command(ctx, func(tx *cache.Tx) error {
+		if keys == nil {
+			return invalid.Errorf(`the server %q is not demoted; "quarantine status" lists those that are`, name)
+		}
+		for _, key := range keys {
+			state.Demotions.Delete(tx, key)
+			state.LogDemotion(tx, key, clearance.Event{Kind: clearance.Restored})
+		}
 		return nil
 	})
 }

@@ -16,7 +16,7 @@ import (
 // rules and the prompt go on reading d.sent, so none of them ever holds a restored secret.
 func (d *decision) restoreSecrets() error {
 	q := d.proposal
-	restored, err := d.gate.pipeline.RestoreSecrets(d.policy, q.Server.Name, d.sent)
+	restored, err := d.gate.pipeline.RestoreSecrets(d.policy, q.Caller.Whose(), q.Server.Name, d.sent)
 	if err != nil || restored.Arguments == nil {
 		return err
 	}

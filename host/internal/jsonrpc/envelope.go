@@ -23,6 +23,9 @@ const (
 	Listen      = "subscriptions/listen"
 )
 
+// MetaContext is the name in _meta by which a request chooses its context.
+const MetaContext = "quarantine/context"
+
 // Value is a place in a message. It points into the message, so a string that is kept must be cloned.
 type Value = gjson.Result
 
@@ -55,6 +58,7 @@ type Route struct {
 	Subscription    Value // the request that it belongs to, in the stateless era
 	Version         Value // set on requests of that era
 	Capabilities    Value // likewise
+	Context         Value // that a request names for itself
 }
 
 // Of returns the envelope of a message that has been parsed strictly.
@@ -83,7 +87,8 @@ func read(message Value) *Route {
 		e.pick(e.Result, member{"_meta", &meta})
 	}
 	e.pick(meta, member{"progressToken", &e.OfferedToken}, member{mcp.MetaKeySubscriptionID, &e.Subscription},
-		member{mcp.MetaKeyProtocolVersion, &e.Version}, member{mcp.MetaKeyClientCapabilities, &e.Capabilities})
+		member{mcp.MetaKeyProtocolVersion, &e.Version}, member{mcp.MetaKeyClientCapabilities, &e.Capabilities},
+		member{MetaContext, &e.Context})
 	return e
 }
 

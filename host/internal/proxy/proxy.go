@@ -18,6 +18,7 @@ import (
 	"quarantine.example/quarantine/host/internal/admit"
 	"quarantine.example/quarantine/host/internal/gate"
 	"quarantine.example/quarantine/host/internal/invalid"
+	"quarantine.example/quarantine/host/internal/jsonrpc"
 	"quarantine.example/quarantine/host/internal/state"
 	"quarantine.example/quarantine/host/internal/wire"
 )
@@ -93,7 +94,7 @@ func (p *Proxy) Send(ctx context.Context, o Outgoing) (Dispatch, error) {
 		o.Response = o.Response.IfChosen() // with approvals off, Codex answers without asking anyone
 	}
 	// Only the server may get restored. All that the client or its model sees again is taken from r.
-	restored, hadStandIns, err := p.Pipeline.RestoreStandIns(o.Server, r)
+	restored, hadStandIns, err := p.Pipeline.RestoreStandIns(o.Caller.Whose(), o.Server, r)
 	if err != nil {
 		return Dispatch{}, notSent(err)
 	}
@@ -237,14 +238,21 @@ func (p *Proxy) callOwnTool(
 }
 
 // edit puts into r what its handles stand for, and the nonce that its server's label must answer.
+// It takes out the name of its context, which another host would take for one of its own.
 func edit(r wire.Request, o gate.Outcome) (_ wire.Request, edited bool, err error) {
 	var members []rawjson.Member
 	if o.Arguments != nil {
 		members = append(members, rawjson.Member{Name: "arguments", Value: o.Arguments})
 	}
+	var meta []rawjson.Member
 	if o.Labelled {
-		nonce := rawjson.Member{Name: wire.MetaNonce, Value: rawjson.AppendString(nil, o.Ticket.Envelope.Call)}
-		members = append(members, rawjson.Member{Name: "_meta", Value: rawjson.With(r.Meta, nonce)})
+		meta = append(meta, rawjson.Member{Name: wire.MetaNonce, Value: rawjson.AppendString(nil, o.Ticket.Envelope.Call)})
+	}
+	if r.Meta.Get(jsonrpc.MetaContext).Exists() {
+		meta = append(meta, rawjson.Member{Name: jsonrpc.MetaContext})
+	}
+	if meta != nil {
+		members = append(members, rawjson.Member{Name: "_meta", Value: rawjson.With(r.Meta, meta...)})
 	}
 	if members == nil {
 		return r, false, nil

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	keptHistories = 32
+	keptHistories = 64
 	// generation bounds a history's memory. Forgetting a shown address only holds a call that could have passed.
 	generation = 1 << 17
 )

@@ -6,6 +6,7 @@ import (
 
 	"quarantine.example/quarantine/cache"
 	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/clearance/words"
 	"quarantine.example/quarantine/host/internal/invalid"
 )
 
@@ -36,6 +37,23 @@ func (c Caller) Name() string {
 		return c.Account.Qualify(ImplicitName("conversation-", c.Conversation))
 	}
 	return c.clientName()
+}
+
+// Whose returns the account of the caller's context. The owner's commands can name any by its full name.
+func (c Caller) Whose() clearance.Account {
+	if c.Account.IsOwner() {
+		return clearance.AccountOf(c.Context)
+	}
+	return c.Account
+}
+
+// CheckReach refuses a server that the policy keeps from the caller's principal.
+func CheckReach(p *clearance.Policy, c Caller, server string) error {
+	if p.Servers[server].Serves(c.Whose()) {
+		return nil
+	}
+	return invalid.Because(words.Of("the policy does not list this principal under principals in [servers.%s]; "+
+		"ask whoever runs the service", words.Name(server)))
 }
 
 func (c Caller) clientName() string {

@@ -120,6 +120,9 @@ func (c *Context) joinListed(tx *cache.Tx, m clearance.Marks) {
 	}
 }
 
+// Account returns the account that the context belongs to.
+func (c Context) Account() clearance.Account { return clearance.AccountOf(c.Name) }
+
 // View returns the context with the posture that is in force for it.
 func (c Context) View() clearance.Context {
 	c.Posture = c.InForce

@@ -2,23 +2,50 @@ package state
 
 import (
 	"slices"
+	"strings"
 
 	"quarantine.example/quarantine/cache"
 	"quarantine.example/quarantine/clearance"
 )
 
-// Demotions holds, by name, the trusted servers that have taken untrusted text, and could give it back.
+// Demotions holds the trusted servers that have taken untrusted text, and could give it back.
+// A key is the server's full name, for one account, or [ForEveryone] of it.
 var Demotions = cache.Table[clearance.Cause]{Name: "demoted", Shared: true}
 
-// Demote stops trusting a server, and reports whether it was trusted until now.
-func Demote(tx *cache.Tx, server, call string) bool {
-	if _, already := Demotions.Get(tx, server); already {
+const everyone = "everyone/"
+
+// ForEveryone returns the key of a demotion that holds for every account.
+func ForEveryone(server string) string { return everyone + server }
+
+// DemotedServer returns the name of the server that a key of Demotions is about.
+func DemotedServer(key string) string { return strings.TrimPrefix(clearance.OwnName(key), everyone) }
+
+// Demote stops trusting a server under a key, and reports whether it was trusted until now.
+func Demote(tx *cache.Tx, key, call string) bool {
+	if _, already := Demotions.Get(tx, key); already {
 		return false
 	}
-	Demotions.Put(tx, server, clearance.Cause{Call: call, Note: "it took a handle, or a write from a tainted context"})
+	Demotions.Put(tx, key, clearance.Cause{Call: call, Note: "it took a handle, or a write from a tainted context"})
 	tx.Durable()
-	LogEvent(tx, "", server, clearance.Event{Kind: clearance.Demoted, Subject: call})
+	LogDemotion(tx, key, clearance.Event{Kind: clearance.Demoted, Subject: call})
 	return true
+}
+
+// LogDemotion records an event about a key of Demotions.
+func LogDemotion(tx *cache.Tx, key string, e clearance.Event) {
+	envelope := clearance.Envelope{Server: DemotedServer(key)}
+	tx.Append(clearance.Record{Account: clearance.AccountOf(key), Envelope: envelope, Event: &e})
+}
+
+// IsDemoted reports whether a server is no longer trusted for an account.
+func (s *State) IsDemoted(a clearance.Account, server string) (demoted bool, err error) {
+	err = s.Store.View(func(v *cache.View) error {
+		_, own := Demotions.Get(v, a.Qualify(server))
+		_, all := Demotions.Get(v, ForEveryone(server))
+		demoted = own || all
+		return nil
+	})
+	return demoted, err
 }
 
 // Revocations holds each revoked call and module digest, with the record that revoked it.

@@ -19,7 +19,7 @@ func relayKeys(c Caller, server string) (keys []string) {
 		keys = append(keys, c.clientName()+"\x00"+server)
 	}
 	if c.Conversation != "" {
-		keys = append(keys, Caller{Account: c.Account, Conversation: c.Conversation}.Name()+"\x00"+server)
+		keys = append(keys, Caller{Conversation: c.Conversation}.Name()+"\x00"+server)
 	}
 	return keys
 }

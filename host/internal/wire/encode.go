@@ -40,6 +40,8 @@ type Clearance struct {
 	Verdict clearance.Verdict
 	Taint   clearance.Taint
 	Private bool
+	// Approval is what a call that was held waits for, or was denied by.
+	Approval string
 }
 
 // An emit writes JSON, or nothing if there is none to give. In an array it may write several elements.
@@ -215,7 +217,10 @@ func (w *writer) clearance() {
 		w.member("call", quoted(c.Call))
 		w.member("verdict", quoted(string(c.Verdict)))
 		w.member("taint", quoted(string(c.Taint)))
-		w.member("context", quoted(w.Context))
+		w.member("context", quoted(clearance.OwnName(w.Context)))
+		if c.Approval != "" {
+			w.member("approval", quoted(c.Approval))
+		}
 		w.write("}")
 	})
 	trust := `{"untrusted":` + strconv.FormatBool(c.Taint != clearance.Trusted)
