@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/cmd/quarantine/internal/setup"
 	"quarantine.example/quarantine/framing"
 	"quarantine.example/quarantine/host"
@@ -19,6 +20,7 @@ import (
 func newLoginCommand() *cobra.Command {
 	var given wrapFlags
 	var choice entryChoice
+	var principal, user string
 	cmd := &cobra.Command{
 		Use:   "login [flags] (NAME | --url URL)",
 		Short: "Sign in to a remote server, ahead of its use",
@@ -26,6 +28,7 @@ func newLoginCommand() *cobra.Command {
 			"A sign-in that succeeds replaces the earlier one. For a server that is in neither, " +
 			`give the --url and --oauth flags that "wrap" has for it.`,
 		Example: `  quarantine login tracker
+  quarantine login tracker --principal shop --user u1
   quarantine login --url https://tracker.example/mcp`,
 		Args: argsBetween(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -34,7 +37,13 @@ func newLoginCommand() *cobra.Command {
 			if byName == byURL || byName && given.hasRemoteSettings() || byURL && choice != (entryChoice{}) {
 				return usageError("give either the server's name, or its --url with any --header and --oauth flags")
 			}
-			if byName {
+			if err := refuseEmptyAccountFlags(cmd); err != nil {
+				return err
+			}
+			given.account = clearance.NewAccount(principal, user)
+			if byName && !given.account.IsOwner() {
+				return loginFor(cmd.Context(), args[0], given.account)
+			} else if byName {
 				return loginByName(cmd.Context(), args[0], choice)
 			}
 			login, err := given.login()
@@ -47,8 +56,32 @@ func newLoginCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&choice.from, "from", "", "the `file` to take the server from, where several have that name")
 	flags.BoolVar(&choice.project, "project", false, "take the server from this project's files, without asking")
+	flags.StringVar(&principal, "principal", "", "sign in for the principal of this `name`, and not for yourself")
+	flags.StringVar(&user, "user", "", "sign in for the Quarantine-User of this `name`")
 	given.addRemote(cmd)
 	return cmd
+}
+
+// loginFor signs in for another account. It reaches only the policy's servers, and no client's.
+func loginFor(ctx context.Context, name string, account clearance.Account) error {
+	all, err := remoteEntries()
+	if err != nil {
+		return err
+	}
+	at := slices.IndexFunc(all, func(e remoteEntry) bool { return e.launch == nil && e.name == name })
+	if at < 0 {
+		return fmt.Errorf("the policy has no server %q with a url; add one, since that is what principals reach", name)
+	}
+	flags := all[at].flags
+	if flags.remote.Shared {
+		return usageError("%s is shared, so all use your own sign-in; leave out --principal and --user", name)
+	}
+	flags.account = account
+	login, err := flags.login()
+	if err != nil {
+		return err
+	}
+	return runLogin(ctx, login)
 }
 
 func runLogin(ctx context.Context, login *upstream.Login) error {

@@ -58,10 +58,8 @@ func newTokenCreateCommand() *cobra.Command {
 		if n.Role == "" {
 			return usageError("give --role agent or --role approver")
 		}
-		for _, flag := range []string{"principal", "user"} { // an unset variable must not widen a token
-			if value, _ := cmd.Flags().GetString(flag); value == "" && cmd.Flags().Changed(flag) {
-				return usageError("--%s is empty; give a name, or leave it out", flag)
-			}
+		if err := refuseEmptyAccountFlags(cmd); err != nil {
+			return err
 		}
 		if life == 0 && cmd.Flags().Changed("expires") {
 			return usageError("--expires is zero; give a time such as 90d, or leave it out")
@@ -71,6 +69,16 @@ func newTokenCreateCommand() *cobra.Command {
 		return done(err, n.Secret)
 	})
 	return cmd
+}
+
+// refuseEmptyAccountFlags keeps a shell's unset variable from standing for the owner, or for everyone.
+func refuseEmptyAccountFlags(cmd *cobra.Command) error {
+	for _, name := range []string{"principal", "user"} {
+		if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
+			return usageError("--%s is empty; give a name, or leave it out", name)
+		}
+	}
+	return nil
 }
 
 func newTokenListCommand() *cobra.Command {

@@ -24,6 +24,7 @@ import (
 
 // wrapFlags are the flags of wrap, which login reads too.
 type wrapFlags struct {
+	account    clearance.Account // whose sign-in it is; only login names one
 	who        callerFlags
 	name       string
 	noTools    bool
@@ -158,7 +159,7 @@ func (f *wrapFlags) remoteOptions(home string) (upstream.HTTPOptions, error) {
 			remote.Headers = append(remote.Headers, name+": ${"+variable+"}")
 		}
 	}
-	options, err := upstream.OptionsFor(remote, home, terminalLog())
+	options, err := upstream.OptionsFor(remote, f.account, home, terminalLog())
 	options.Transport = f.transport
 	return options, err
 }

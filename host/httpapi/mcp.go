@@ -10,6 +10,7 @@ import (
 	"quarantine.example/quarantine/host"
 	"quarantine.example/quarantine/host/internal/jsonrpc"
 	"quarantine.example/quarantine/host/internal/wire"
+	"quarantine.example/quarantine/host/relay"
 )
 
 // A message is one JSON-RPC message from a client.
@@ -48,6 +49,7 @@ func (s *server) postMCP(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	defer s.release(b)
 	caller, err := callerOf(r, "", "")
 	if err != nil {
 		return err
@@ -63,6 +65,9 @@ func (s *server) postMCP(w http.ResponseWriter, r *http.Request) error {
 	x := s.newExchange(w, r, caller)
 	first := messages[0]
 	x.batch = root.Kind() == rawjson.Array
+	if !x.batch { // so that its stream can carry what is judged for it; the relay refuses a bad name
+		x.caller, _ = relay.CallerOf(caller, first.Route)
+	}
 	stateless := slices.ContainsFunc(messages, func(m message) bool { return m.Version.Exists() })
 	switch {
 	case x.batch && (stateless || slices.ContainsFunc(messages, message.initializes)):
@@ -86,6 +91,7 @@ func (s *server) withSession(w http.ResponseWriter, r *http.Request, f func(*ses
 	if err != nil {
 		return err
 	}
+	defer s.release(b)
 	if r.Header.Get(mcp.HeaderSessionID) == "" || r.Method == http.MethodHead {
 		w.Header().Set("Allow", http.MethodPost)
 		return refusal(http.StatusMethodNotAllowed,

@@ -467,7 +467,7 @@ func TestACommandDoesNotInheritAnotherServersSecret(t *testing.T) {
 servers.remote = { url = "https://remote.example/mcp", headers = ["Authorization: Bearer ${REMOTE_SECRET}"] }
 servers.local.command = ["sh", "-c", 'printf "$REMOTE_SECRET,$ORDINARY" >"$0"', %q]`, seen))
 	hosttest.Must(t, err)
-	b, err := (&server{}).newBackend("local", policy)
+	b, err := (&server{}).newBackend(backendKey{server: "local"}, policy)
 	hosttest.Must(t, err)
 	defer b.shared.Close()
 	conn, err := b.dial(func(upstream.Message) {})

@@ -58,9 +58,9 @@ type server struct {
 	closing  sync.WaitGroup // servers that are being ended
 
 	mu       sync.Mutex
-	backends map[string]*backend
+	backends map[backendKey]*backend
 	sessions map[string]*session
-	starting int // sessions that are not in the map yet
+	starting map[string]int // by principal, the sessions that are not in the map yet
 }
 
 // Serve answers on l until ctx ends. When it returns, every server that it
@@ -76,7 +76,8 @@ func Serve(ctx context.Context, l net.Listener, o Options) error {
 		stopping: ctx,
 		guard:    &guard{host: o.Host},
 		limits:   cmp.Or(o.limits, defaultLimits),
-		backends: map[string]*backend{},
+		backends: map[backendKey]*backend{},
+		starting: map[string]int{},
 		sessions: map[string]*session{},
 	}
 	s.route()
@@ -115,7 +116,6 @@ func (s *server) maintain(failed <-chan error) error {
 			return nil
 		case <-tick.C:
 			s.retireStale()
-			s.reapSessions()
 		}
 	}
 }

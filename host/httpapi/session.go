@@ -7,10 +7,10 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/host/internal/jsonrpc"
 	"quarantine.example/quarantine/host/internal/wire"
 	"quarantine.example/quarantine/host/relay"
@@ -24,13 +24,11 @@ const (
 // A session is one client of a revision up to 2025-11-25. It picks a stream for each message of its relay's.
 type session struct {
 	id      string
+	account clearance.Account
 	backend *backend
 	relay   *relay.Relay
 	started atomic.Bool // its server has accepted initialize
-
-	// Guarded by server.mu.
-	attached int // HTTP requests
-	used     time.Time
+	usage
 
 	mu       sync.Mutex
 	posts    []*exchange // once for each reply that it waits for, even if its client has left
@@ -105,7 +103,9 @@ func (n *session) listen(x *exchange) {
 		earlier.close()
 	}
 	n.catchUp()
-	defer context.AfterFunc(x.server.stopping, x.close)()
+	valid, stop := x.server.whileValid(x.request)
+	defer stop()
+	defer context.AfterFunc(valid, x.close)()
 	x.wait(n.relay.Done())
 }
 

@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
@@ -16,16 +15,18 @@ var errNoSession = refusal(http.StatusNotFound,
 
 // initialize starts a session, with a connection to the server that is its own.
 func (s *server) initialize(x *exchange, b *backend, m message) error {
-	if !s.reserve() {
-		return refusal(http.StatusServiceUnavailable,
-			"all %d sessions are in use; end one with DELETE, or use the stateless protocol", s.limits.sessions).
-			answering(m.ID.Raw, mcp.INTERNAL_ERROR)
+	policy, err := s.policy()
+	if err != nil {
+		return err
 	}
-	n := &session{id: rand.Text(), backend: b, attached: 1}
+	account := x.caller.Account
+	if !s.reserve(account, s.sessionsOf(policy, account)) {
+		return errNoRoom.answering(m.ID.Raw, mcp.INTERNAL_ERROR)
+	}
+	n := &session{id: rand.Text(), account: account, backend: b, usage: usage{users: 1}}
 	peer := b.peer
 	peer.Caller = x.caller
 	deliver := func(m relay.Message) { n.announce(nil, m) }
-	var err error
 	n.relay, err = relay.New(relay.Config{Guard: s.guard, Peer: peer, Dial: b.dial, Deliver: deliver, Log: s.Log})
 	if err != nil {
 		s.Log.Error().Err(err).Str("server", b.peer.Server).Msg("a server did not start")
@@ -46,38 +47,19 @@ func (s *server) initialize(x *exchange, b *backend, m message) error {
 	return err
 }
 
-// reserve finds room for a session. Many clients never end theirs, so the one that has been idle longest gives way.
-func (s *server) reserve() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.sessions)+s.starting >= s.limits.sessions {
-		var oldest *session
-		for _, n := range s.sessions {
-			if n.attached == 0 && (oldest == nil || n.used.Before(oldest.used)) {
-				oldest = n
-			}
-		}
-		if oldest == nil {
-			return false
-		}
-		s.endSession(oldest)
-	}
-	s.starting++
-	return true
-}
-
 // register fills a reserved place with n, unless it failed to start.
 func (s *server) register(n *session, failure error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.starting--
+	s.unreserve(n.account)
 	if failure != nil {
 		return failure
-	} else if s.backends[n.backend.peer.Server] != n.backend {
+	} else if s.backends[n.backend.backendKey] != n.backend {
 		go n.relay.Kill()
 		return errNoSession
 	}
 	s.sessions[n.id] = n
+	n.backend.users++
 	go func() {
 		<-n.relay.Done()
 		s.mu.Lock()
@@ -103,34 +85,24 @@ func (s *server) attach(r *http.Request, b *backend) (*session, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	n := s.sessions[id]
-	if n == nil || n.backend != b || n.relay.Err() != nil {
+	if n == nil || n.backend != b || n.account != credentialOf(r).Account() || n.relay.Err() != nil {
 		return nil, errNoSession
 	}
-	n.attached++
+	n.users++
 	return n, nil
 }
 
 func (s *server) detach(n *session) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	n.attached--
-	n.used = time.Now()
+	n.leave()
 }
 
 // endSession forgets n, and ends its server. The caller holds s.mu.
 func (s *server) endSession(n *session) {
 	if s.sessions[n.id] == n {
 		delete(s.sessions, n.id)
+		n.backend.leave()
 		s.closing.Go(func() { _ = n.relay.Close() }) // its calls are told why
-	}
-}
-
-func (s *server) reapSessions() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, n := range s.sessions {
-		if n.attached == 0 && time.Since(n.used) > s.idle {
-			s.endSession(n)
-		}
 	}
 }

@@ -38,6 +38,7 @@ func (s *server) serveStateless(x *exchange, b *backend, m message) error {
 			"%s belongs to a session; send initialize with no protocol version in _meta to start one", m.Method.Str).
 			answering(id, mcp.METHOD_NOT_FOUND)
 	}
+	b.stateless.Store(true)
 	var r *relay.Relay
 	deliver := func(out relay.Message) {
 		switch {
@@ -65,7 +66,9 @@ func (s *server) serveStateless(x *exchange, b *backend, m message) error {
 	cancelled := func() { x.reply(http.StatusOK, host.Released{}) }
 	r.HandleFrom(relay.Client{Caller: x.caller, Deliver: deliver, Cancelled: cancelled}, m.data)
 	if m.Method.Str == wire.Listen { // it would only hold up a shutdown
-		x.wait(s.stopping.Done())
+		valid, stop := s.whileValid(x.request)
+		defer stop()
+		x.wait(valid.Done())
 	} else {
 		x.wait(nil)
 	}

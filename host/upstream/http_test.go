@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -426,7 +427,7 @@ func TestParseHeader(t *testing.T) {
 		"X-A: ${BROKEN}":                 "line break",
 		"Bearer " + marker:               "no valid name",
 	} {
-		name, value, err := parseHeader(spec)
+		name, value, err := parseHeader(spec, os.Getenv)
 		if err == nil && name+"="+value != want ||
 			err != nil && (!strings.Contains(err.Error(), want) || strings.Contains(err.Error(), marker)) {
 			t.Errorf("%q: got %q, %q, %v", spec, name, value, err)

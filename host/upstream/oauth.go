@@ -60,7 +60,7 @@ func newAuthorizer(r *remote) (*authorizer, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &authorizer{remote: r, secret: secret, store: newStore(r.TokenDir, r.url.String(), r.OAuth)}
+	a := &authorizer{remote: r, secret: secret, store: newStore(r.TokenDir, r.Account.Qualify(r.url.String()), r.OAuth)}
 	checkRedirect := func(req *http.Request, via []*http.Request) error {
 		if via[0].Method == http.MethodGet && len(via) <= maxRedirects {
 			return nil // discovery carries no credentials
@@ -194,8 +194,14 @@ func (a *authorizer) refresh(ctx context.Context, g *grant) error {
 	return a.store.save(g)
 }
 
+var errNoOwnSignIn = words.Of(`this principal or user is not signed in to the server; ` +
+	`whoever runs the service can run "quarantine login" with --principal and --user`)
+
 // signInOnce signs in, unless that was just tried at the same place for the same scopes.
 func (a *authorizer) signInOnce(ctx context.Context, old *grant, ch challenge) (*grant, error) {
+	if !a.Account.IsOwner() { // the browser here is not theirs
+		return nil, errNoOwnSignIn
+	}
 	if ch.more && old.Token != nil && len(a.OAuth.Scopes) > 0 {
 		return nil, errMoreScopes
 	}

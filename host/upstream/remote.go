@@ -32,6 +32,8 @@ type HTTPOptions struct {
 	Transport string
 	// TokenDir is the private folder for OAuth tokens. Without one, OAuth is off.
 	TokenDir string
+	// Account is whose sign-in is used. Only the owner is asked to sign in; for any other, a [Login] must have.
+	Account clearance.Account
 	// OAuth adjusts the sign-in. By default a client is registered, and asks for what the server names.
 	OAuth clearance.OAuth
 	// ShowAuthURL presents the page where the person signs in. By default it is
@@ -42,11 +44,11 @@ type HTTPOptions struct {
 	backoff time.Duration // the wait before the first retry
 }
 
-// OptionsFor returns the options for a server that has a URL, whose tokens are kept in the state folder home.
-func OptionsFor(s clearance.Server, home string, log zerolog.Logger) (HTTPOptions, error) {
-	header, err := ParseHeaders(s.Headers)
+// OptionsFor returns an account's options for a server that has a URL. Tokens are kept in the state folder home.
+func OptionsFor(s clearance.Server, a clearance.Account, home string, log zerolog.Logger) (HTTPOptions, error) {
+	header, err := parseHeaders(s.Headers, a)
 	tokenDir := filepath.Join(home, "oauth")
-	return HTTPOptions{URL: s.URL, Header: header, OAuth: s.OAuth, TokenDir: tokenDir, Log: log}, err
+	return HTTPOptions{URL: s.URL, Header: header, OAuth: s.OAuth, TokenDir: tokenDir, Account: a, Log: log}, err
 }
 
 // HTTP returns a Dial for a remote server, in either protocol era. Nothing goes
