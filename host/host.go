@@ -35,6 +35,7 @@ import (
 	"quarantine.example/quarantine/host/internal/proxy"
 	"quarantine.example/quarantine/host/internal/sandbox"
 	"quarantine.example/quarantine/host/internal/state"
+	"quarantine.example/quarantine/host/internal/telemetry"
 	"quarantine.example/quarantine/host/statedir"
 )
 
@@ -43,6 +44,8 @@ type Options struct {
 	Home   string // the state folder; empty means the user's own
 	Policy string // the policy file; empty means config.toml in Home, or the user's own if Home is empty
 	Log    zerolog.Logger
+	// Telemetry takes its spans and metrics. With the zero value, it makes none.
+	Telemetry Telemetry
 }
 
 func (o Options) resolved() (_ Options, err error) {
@@ -101,6 +104,9 @@ func Open(o Options) (*Host, error) {
 	if err == nil {
 		err = s.NoteLoss()
 	}
+	if err == nil {
+		s.Telemetry, err = telemetry.New(o.Telemetry, s.Meters.Write)
+	}
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
@@ -126,6 +132,7 @@ func (h *Host) Close() (err error) {
 	h.closing.Do(func() {
 		close(h.stop)
 		h.work.Wait()
+		h.state.Telemetry.Close()
 		err = errors.Join(h.state.Meters.Flush(), h.guests.Close(), h.state.Store.Close())
 	})
 	return err
@@ -141,6 +148,7 @@ func (h *Host) maintain() {
 		case <-tick.C:
 		}
 		_, _ = h.Policy() // retention follows an edit even when no call comes
+		h.state.Telemetry.Maintain()
 		err := cmp.Or(h.state.Meters.Flush(), h.state.Store.Maintain())
 		before := h.trouble.Swap(&err)
 		if err != nil && (before == nil || *before == nil) {

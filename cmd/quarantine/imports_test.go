@@ -24,14 +24,14 @@ var mayImport = map[string][]string{
 var hostLayers = [][]string{
 	{"netenv"},
 	{"jsonrpc", "invalid", "rescue", "statedir", "sandbox", "fetch", "workspace"},
-	{"shell", "wire", "upstream", "model", "policyfile", "meters"},
+	{"shell", "wire", "upstream", "model", "policyfile", "meters", "telemetry"},
 	{"state", "guestset"},
 	{"admit", "access"},
 	{"gate"},
 	{"audit", "proxy", "agent"},
 	{"advice"},
 	{"host"},
-	{"relay", "console"},
+	{"relay", "console", "otlp"},
 	{"service", "httpapi"},
 	{"hosttest", "webtest"},
 }

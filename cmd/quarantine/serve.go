@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"quarantine.example/quarantine/host/httpapi"
+	"quarantine.example/quarantine/host/otlp"
 	"quarantine.example/quarantine/host/service"
 	"quarantine.example/quarantine/host/statedir"
 )
@@ -56,6 +57,9 @@ func newServeCommand() *cobra.Command {
 			// A server can cause a warning with every message, and must not fill the disk with them.
 			sampler := &zerolog.BurstSampler{Burst: 100, Period: time.Minute}
 			o.Log = zerolog.New(stderr).Level(zerolog.InfoLevel).Sample(sampler).With().Timestamp().Logger()
+			exporters := otlp.Start(ctx, otlp.Options{Version: buildVersion(), Log: o.Log, Inherited: o.OnDemand})
+			defer exporters.Close()
+			o.Telemetry = exporters.Telemetry
 			s, err := openService(ctx, o)
 			if o.OnDemand { // the client that started this one is reading
 				if err != nil {

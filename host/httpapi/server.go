@@ -165,11 +165,11 @@ func (s *server) agentHandlers() map[string]handler {
 func (s *server) route() {
 	s.routes = http.NewServeMux()
 	handle := func(pattern string, h handler) {
-		s.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		s.routes.HandleFunc(pattern, s.traced(pattern, func(w http.ResponseWriter, r *http.Request) {
 			if err := h(w, r); err != nil {
 				s.refuse(w, r, err)
 			}
-		})
+		}))
 	}
 	for pattern, h := range s.handlers() {
 		handle(pattern, h)

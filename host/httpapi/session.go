@@ -53,6 +53,7 @@ func (n *session) post(x *exchange, messages []message) error {
 	client := relay.Client{
 		Caller:    x.caller,
 		Deliver:   func(m relay.Message) { n.deliver(x, m) },
+		Parent:    x.parent(),
 		OwnReply:  true,
 		Cancelled: func() { n.deliver(x, relay.Message{Final: true}) },
 	}

@@ -159,7 +159,7 @@ func (r *Relay) request(c *call, e *jsonrpc.Route, data []byte) {
 		return
 	}
 	defer r.work.Done()
-	out := host.Outgoing{Peer: peer, Data: data}
+	out := host.Outgoing{Peer: peer, Data: data, Parent: c.Parent}
 	if c.method == wire.CallTool && strings.HasPrefix(e.Name.Str, wire.OwnPrefix) { // it may take long
 		if proxies := netenv.Proxies(); proxies.HTTPSProxy != "" {
 			out.Proxies = proxies
@@ -280,10 +280,11 @@ func (r *Relay) toolsChanged(news proxy.ToolNews) bool {
 }
 
 func (r *Relay) forward(c *call, d host.Dispatch, data []byte) {
+	unanswered := r.spanEnder(d)
 	r.mu.Lock()
 	wanted, err := r.calls[c.key] == c, r.ended
 	if wanted && err == nil {
-		c.sent, c.piped = d.Call, d.Piped
+		c.sent, c.piped, c.unanswered = d.Call, d.Piped, unanswered
 		if c.progress != "" {
 			r.progress[c.progress] = c
 		}
@@ -301,6 +302,8 @@ func (r *Relay) forward(c *call, d host.Dispatch, data []byte) {
 	}
 	if wanted && err == nil {
 		err = r.conn.Send(data, d.Repeatable)
+	} else if unanswered != nil {
+		unanswered()
 	}
 	if err != nil {
 		r.notSent(c, words.From(err))

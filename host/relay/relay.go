@@ -41,6 +41,8 @@ type Client struct {
 	Cancelled func()
 	// OwnReply says that the reply has a way of its own to the client, so that its id may be another request's too.
 	OwnReply bool
+	// Parent is the span that the request's transport names, if any.
+	Parent host.TraceParent
 }
 
 // Config describes a relay.
@@ -91,11 +93,12 @@ type call struct {
 	task     bool   // its progress goes on after its reply
 	batch    *batch // that it came in, if any
 
-	sent    host.Call // set once it is forwarded
-	piped   bool
-	counted bool // its server has told of progress, so the host must not
-	meter   meter
-	abandon context.CancelFunc // set while it is in the host's or the person's hands
+	sent       host.Call // set once it is forwarded
+	piped      bool
+	unanswered func() // set while the host has a span open for it
+	counted    bool   // its server has told of progress, so the host must not
+	meter      meter
+	abandon    context.CancelFunc // set while it is in the host's or the person's hands
 }
 
 func (c *call) forwarded() bool { return c != nil && !c.sent.IsZero() }
@@ -190,6 +193,9 @@ func (r *Relay) answer(c *call, reply host.Released) {
 
 // finish delivers the reply to a call that is no longer in progress. A cancelled one has none.
 func (c *call) finish(reply host.Released) {
+	if c.unanswered != nil {
+		defer c.unanswered()
+	}
 	if reply.IsZero() && c.batch == nil && c.Cancelled != nil {
 		c.Cancelled()
 	}

@@ -77,6 +77,7 @@ func (r *Relay) takeReply(id string, m upstream.Message) bool {
 // The caller holds r.mu, and calls that without it.
 func (r *Relay) judgeReply(c *call, m upstream.Message) (deliver func()) {
 	r.remove(c)
+	c.unanswered = nil
 	in := host.Incoming{Peer: r.Peer, Call: c.sent, Reply: true, Data: m.Data}
 	if m.Fault != nil {
 		in.Fault, in.NotRun = words.From(m.Fault), m.NotRun

@@ -87,6 +87,12 @@ func (m *memory) replayListings(l *link) error {
 	return nil
 }
 
+// Abandon tells the service that a request will have no reply.
+func (c *Client) Abandon(ctx context.Context, call host.Call) error {
+	_, err := abandon.Call(ctx, c, call)
+	return err
+}
+
 // Receive implements the relay's Guard.
 func (c *Client) Receive(ctx context.Context, in host.Incoming) (host.Delivery, error) {
 	d, err := receive.Call(ctx, c, in)

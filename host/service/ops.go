@@ -11,6 +11,7 @@ import (
 var (
 	send    = hostOp("send-call", (*host.Host).Send)
 	receive = hostOp("receive-call", (*host.Host).Receive)
+	abandon = command("abandon-call", (*host.Host).Abandon)
 
 	Admit  = hostOp("admit", (*host.Host).Admit)
 	Ask    = hostOp("ask", (*host.Host).Ask)

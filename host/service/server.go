@@ -24,6 +24,7 @@ import (
 type Options struct {
 	Home, Policy string
 	Log          zerolog.Logger
+	Telemetry    host.Telemetry
 	// OnDemand marks a service that a client started. It exits when idle, and gives way to any other.
 	OnDemand bool
 	Idle     time.Duration // how long is idle; zero means ten minutes
@@ -75,7 +76,8 @@ func Open(ctx context.Context, o Options) (_ *Server, err error) {
 	if s.unlock, err = lock(ctx, o.Home, serviceLock); err != nil {
 		return nil, err
 	}
-	if s.host, err = host.Open(host.Options{Home: o.Home, Policy: o.Policy, Log: o.Log}); err != nil {
+	s.host, err = host.Open(host.Options{Home: o.Home, Policy: o.Policy, Log: o.Log, Telemetry: o.Telemetry})
+	if err != nil {
 		return nil, errors.Join(err, s.unlock())
 	}
 	if s.listener, s.socket, err = listen(o.Home); err != nil {

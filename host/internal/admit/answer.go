@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"quarantine.example/quarantine/cache"
 	"quarantine.example/quarantine/clearance"
@@ -154,7 +155,12 @@ func (q *inquiry) askEndpoint(open []*item) {
 			it := open[0]
 			open = open[1:]
 			running++
-			go func() { replies <- itemReply{it, endpoint.Ask(ctx, key, it.question, it.input.Bytes())} }()
+			go func() {
+				started := time.Now()
+				reply := endpoint.Ask(ctx, key, it.question, it.input.Bytes())
+				q.state.Telemetry.Model(ctx, q.policy.Model.Name, started, !reply.Failure.IsZero())
+				replies <- itemReply{it, reply}
+			}()
 		}
 		if running == 0 {
 			break

@@ -10,6 +10,7 @@ import (
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/clearance/words"
 	"quarantine.example/quarantine/host/internal/state"
+	"quarantine.example/quarantine/host/internal/telemetry"
 	"quarantine.example/quarantine/host/internal/wire"
 )
 
@@ -29,6 +30,7 @@ type Request struct {
 	Script   bool                 `json:"script,omitzero"` // a program gets the result, and the model what that prints
 	Sent     *clearance.Challenge `json:"sent,omitzero"`   // that the server's label must answer
 	Asked    *clearance.Challenge `json:"asked,omitzero"`  // that the client, another host, wants our label to answer
+	Span     telemetry.Link       `json:"span,omitzero"`
 
 	Proxies *httpproxy.Config `json:"-"` // for a fetch; if nil, this process's own
 	Sampled Sampled           `json:"-"` // for a question to the client's own model
@@ -59,6 +61,12 @@ func (c Call) GobEncode() ([]byte, error) {
 func (c *Call) GobDecode(token []byte) error {
 	*c = Call{token: bytes.Clone(token)}
 	return nil
+}
+
+// Span returns what finds the spans of c's request.
+func (c Call) Span() telemetry.Link {
+	r, _ := c.open() // one that cannot be read has none
+	return r.Span
 }
 
 func (c Call) open() (r Request, err error) {

@@ -12,6 +12,7 @@ import (
 	"quarantine.example/quarantine/guests/datamark"
 	"quarantine.example/quarantine/host/internal/guestset"
 	"quarantine.example/quarantine/host/internal/sandbox"
+	"quarantine.example/quarantine/host/internal/telemetry"
 )
 
 // transformed is a result whose guests have run.
@@ -198,7 +199,7 @@ func (r *runner) run(g *guestset.Guest, step clearance.Step, input clearance.Tex
 	if err == nil {
 		result, err = guestset.Run(r.ctx, module, step, input.Bytes())
 	}
-	r.state.Meters.Ran(step.Guest, time.Since(started), result.Fuel)
+	r.ran(step.Guest, started, result.Fuel, err)
 	return result, err
 }
 
@@ -213,6 +214,7 @@ func (r *runner) recall(c *content, step clearance.Step) bool {
 	hit = hit && !r.isRevoked(known.Call)
 	r.state.Meters.LookedUp(hit)
 	if hit {
+		r.state.Telemetry.Guest(r.ctx, telemetry.GuestRun{Guest: step.Guest, Cached: true})
 		step.Output, step.Cached = output.Digest(), true
 		c.text, c.load = output, nil
 		c.chain = c.chain.Then(step)
@@ -236,7 +238,9 @@ func (r *runner) normalize(contents []*content) {
 		module, err = g.Module()
 	}
 	started, fuel := time.Now(), uint64(0)
+	var failure error
 	finish := func(c *content, result sandbox.Result, err error) {
+		failure = cmp.Or(failure, err)
 		step.Strings = c.part.Bare
 		c.Changed += result.Count
 		fuel += result.Fuel
@@ -265,7 +269,7 @@ func (r *runner) normalize(contents []*content) {
 			finish(c, results[i], err)
 		}
 	}
-	r.state.Meters.Ran(clearance.Normalizer, time.Since(started), fuel)
+	r.ran(clearance.Normalizer, started, fuel, failure)
 }
 
 const maxInspected = 64 // contents of one result

@@ -81,8 +81,14 @@ type Listing struct {
 const unknownMethod = "unknown"
 
 // Receive judges and records a server's message, and returns what may be sent in its place.
-func (p *Pipeline) Receive(ctx context.Context, in Incoming) (Delivery, error) {
-	a, err := p.beginMessage(ctx, in)
+func (p *Pipeline) Receive(ctx context.Context, in Incoming) (_ Delivery, err error) {
+	request, err := in.answered()
+	if err != nil {
+		return Delivery{}, err
+	}
+	ctx, span := p.state.Telemetry.Reply(ctx, request.Span, in.Reply)
+	defer func() { span.End(err) }()
+	a, err := p.beginMessage(ctx, in, request)
 	if err != nil {
 		return Delivery{}, err
 	}
@@ -98,13 +104,15 @@ func (p *Pipeline) Receive(ctx context.Context, in Incoming) (Delivery, error) {
 	return m.deliver(c)
 }
 
-func (p *Pipeline) beginMessage(ctx context.Context, in Incoming) (_ *admission, err error) {
-	request := Request{Caller: in.Caller}
-	if !in.Call.IsZero() {
-		if request, err = in.Call.open(); err != nil {
-			return nil, err
-		}
+// answered returns the request that in belongs to, or else only its caller.
+func (in Incoming) answered() (Request, error) {
+	if in.Call.IsZero() {
+		return Request{Caller: in.Caller}, nil
 	}
+	return in.Call.open()
+}
+
+func (p *Pipeline) beginMessage(ctx context.Context, in Incoming, request Request) (*admission, error) {
 	if !request.Modern {
 		request.Declared = wire.Declared{Form: in.CanAsk, URL: in.CanOpen, Sampling: in.CanSample, Codex: in.IsCodex}
 	}

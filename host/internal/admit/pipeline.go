@@ -161,7 +161,10 @@ func (a *admission) pageLimit() int {
 }
 
 // run takes a result through the stages up to the commit.
-func (p parsed) run() (committed, error) {
+func (p parsed) run() (c committed, err error) {
+	ctx, span := p.state.Telemetry.Admit(p.ctx)
+	defer func() { c.report(span, err) }()
+	p.ctx = ctx
 	t, err := p.runGuests(nil)
 	if err != nil {
 		return committed{}, err

@@ -157,7 +157,7 @@ func (s *search) runOnEach(contents []*content, args string) (clearance.Step, []
 	for _, result := range results {
 		fuel += result.Fuel
 	}
-	s.state.Meters.Ran(step.Guest, time.Since(started), fuel)
+	s.ran(step.Guest, started, fuel, err)
 	return step, results, err
 }
 

@@ -31,6 +31,7 @@ type decision struct {
 
 	tx               *cache.Tx
 	earlier          *clearance.Record // the decision of an earlier try of the operation
+	request          clearance.Request // as it is recorded
 	followed         *state.Ticket     // of the call that this one gives more input
 	addresses        []string          // that are arguments
 	action           clearance.Action
@@ -54,7 +55,7 @@ func (d *decision) run() {
 	d.follow()
 	d.describeAction(pins)
 	request := d.decide(clearance.Gate(d.policy, d.action, granted(d.tx)))
-	d.Allowed = request.Allowed
+	d.Allowed, d.request = request.Allowed, request
 	taintedWrite := d.action.Effect != clearance.Read && d.Context.Taint != nil
 	demotes := d.Allowed && d.server.Believed() && (len(d.handles) > 0 || taintedWrite)
 	if d.earlier != nil && d.allowedEarlier() == d.Allowed { // the earlier try stored all the rest

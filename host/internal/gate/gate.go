@@ -110,12 +110,14 @@ func (o Outcome) Notice() words.Phrase {
 var errDryRun = errors.New("a dry run")
 
 // Pass decides on a proposal and records the decision, before anything is sent.
-func (g *Gate) Pass(ctx context.Context, q Proposal) (Outcome, error) {
+func (g *Gate) Pass(ctx context.Context, q Proposal) (_ Outcome, err error) {
+	var d decision
+	span := g.state.Telemetry.Gate(ctx)
+	defer func() { d.report(span, err) }()
 	prepared, err := g.prepare(ctx, q)
 	if err != nil {
 		return Outcome{}, err
 	}
-	var d decision
 	err = g.state.UpdateUnder(prepared.policy, q.Caller, func(tx *cache.Tx, context *state.Context) error {
 		d = prepared
 		d.tx, d.Context = tx, *context

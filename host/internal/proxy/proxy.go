@@ -20,6 +20,7 @@ import (
 	"quarantine.example/quarantine/host/internal/invalid"
 	"quarantine.example/quarantine/host/internal/jsonrpc"
 	"quarantine.example/quarantine/host/internal/state"
+	"quarantine.example/quarantine/host/internal/telemetry"
 	"quarantine.example/quarantine/host/internal/wire"
 )
 
@@ -38,6 +39,7 @@ type Outgoing struct {
 	Sampled  admit.Sampled  // for the Sampling that it last got
 	// Proxies are those in the relay's environment, for a fetch. The service may have been started with others.
 	Proxies *httpproxy.Config
+	Parent  telemetry.Parent // the span that its HTTP request names
 }
 
 // Dispatch says what to do with a request: forward it, ask the person or the client's model first, or answer it.
@@ -46,6 +48,7 @@ type Dispatch struct {
 	Request    []byte     // to forward, if it is not the client's own bytes
 	Call       admit.Call // to give back with its reply
 	Repeatable bool
+	Traced     bool // if it gets no reply, the host is to be told
 	Piped      bool // its result goes through guests of the policy's choosing, which may take long
 
 	Question *gate.Question
@@ -76,11 +79,15 @@ func notSent(cause error) error {
 }
 
 // Send gates and records a client's request. It answers the host's own tools itself.
-func (p *Proxy) Send(ctx context.Context, o Outgoing) (Dispatch, error) {
+func (p *Proxy) Send(ctx context.Context, o Outgoing) (_ Dispatch, err error) {
 	r, err := wire.ParseRequest(o.Data)
 	if err != nil {
 		return Dispatch{}, notSent(err)
 	}
+	ctx, span := p.State.Telemetry.Request(ctx, telemetry.Arrival{
+		Account: o.Whose(), Server: o.Server, Method: r.Method, Params: r.Params, Parent: o.Parent,
+	})
+	defer func() { span.Dispatched(err) }()
 	request := admit.Request{ID: r.ID, Modern: r.Modern(), Declared: r.Declared()}
 	if nonce := r.Meta.Get(wire.MetaNonce).Str(); nonce != "" && len(nonce) <= wire.MaxID {
 		request.Asked = new(clearance.NewChallenge(nonce, r.Method, r.Params))
@@ -105,6 +112,7 @@ func (p *Proxy) Send(ctx context.Context, o Outgoing) (Dispatch, error) {
 	}
 	request.Caller = q.Caller
 	if r.Method == wire.CallTool && o.Tools.Has(q.Tool) {
+		span.CallsOwnTool(q.Tool)
 		request.Proxies, request.Sampled = o.Proxies, o.Sampled
 		if request.Modern {
 			request.Sampled = admit.SampledIn(r)
@@ -125,7 +133,8 @@ func (p *Proxy) Send(ctx context.Context, o Outgoing) (Dispatch, error) {
 		return d, nil
 	}
 	request.Ticket, request.Params = outcome.Ticket, echoable(r)
-	sent, edited, err := edit(restored, outcome)
+	request.Span, d.Traced = span.Link(), span != nil
+	sent, edited, err := edit(restored, outcome, span.Forward(ctx))
 	if err != nil {
 		return Dispatch{}, notSent(err)
 	}
@@ -237,14 +246,13 @@ func (p *Proxy) callOwnTool(
 	return Dispatch{Sampling: &Sampling{samples, policy.Model.Parallel, policy.Model.Timeout}}, nil
 }
 
-// edit puts into r what its handles stand for, and the nonce that its server's label must answer.
+// edit puts into r what its handles stand for, the nonce that its server's label must answer, and meta.
 // It takes out the name of its context, which another host would take for one of its own.
-func edit(r wire.Request, o gate.Outcome) (_ wire.Request, edited bool, err error) {
+func edit(r wire.Request, o gate.Outcome, meta []rawjson.Member) (_ wire.Request, edited bool, err error) {
 	var members []rawjson.Member
 	if o.Arguments != nil {
 		members = append(members, rawjson.Member{Name: "arguments", Value: o.Arguments})
 	}
-	var meta []rawjson.Member
 	if o.Labelled {
 		meta = append(meta, rawjson.Member{Name: wire.MetaNonce, Value: rawjson.AppendString(nil, o.Ticket.Envelope.Call)})
 	}

@@ -11,6 +11,7 @@ import (
 	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/host/internal/meters"
 	"quarantine.example/quarantine/host/internal/policyfile"
+	"quarantine.example/quarantine/host/internal/telemetry"
 )
 
 // Day is how long some entries are kept.
@@ -21,6 +22,7 @@ type State struct {
 	Store     *cache.Store
 	Policy    *policyfile.File
 	Meters    *meters.Meters
+	Telemetry *telemetry.Telemetry // nil if it is off
 	Log       zerolog.Logger
 	Addresses Addresses
 }
