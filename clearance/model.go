@@ -31,10 +31,15 @@ func (m *Model) compile(c *checker) {
 	}
 	c.fail(checkModelURL(m.URL), "model", "url")
 	c.require(m.Name != "", "give the model's name, as its endpoint knows it", "model", "name")
-	notInName := func(r rune) bool { return !isAlnum(r) && r != '_' }
-	c.require(!strings.ContainsFunc(m.KeyEnv, notInName) && len(m.KeyEnv) <= words.MaxName,
+	c.require(isVariableName(m.KeyEnv),
 		`key_env is the name of an environment variable, such as "MODEL_KEY", and not the key itself`,
 		"model", "key_env")
+}
+
+// isVariableName reports whether name is empty, or could name an environment variable.
+func isVariableName(name string) bool {
+	notInName := func(r rune) bool { return !isAlnum(r) && r != '_' }
+	return !strings.ContainsFunc(name, notInName) && len(name) <= words.MaxName
 }
 
 func checkModelURL(address string) error {

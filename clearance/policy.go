@@ -21,6 +21,7 @@ type Policy struct {
 	Secrets        SecretMode             `toml:"secrets"` // see [Policy.SecretsOf]
 	Shell          Shell                  `toml:"shell"`
 	Model          Model                  `toml:"model"`
+	Approvals      Approvals              `toml:"approvals"`
 	Servers        map[string]Server      `toml:"servers"`
 	Guests         map[string]CustomGuest `toml:"guests"`
 }

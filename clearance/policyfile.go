@@ -161,6 +161,7 @@ func (p *Policy) compile(c *checker) {
 	c.fail(p.Secrets.check(), "secrets")
 	p.compileShell(c)
 	p.Model.compile(c)
+	p.Approvals.compile(c)
 	for name, g := range p.Guests {
 		c.require(g.Path != "", "give the path of the guest's .wasm file", "guests", name)
 	}

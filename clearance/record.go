@@ -96,7 +96,9 @@ type Request struct {
 	Holds    []Hold `json:"holds,omitempty"`
 	Waived   []Hold `json:"waived,omitempty"`
 	Approval string `json:"approval,omitzero"`
-	Refusal  string `json:"refusal,omitzero"` // why no answer could let it through
+	// FirstCall began the hold that Approval stood for then.
+	FirstCall string `json:"first_call,omitzero"`
+	Refusal   string `json:"refusal,omitzero"` // why no answer could let it through
 	// Subjects is the payload that holds Holds and Waived whole. The log has no origin or parameter that they name.
 	Subjects Digest `json:"subjects,omitzero"`
 }

@@ -44,3 +44,12 @@ func (h *Host) Answer(ctx context.Context, d ApproverDecision) (ApprovalState, e
 func WithAnswerer(ctx context.Context, by clearance.Answerer) context.Context {
 	return gate.WithAnswerer(ctx, by)
 }
+
+// WebhookSecret returns the secret that signs the webhook's events, unless the policy names a variable instead.
+func (h *Host) WebhookSecret(context.Context) (string, error) {
+	policy, err := h.Policy()
+	if err != nil {
+		return "", err
+	}
+	return h.webhook.Secret(policy.Approvals)
+}

@@ -36,6 +36,7 @@ import (
 	"quarantine.example/quarantine/host/internal/sandbox"
 	"quarantine.example/quarantine/host/internal/state"
 	"quarantine.example/quarantine/host/internal/telemetry"
+	"quarantine.example/quarantine/host/internal/webhook"
 	"quarantine.example/quarantine/host/statedir"
 )
 
@@ -74,12 +75,13 @@ type Host struct {
 	gate     *gate.Gate
 	proxy    *proxy.Proxy
 	events   *agent.Events
+	webhook  *webhook.Sender
 	auditor  *audit.Auditor
 	adviser  *advice.Adviser
 
 	trouble atomic.Pointer[error] // why the store's maintenance last failed
 	closing sync.Once
-	stop    chan struct{}
+	stop    context.CancelFunc // ends the work in the background
 	work    sync.WaitGroup
 }
 
@@ -110,27 +112,31 @@ func Open(o Options) (*Host, error) {
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
-	h := &Host{log: o.Log, state: s, access: access.New(s), guests: guests, stop: make(chan struct{})}
+	background, stop := context.WithCancel(context.Background())
+	h := &Host{log: o.Log, state: s, access: access.New(s), guests: guests, stop: stop}
 	h.pipeline, h.auditor = admit.New(s, guests), audit.New(s, guests)
 	h.gate = gate.New(s, h.pipeline)
 	h.proxy = &proxy.Proxy{State: s, Gate: h.gate, Pipeline: h.pipeline}
 	h.events = &agent.Events{State: s, Gate: h.gate, Pipeline: h.pipeline}
+	h.webhook = webhook.New(s, h.gate)
 	h.adviser = &advice.Adviser{
-		State: s, Guests: guests, Pipeline: h.pipeline, Gate: h.gate, Auditor: h.auditor, Started: time.Now(),
+		State: s, Guests: guests, Pipeline: h.pipeline, Gate: h.gate, Auditor: h.auditor, Webhook: h.webhook,
+		Started: time.Now(),
 	}
 	_, _ = h.Policy() // which deletes the payloads that have expired; each call reports a failure
 	// Nearly every call needs these guests, so they are compiled while the first server starts.
 	for _, name := range []string{clearance.Normalizer, clearance.SecretFinder} {
 		h.work.Go(func() { _, _ = guests.Compile(clearance.DefaultPolicy(), name) })
 	}
-	h.work.Go(h.maintain)
+	h.work.Go(func() { h.maintain(background) })
+	h.work.Go(func() { h.webhook.Run(background) })
 	return h, nil
 }
 
 // Close signs the log and releases the state folder. No call may be in progress.
 func (h *Host) Close() (err error) {
 	h.closing.Do(func() {
-		close(h.stop)
+		h.stop()
 		h.work.Wait()
 		h.state.Telemetry.Close()
 		err = errors.Join(h.state.Meters.Flush(), h.guests.Close(), h.state.Store.Close())
@@ -138,12 +144,12 @@ func (h *Host) Close() (err error) {
 	return err
 }
 
-func (h *Host) maintain() {
+func (h *Host) maintain(ctx context.Context) {
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
 	for {
 		select {
-		case <-h.stop:
+		case <-ctx.Done():
 			return
 		case <-tick.C:
 		}

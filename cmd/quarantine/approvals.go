@@ -57,7 +57,7 @@ func newApprovalsCommand() *cobra.Command {
 		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
 			return decide(ctx, c, args[0], clearance.No)
 		}),
-	}, newKeepCommand(), newGrantsCommand(), &cobra.Command{
+	}, newKeepCommand(), newGrantsCommand(), newSecretCommand(), &cobra.Command{
 		Use:     "withdraw GRANT",
 		Short:   "End a standing grant",
 		Example: "  quarantine approvals withdraw g_9d1b64c0a7e3f2585b0c7a41",
@@ -81,6 +81,9 @@ func done(err error, text string) error {
 func printApproval(a host.Approval) {
 	fmt.Printf("%s  %s  context %s\n%s\n",
 		bold.paint(a.ID), localTime(a.Created), framing.Line(a.Context, 200), a.Prompt)
+	if a.Answer != "" {
+		fmt.Printf("It was %s.\n", framing.DescribeAnswer(a.Answer, a.By))
+	}
 }
 
 func askAbout(ctx context.Context, c *service.Client, a host.Approval) error {
@@ -140,4 +143,17 @@ func newAllowCommand() *cobra.Command {
 			"server (this server, in this context) or always (this tool)")
 	complete(cmd, "for", string(clearance.Once), string(clearance.ForServer), string(clearance.Always))
 	return cmd
+}
+
+func newSecretCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "secret",
+		Short:   "Print the secret with which a receiver verifies the webhook's events",
+		Example: "  quarantine approvals secret",
+		Args:    cobra.NoArgs,
+		RunE: withService(func(ctx context.Context, c *service.Client, _ []string) error {
+			secret, err := service.WebhookSecret.Call(ctx, c, service.None{})
+			return done(err, secret)
+		}),
+	}
 }

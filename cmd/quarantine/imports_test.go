@@ -28,7 +28,7 @@ var hostLayers = [][]string{
 	{"state", "guestset"},
 	{"admit", "access"},
 	{"gate"},
-	{"audit", "proxy", "agent"},
+	{"audit", "proxy", "agent", "webhook"},
 	{"advice"},
 	{"host"},
 	{"relay", "console", "otlp"},

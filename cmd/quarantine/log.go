@@ -98,7 +98,11 @@ func logLine(s host.CallSummary, first bool) (line string) {
 	}
 	taint := painted(fmt.Sprintf("%-9s", s.Taint))
 	verdict := painted(fmt.Sprintf("%-11s", s.Verdict))
-	return line + fmt.Sprintf(layout, localTime(s.Time), s.Call, verdict, taint, s.Source, framing.Line(s.Context, 200))
+	context := framing.Line(s.Context, 200)
+	if s.Answer.Allow != "" {
+		context += "  (" + framing.DescribeAnswer(s.Answer.Allow, s.Answer.By) + ")"
+	}
+	return line + fmt.Sprintf(layout, localTime(s.Time), s.Call, verdict, taint, s.Source, context)
 }
 
 func addTimeFlag(cmd *cobra.Command, t *time.Time, name, usage string) {

@@ -109,6 +109,9 @@ func callTree(d host.CallDetail) *tree {
 	if d.Request != nil {
 		t.add("gate: %s", gateText(d.Request.Request))
 	}
+	if a := d.Answer; a.Allow != "" {
+		t.add("%s, %s (record %d)", framing.DescribeAnswer(a.Allow, a.By), localTime(a.Time), a.Seq)
+	}
 	envelope := d.Envelope()
 	if envelope.Child != "" {
 		t.add("reported by the child context %s", framing.Line(envelope.Child, 200))

@@ -183,9 +183,15 @@ func (s *server) retireAll() {
 }
 
 // hiddenSecrets empties each variable that the policy puts in a header or names as a client secret. Such a
-// variable is a remote server's secret, and a command would otherwise inherit it. So are the OTLP exporter's headers.
+// variable is a remote server's secret, and a command would otherwise inherit it. So are the OTLP exporter's headers,
+// the model's key and the webhook's secret.
 func hiddenSecrets(p *clearance.Policy) (env []string) {
 	env = hiddenExporterHeaders(os.Environ())
+	for _, variable := range []string{p.Model.KeyEnv, p.Approvals.SecretEnv} {
+		if variable != "" {
+			env = append(env, variable+"=")
+		}
+	}
 	for _, server := range p.Servers {
 		if variable := server.OAuth.ClientSecretEnv; variable != "" {
 			env = append(env, variable+"=")

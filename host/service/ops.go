@@ -26,13 +26,15 @@ var (
 
 	Approvals   = query("approvals", (*host.Host).Approvals)
 	Approval    = hostOp("approval", (*host.Host).Approval)
-	Decide      = command("decide", (*host.Host).Decide)
+	Decide      = command("decide", inTerminal((*host.Host).Decide))
 	Grants      = query("grants", (*host.Host).Grants)
 	Keepable    = query("keepable", (*host.Host).Keepable)
-	Keep        = command("keep", (*host.Host).Keep)
+	Keep        = command("keep", inTerminal((*host.Host).Keep))
 	Withdraw    = command("withdraw", (*host.Host).Withdraw)
 	Pins        = query("pins", (*host.Host).Pins)
 	ApprovePins = command("approve-pins", (*host.Host).ApprovePins)
+
+	WebhookSecret = query("webhook-secret", (*host.Host).WebhookSecret)
 
 	Tokens      = query("tokens", (*host.Host).Tokens)
 	CreateToken = command("create-token", (*host.Host).CreateToken)
@@ -76,3 +78,12 @@ var (
 	GateNative   = hostOp("gate-use", (*host.Host).GateNative)
 	EndNative    = hostOp("end-use", (*host.Host).EndNative)
 )
+
+// inTerminal has the record say that a command gave f's answers. Only commands use these operations.
+func inTerminal[Request any](
+	f func(*host.Host, context.Context, Request) error,
+) func(*host.Host, context.Context, Request) error {
+	return func(h *host.Host, ctx context.Context, r Request) error {
+		return f(h, host.WithAnswerer(ctx, clearance.Answerer{Via: clearance.ViaTerminal}), r)
+	}
+}

@@ -19,6 +19,7 @@ import (
 	"quarantine.example/quarantine/host/internal/invalid"
 	"quarantine.example/quarantine/host/internal/policyfile"
 	"quarantine.example/quarantine/host/internal/state"
+	"quarantine.example/quarantine/host/internal/webhook"
 )
 
 // Adviser looks at one host.
@@ -28,6 +29,7 @@ type Adviser struct {
 	Pipeline *admit.Pipeline
 	Gate     *gate.Gate
 	Auditor  *audit.Auditor
+	Webhook  *webhook.Sender
 	Started  time.Time
 }
 

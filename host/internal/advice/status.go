@@ -51,6 +51,7 @@ func (a *Adviser) Status(trouble error) (Status, error) {
 			s.note(problem.Error(), "fix the file; the last good policy stays in force until then")
 		}
 		s.Posture = policy.Posture
+		a.checkWebhook(&s, policy.Approvals)
 		err := errors.Join(a.checkPolicy(&s, policy), a.checkDecisions(&s), a.checkStore(&s, policy))
 		return s, err
 	}

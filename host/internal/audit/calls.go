@@ -28,17 +28,20 @@ type CallSummary struct {
 	Verdict string          `json:"verdict"`
 	Taint   clearance.Taint `json:"taint"`
 	Context string          `json:"context"`
-	Source  string          `json:"source"`
-	Method  string          `json:"method"`
-	Reason  string          `json:"reason,omitzero"`
-	Size    int             `json:"size"`
-	Time    time.Time       `json:"time"`
-	Seq     uint64          `json:"seq"`
+	clearance.Account
+	Source string    `json:"source"`
+	Method string    `json:"method"`
+	Reason string    `json:"reason,omitzero"`
+	Size   int       `json:"size"`
+	Time   time.Time `json:"time"`
+	Seq    uint64    `json:"seq"`
+	// Answer is set for a call that has no result, and in a [CallDetail] for any.
+	Answer Answer `json:"answer,omitzero"`
 }
 
 func summarize(r clearance.Record) CallSummary {
 	s := CallSummary{
-		Call: r.Call, Context: r.Context, Source: r.Source(), Method: r.Method,
+		Call: r.Call, Context: r.Context, Account: r.Account, Source: r.Source(), Method: r.Method,
 		Taint: clearance.Unknown, Time: r.Time, Seq: r.Seq,
 	}
 	switch {
@@ -137,7 +140,9 @@ func (a *Auditor) selector(q CallQuery) func(cache.Entry) (CallSummary, bool, er
 		if _, result, err := a.state.Store.CallRecords(r.Call); err != nil || result != 0 && result != r.Seq {
 			return none, false, err
 		}
-		return summarize(r), true, nil
+		s := summarize(r)
+		s.Answer, err = a.answerTo(r.Request)
+		return s, err == nil, err
 	}
 }
 

@@ -32,6 +32,11 @@ func (a *Auditor) show(call string, room *int) (d CallDetail, err error) {
 		return d, err
 	}
 	d.CallSummary = summarize(*cmp.Or(d.Result, d.Request))
+	if d.Request != nil {
+		if d.Answer, err = a.answerTo(d.Request.Request); err != nil {
+			return d, err
+		}
+	}
 	if d.Revoked, err = a.state.IsRevoked(call); err != nil {
 		return d, err
 	}

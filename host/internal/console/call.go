@@ -21,7 +21,8 @@ const (
 
 type call struct {
 	host.CallDetail
-	Why string `json:"why,omitzero"` // the gate held it, or would have
+	Why      string `json:"why,omitzero"` // the gate held it, or would have
+	Answered string `json:"answered,omitzero"`
 }
 
 func (c *Console) call(r *http.Request) (call, error) {
@@ -30,10 +31,11 @@ func (c *Console) call(r *http.Request) (call, error) {
 		return call{CallDetail: d}, err
 	}
 	gate := d.Request.Request
+	holds := gate.Holds
 	if gate.Allowed {
-		return call{d, framing.Explain(gate.Waived).String()}, nil
+		holds = gate.Waived
 	}
-	return call{d, framing.Explain(gate.Holds).String()}, nil
+	return call{d, framing.Explain(holds).String(), framing.DescribeAnswer(d.Answer.Allow, d.Answer.By)}, nil
 }
 
 type block struct {

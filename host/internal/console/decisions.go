@@ -77,7 +77,8 @@ func (c *Console) decide(r *http.Request, d decision) error {
 	if a.Call != d.Call && d.Answer.Yes() { // it may now be held for a reason that the person has not seen
 		return refusal{http.StatusConflict, "the agent has asked again since this was shown; look at it once more"}
 	}
-	return c.host.Decide(r.Context(), host.Decision{ID: d.ID, Answer: d.Answer})
+	ctx := host.WithAnswerer(r.Context(), clearance.Answerer{Via: clearance.ViaConsole})
+	return c.host.Decide(ctx, host.Decision{ID: d.ID, Answer: d.Answer})
 }
 
 func (c *Console) withdraw(r *http.Request, id string) error { return c.host.Withdraw(r.Context(), id) }

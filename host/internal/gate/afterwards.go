@@ -54,8 +54,7 @@ func (g *Gate) Extend(ctx context.Context, e Extension) (done Extended, err erro
 			switch {
 			case a.outlived(tx) || !a.Lasts():
 			case named:
-				event := clearance.Event{Kind: clearance.Answered, Subject: a.ID, Detail: string(e.Answer)}
-				state.LogEvent(tx, a.Context, a.Server, event)
+				a.logAnswer(tx, e.Answer, inClient)
 				for _, grant := range e.Answer.Grants(a.Context, a.Server, a.Tool, a.Holds) {
 					give(tx, grant)
 					done.Given = append(done.Given, grant)

@@ -3,7 +3,9 @@ package gate
 import (
 	"context"
 
+	"quarantine.example/quarantine/cache"
 	"quarantine.example/quarantine/clearance"
+	"quarantine.example/quarantine/host/internal/state"
 )
 
 // inClient is the person at the agent's own client.
@@ -25,4 +27,18 @@ func answererOf(ctx context.Context) clearance.Answerer {
 
 func answerEvent(subject string, answer clearance.Answer, by clearance.Answerer) clearance.Event {
 	return clearance.Event{Kind: clearance.Answered, Subject: subject, Detail: string(answer), By: by}
+}
+
+func (a Approval) logAnswer(tx *cache.Tx, answer clearance.Answer, by clearance.Answerer) {
+	seq := state.LogEvent(tx, a.Context, a.Server, answerEvent(a.ID, answer, by))
+	state.NoteAnswer(tx, a.FirstCall, seq)
+}
+
+// firstCallOf returns what ties a call's record to the answer to its approval, if it has one.
+func firstCallOf(r cache.Reader, approval string) string {
+	if approval == "" {
+		return ""
+	}
+	a, _ := approvals.Get(r, approvalKey(approval))
+	return a.FirstCall
 }

@@ -153,7 +153,7 @@ func (a Approval) covers(holds []clearance.Hold) bool {
 }
 
 func (a *Approval) answer(tx *cache.Tx, answer clearance.Answer, by clearance.Answerer) {
-	state.LogEvent(tx, a.Context, a.Server, answerEvent(a.ID, answer, by))
+	a.logAnswer(tx, answer, by)
 	a.Granted, a.Answer, a.By = nil, answer, by
 	if !answer.Yes() {
 		a.settle(tx, Denied)

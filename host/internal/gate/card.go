@@ -52,18 +52,14 @@ func (g *Gate) Card(a Approval) (Card, error) {
 		card.Holds = append(card.Holds, hold)
 	}
 	stored, err := g.state.Store.Payload(a.Arguments)
-	switch {
-	case errors.Is(err, cache.ErrExpired), errors.Is(err, cache.ErrDamaged):
-		card.Arguments = jsontext.Value("null")
-	case err != nil:
+	if errors.Is(err, cache.ErrExpired) || errors.Is(err, cache.ErrDamaged) {
+		return card, nil
+	}
+	if err != nil {
 		return Card{}, err
-	case len(stored.Bytes()) == 0:
-		card.Arguments = jsontext.Value("{}")
-	default:
-		arguments, err := rawjson.ParseLoose(stored.Bytes())
-		if err != nil {
-			return Card{}, err
-		}
+	}
+	card.Arguments = jsontext.Value("{}")
+	if arguments, _ := rawjson.ParseLoose(stored.Bytes()); arguments.Exists() {
 		card.Arguments = masked(arguments).Raw()
 	}
 	return card, nil

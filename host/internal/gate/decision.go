@@ -55,6 +55,7 @@ func (d *decision) run() {
 	d.follow()
 	d.describeAction(pins)
 	request := d.decide(clearance.Gate(d.policy, d.action, granted(d.tx)))
+	request.FirstCall = firstCallOf(d.tx, request.Approval)
 	d.Allowed, d.request = request.Allowed, request
 	taintedWrite := d.action.Effect != clearance.Read && d.Context.Taint != nil
 	demotes := d.Allowed && d.server.Believed() && (len(d.handles) > 0 || taintedWrite)
@@ -257,7 +258,7 @@ func (d *decision) hold(a *Approval, holds []clearance.Hold) {
 	d.tx.PutPayload(stored)
 	d.tx.PutPayload(wording)
 	a.Arguments, a.Wording = stored.Digest(), wording.Digest()
-	a.settle(d.tx, Pending)
+	d.leavePending(a)
 }
 
 // allow lets the call through. The holds that are left in rules are those that a person lifted from it alone.

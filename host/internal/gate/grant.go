@@ -46,6 +46,7 @@ func (g *Gate) Withdraw(ctx context.Context, id string) error {
 func (grant StandingGrant) withdraw(tx *cache.Tx) {
 	grants.Delete(tx, grant.ID)
 	tx.Durable()
+	notify(tx, grant.Account) // a call that it had lifted waits again
 	logGrant(tx, grant.Grant, clearance.Event{Kind: clearance.Withdrawn, Subject: grant.ID})
 }
 
@@ -103,8 +104,7 @@ func (g *Gate) Keep(ctx context.Context, keep []clearance.Grant) error {
 			if grant.To == "" {
 				return invalid.Errorf("a grant needs a destination; choose from those that Keepable returns")
 			}
-			event := clearance.Event{Kind: clearance.Answered, Subject: grant.ID(), Detail: string(clearance.Always)}
-			logGrant(tx, grant, event)
+			logGrant(tx, grant, answerEvent(grant.ID(), clearance.Always, answererOf(ctx)))
 			give(tx, grant)
 		}
 		return nil
@@ -113,4 +113,5 @@ func (g *Gate) Keep(ctx context.Context, keep []clearance.Grant) error {
 
 func give(tx *cache.Tx, grant clearance.Grant) {
 	grants.Put(tx, grant.ID(), StandingGrant{grant.ID(), grant, time.Now().UTC().Truncate(time.Second)})
+	notify(tx, grant.Account) // it may lift a hold
 }

@@ -66,7 +66,7 @@ func (d *decision) takePinsAnswer(pins clearance.Pins, r Response) clearance.Pin
 	case pins.Refused != pins.PendingDigest():
 		pins.Refused = pins.PendingDigest()
 		state.PutPins(d.tx, pins)
-		event := clearance.Event{Kind: clearance.Answered, Subject: pins.Refused.String(), Detail: string(r.Allow)}
+		event := answerEvent(pins.Refused.String(), r.Allow, inClient)
 		state.LogEvent(d.tx, "", pins.Server, event)
 	}
 	return pins

@@ -1,6 +1,8 @@
 package gate
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -29,7 +31,12 @@ func (d *decision) restoreSecrets() error {
 
 // masked returns arguments with the kind of each secret that the model wrote out in its place.
 func masked(arguments rawjson.Value) rawjson.Value {
-	shown, _ := rawjson.ParseLoose(secrets.Mask(arguments.Raw(), true))
+	raw := arguments.Raw()
+	shown, err := rawjson.ParseLoose(secrets.Mask(raw, true))
+	if errors.Is(err, rawjson.ErrDuplicate) { // two names differ only in a secret
+		numbered := func(f secrets.Finding) string { return fmt.Sprintf("[secret:%s:%d]", f.Kind, f.From) }
+		shown, _ = rawjson.ParseLoose(secrets.Replace(raw, secrets.ToMask(raw, true), numbered))
+	}
 	return shown
 }
 

@@ -283,7 +283,7 @@ func control(args []string, direct bool) string {
 		return "it would answer for the user"
 	case is("context") && has("reset"):
 		return "it would reset taint"
-	case is("console", "token", "login"):
+	case is("console", "token", "login"), is("approvals") && has("secret"):
 		return "it would obtain a credential of quarantine's"
 	case is("show") && has("--raw", "--bundle"), is("policy") && has("test", "suggest"),
 		is("context") && has("hand", "--handle"): // to a child that may read

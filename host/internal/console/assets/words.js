@@ -14,8 +14,9 @@ const reasons = {
 
 const rules = { write: "Not read-only or local", url: "An address that no server showed", private: "Could carry private data", handle: "Passes withheld text", limit: "Over max_calls", secret: "Sends a secret elsewhere" };
 
-export function reason({ verdict, reason }) {
+export function reason({ verdict, reason, answer }) {
   if (verdict === "sent") return "No result yet";
+  if (verdict === "held" && answer) return `Answered ${answer.allow} · ${answer.by.name ?? answer.by.via}`;
   if (verdict === "held") return (reason ?? "").split(", ").map((rule) => rules[rule] ?? rule).join(" · ");
   return reasons[reason] ?? reason ?? "";
 }

@@ -1,0 +1,71 @@
+package webhook
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"quarantine.example/quarantine/host/internal/netenv"
+)
+
+const timeout = 15 * time.Second
+
+func newClient() *http.Client {
+	roots, _ := netenv.Roots() // without an authority that it lacks, the certificate is reported
+	proxy := netenv.Proxy()
+	return &http.Client{
+		Transport: &http.Transport{
+			Proxy:               func(r *http.Request) (*url.URL, error) { return proxy(r.URL) },
+			TLSClientConfig:     &tls.Config{RootCAs: roots},
+			MaxIdleConnsPerHost: parallel,
+			IdleConnTimeout:     30 * time.Second,
+		},
+		// A redirect would take the event to a place that the policy does not name.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Timeout:       timeout,
+	}
+}
+
+// post sends m. Its errors are in our own words: those of net/http quote the address, and parts of the reply.
+func (s *Sender) post(ctx context.Context, address string, keys [][]byte, m message) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(m.body))
+	if err != nil {
+		return errors.New("its address is not valid")
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("User-Agent", "quarantine")
+	m.sign(request.Header, keys)
+	reply, err := s.client().Do(request)
+	if err != nil {
+		return unreachable(err)
+	}
+	defer reply.Body.Close()
+	_, _ = io.CopyN(io.Discard, reply.Body, 4<<10) // so that the connection can be used again
+	switch reply.StatusCode / 100 {
+	case 2:
+		return nil
+	case 3:
+		return fmt.Errorf("its receiver answered %d, and a redirect is never followed", reply.StatusCode)
+	}
+	return fmt.Errorf("its receiver answered %d", reply.StatusCode)
+}
+
+func unreachable(err error) error {
+	if failure, ok := errors.AsType[net.Error](err); ok && failure.Timeout() {
+		return fmt.Errorf("its receiver did not answer within %v", timeout)
+	}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return errors.New("its receiver's certificate is not trusted; name the authority in SSL_CERT_FILE")
+	}
+	if _, unknown := errors.AsType[*net.DNSError](err); unknown {
+		return errors.New("its receiver's name was not found")
+	}
+	return errors.New("its receiver could not be reached")
+}
