@@ -63,6 +63,7 @@ func (s *server) newBackend(key backendKey, policy *clearance.Policy) (*backend,
 	p := policy.Servers[name]
 	dir, _ := os.Getwd() // which is no caller's project
 	peer := host.NewPeer(name, p.Command, p.URL, workspace.New("/", cmp.Or(dir, "/")))
+	peer.ManyAccounts = true
 	b := &backend{backendKey: key, policy: p, peer: peer}
 	if p.URL == "" {
 		env := hiddenSecrets(policy)

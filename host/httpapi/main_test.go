@@ -28,6 +28,12 @@ type fixture struct {
 func start(t *testing.T, policy string, l limits) fixture {
 	t.Helper()
 	t.Parallel()
+	return serve(t, policy, l)
+}
+
+// serve is start for a test that needs several.
+func serve(t *testing.T, policy string, l limits) fixture {
+	t.Helper()
 	h := hosttest.Open(t, policy)
 	token, err := Token(h.Home())
 	hosttest.Must(t, err)

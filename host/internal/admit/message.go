@@ -35,6 +35,7 @@ type Peer struct {
 	CanAsk, CanOpen bool
 	CanSample       bool // and that it can put one to its model
 	IsCodex         bool // it gave that name in initialize
+	ManyAccounts    bool // others may reach its server in the same way, and it cannot tell them apart
 }
 
 // AsServer returns p's server.

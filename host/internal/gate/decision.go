@@ -93,7 +93,7 @@ func (d *decision) follow() {
 	q, t := d.proposal, &d.Ticket
 	earlier, found := q.Follows.Find(d.tx, d.Context.Name, t.Envelope, d.operation)
 	if !found {
-		if q.Follows.IsTask() && !d.Context.Account().IsOwner() { // its server cannot tell whose it is
+		if q.Follows.IsTask() && q.ManyAccounts {
 			d.Refusal = words.Of("this context started no such task; name the context that did")
 		}
 		return

@@ -56,6 +56,8 @@ type Proposal struct {
 	ReadOnly  bool // its own runtime says so
 	Relayed   bool // it came through MCP, where a server names the tools
 	DryRun    bool // nothing will be sent, so the decision is kept only if it makes a call wait
+	// ManyAccounts says that its server cannot tell whose task is whose.
+	ManyAccounts bool
 	// Workspace is where its tool works, if that is known to be on this machine.
 	Workspace workspace.Workspace
 	BuiltIn   *BuiltIn // set for a client's own tool
