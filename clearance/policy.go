@@ -22,6 +22,8 @@ type Policy struct {
 	Shell          Shell                  `toml:"shell"`
 	Model          Model                  `toml:"model"`
 	Approvals      Approvals              `toml:"approvals"`
+	OIDC           *OIDC                  `toml:"oidc"` // nil accepts no JWT
+	Limits         Limits                 `toml:"limits"`
 	Servers        map[string]Server      `toml:"servers"`
 	Guests         map[string]CustomGuest `toml:"guests"`
 }

@@ -69,11 +69,12 @@ type checker struct {
 }
 
 // indexKey is a key's path as the decoder reads it: only the names of servers,
-// guests and tools keep their letter case.
+// guests, tools and principals keep their letter case.
 func indexKey(path []string) string {
 	path = slices.Clone(path)
 	for i := range path {
-		named := i == 1 && path[0] != "shell" && path[0] != "model" || i == 3 && path[2] == "tools"
+		named := i == 1 && (path[0] == "servers" || path[0] == "guests") || i == 3 && path[2] == "tools" ||
+			i == 2 && path[0] == "limits"
 		if !named {
 			path[i] = strings.ToLower(path[i])
 		}
@@ -162,6 +163,8 @@ func (p *Policy) compile(c *checker) {
 	p.compileShell(c)
 	p.Model.compile(c)
 	p.Approvals.compile(c)
+	p.OIDC.compile(c)
+	p.Limits.compile(c)
 	for name, g := range p.Guests {
 		c.require(g.Path != "", "give the path of the guest's .wasm file", "guests", name)
 	}

@@ -18,6 +18,9 @@ type (
 // ErrDenied marks a token that proves nothing.
 var ErrDenied = access.ErrDenied
 
+// ErrUnchecked marks a token that may be good, but cannot be checked now.
+var ErrUnchecked = access.ErrUnchecked
+
 // NewSecret returns the text of a new token.
 func NewSecret() string { return access.NewSecret() }
 

@@ -79,10 +79,11 @@ type Host struct {
 	auditor  *audit.Auditor
 	adviser  *advice.Adviser
 
-	trouble atomic.Pointer[error] // why the store's maintenance last failed
-	closing sync.Once
-	stop    context.CancelFunc // ends the work in the background
-	work    sync.WaitGroup
+	trouble   atomic.Pointer[error] // why the store's maintenance last failed
+	compiling atomic.Int32          // guests that the first calls would wait for
+	closing   sync.Once
+	stop      context.CancelFunc // ends the work in the background
+	work      sync.WaitGroup
 }
 
 // ErrInvalid marks an error that the caller's own input caused.
@@ -126,7 +127,11 @@ func Open(o Options) (*Host, error) {
 	_, _ = h.Policy() // which deletes the payloads that have expired; each call reports a failure
 	// Nearly every call needs these guests, so they are compiled while the first server starts.
 	for _, name := range []string{clearance.Normalizer, clearance.SecretFinder} {
-		h.work.Go(func() { _, _ = guests.Compile(clearance.DefaultPolicy(), name) })
+		h.compiling.Add(1)
+		h.work.Go(func() {
+			defer h.compiling.Add(-1)
+			_, _ = guests.Compile(clearance.DefaultPolicy(), name)
+		})
 	}
 	h.work.Go(func() { h.maintain(background) })
 	h.work.Go(func() { h.webhook.Run(background) })

@@ -9,16 +9,15 @@ import (
 	"net"
 	"net/url"
 	"os"
-	"os/signal"
 	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
 
 	"quarantine.example/quarantine/host/httpapi"
@@ -29,6 +28,8 @@ import (
 
 const (
 	defaultAddress = "127.0.0.1:7847"
+	// defaultDrain leaves room for a pause before it and for ending the servers, within Kubernetes' 30 seconds.
+	defaultDrain = 20 * time.Second
 	// heapTarget is the soft memory limit when serving HTTP. Without one, the garbage collector lets the heap
 	// grow to twice what the store's compactions need.
 	heapTarget = 160 << 20
@@ -43,20 +44,21 @@ func newServeCommand() *cobra.Command {
 		Long: "Other commands start the service by themselves. Run it yourself to serve HTTP, or to watch its log.\n" +
 			"With no --listen, it listens on " + defaultAddress + " if the policy gives any server a command or a url.",
 		Example: `  quarantine serve --listen 7847
+  quarantine serve --listen 0.0.0.0:7847 --tls-cert cert.pem --tls-key key.pem
   quarantine serve --listen 7847 --allow-host guard.example.com    # behind a proxy that adds TLS`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if cmd.Flags().Changed("listen") {
-				if web.address, err = listenAddress(web.address); err != nil {
-					return err
-				}
-			}
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			ctx, stop := context.WithCancel(cmd.Context())
 			defer stop()
 			useLossyStderr()
 			// A server can cause a warning with every message, and must not fill the disk with them.
 			sampler := &zerolog.BurstSampler{Burst: 100, Period: time.Minute}
 			o.Log = zerolog.New(stderr).Level(zerolog.InfoLevel).Sample(sampler).With().Timestamp().Logger()
+			if err := web.check(cmd.Flags(), o.Log); err != nil {
+				return err
+			}
+			terminated := watchSignals(stop, o.Log)
+			web.drain, web.deferStop = terminated.Done(), context.AfterFunc(terminated, stop)
 			exporters := otlp.Start(ctx, otlp.Options{Version: buildVersion(), Log: o.Log, Inherited: o.OnDemand})
 			defer exporters.Close()
 			o.Telemetry = exporters.Telemetry
@@ -85,6 +87,11 @@ func newServeCommand() *cobra.Command {
 		"serve HTTP on this `address`; a port alone means 127.0.0.1, and port 0 any free one")
 	flags.StringArrayVar(&web.names, "allow-host", nil,
 		"a `name` that clients may use for this machine, besides its address and localhost")
+	flags.StringVar(&web.certFile, "tls-cert", "",
+		"serve HTTPS with the certificate chain in this PEM `file`, which may be renewed at any time")
+	flags.StringVar(&web.keyFile, "tls-key", "", "the PEM `file` with the certificate's key")
+	flags.DurationVar(&web.drainTime, "drain", defaultDrain,
+		"the `time` that calls in progress over HTTP have to finish after SIGTERM")
 	flags.BoolVar(&o.OnDemand, "on-demand", false, "exit when idle")
 	flags.Lookup("on-demand").Hidden = true
 	cmd.MarkFlagsMutuallyExclusive("listen", "on-demand")
@@ -105,8 +112,35 @@ func listenAddress(text string) (string, error) {
 }
 
 type webFlags struct {
-	address string
-	names   []string
+	address           string
+	names             []string
+	certFile, keyFile string
+	drainTime         time.Duration
+
+	certificate *httpapi.Certificate
+	drain       <-chan struct{} // is closed on SIGTERM
+	deferStop   func() bool     // keeps SIGTERM from stopping the service before HTTP is drained
+}
+
+// check completes the flags and loads the certificate, so that a mistake is reported before anything is started.
+func (f *webFlags) check(flags *pflag.FlagSet, log zerolog.Logger) (err error) {
+	if f.drainTime < 0 {
+		return usageError("--drain is negative; give a time such as 20s")
+	}
+	if flags.Changed("listen") {
+		if f.address, err = listenAddress(f.address); err != nil {
+			return err
+		}
+	}
+	if !flags.Changed("tls-cert") && !flags.Changed("tls-key") {
+		return nil
+	}
+	if f.certFile == "" || f.keyFile == "" { // an unset variable must not turn TLS off
+		return usageError("TLS needs both --tls-cert and --tls-key, each with a file")
+	}
+	f.address = cmp.Or(f.address, defaultAddress)
+	f.certificate, err = httpapi.LoadCertificate(f.certFile, f.keyFile, log)
+	return err
 }
 
 // start serves HTTP in group, if that is wanted, until the service stops. If it fails, it calls stop.
@@ -120,6 +154,7 @@ func (f webFlags) start(s *service.Server, log zerolog.Logger, group *errgroup.G
 		f.address = defaultAddress
 	}
 	o := httpapi.Options{Host: s.Host(), Log: log, Stderr: serverLog(), Active: s.Touch}
+	o.Certificate, o.Drain, o.DrainTime = f.certificate, f.drain, f.drainTime
 	for _, name := range append(f.names, f.address) {
 		o.Names = append(o.Names, (&url.URL{Host: name}).Hostname())
 	}
@@ -135,10 +170,15 @@ func (f webFlags) start(s *service.Server, log zerolog.Logger, group *errgroup.G
 		debug.SetMemoryLimit(heapTarget)
 	}
 	s.Listening(l.Addr().String())
-	log.Info().Str("address", l.Addr().String()).Msg("listening on http://" + l.Addr().String())
-	if !l.Addr().(*net.TCPAddr).IP.IsLoopback() {
+	scheme := "http"
+	if f.certificate != nil {
+		scheme = "https"
+	}
+	f.deferStop()
+	log.Info().Str("address", l.Addr().String()).Msg("listening on " + scheme + "://" + l.Addr().String())
+	if f.certificate == nil && !l.Addr().(*net.TCPAddr).IP.IsLoopback() {
 		log.Warn().Msg("other machines can reach this address, and the token and all results travel in the clear; " +
-			"put TLS in front of it")
+			"give --tls-cert and --tls-key, or put TLS in front of it")
 	}
 	group.Go(func() error {
 		defer stop()

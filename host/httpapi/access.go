@@ -13,7 +13,6 @@ import (
 )
 
 const (
-	healthPath    = "/healthz"
 	contextHeader = "Quarantine-Context"
 	postureHeader = "Quarantine-Posture"
 )
@@ -37,7 +36,10 @@ func (s *server) checkOrigin(r *http.Request) error {
 
 // checkAccess returns r with its credential, unless r is to be refused.
 func (s *server) checkAccess(r *http.Request) (*http.Request, error) {
-	if err := s.checkOrigin(r); err != nil || r.URL.Path == healthPath {
+	if isProbe(r) && r.Header["Origin"] == nil { // an orchestrator or a load balancer may send any Host
+		return r, nil
+	}
+	if err := s.checkOrigin(r); err != nil || isProbe(r) {
 		return r, err
 	}
 	c, err := s.authenticate(r)
@@ -58,7 +60,8 @@ func (s *server) isOwnName(r *http.Request, name string) bool {
 		}
 	}
 	same := func(own string) bool { return strings.EqualFold(own, name) }
-	return name != "" && (same("localhost") || slices.ContainsFunc(s.Names, same))
+	return name != "" &&
+		(same("localhost") || slices.ContainsFunc(s.Names, same) || slices.ContainsFunc(s.Certificate.names(), same))
 }
 
 // callerOf reads whose request r is. context and posture are what its body or query says, if anything.

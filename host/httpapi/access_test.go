@@ -17,16 +17,17 @@ import (
 	"quarantine.example/quarantine/host/upstream"
 )
 
-func TestEveryRouteButHealthNeedsTheToken(t *testing.T) {
+func TestEveryRouteButTheProbesNeedsTheToken(t *testing.T) {
 	f := start(t, "", patient)
+	f.awaitReady(t)
 	for pattern := range new(server).handlers() {
 		method, path, _ := strings.Cut(strings.NewReplacer("{", "", "}", "").Replace(pattern), " ")
 		for _, credential := range []string{
 			"", "Bearer", "Bearer " + f.Token[1:], "Bearer " + f.Token + "x", "Basic " + f.Token, f.Token,
 		} {
 			r := f.With("Authorization", credential).Do(method, path, "")
-			if path == healthPath {
-				want(t, r, 200, "ok")
+			if path == healthPath || path == readyPath {
+				want(t, r, 200, "status")
 			} else if want(t, r, 401, "quarantine token"); r.Header.Get("WWW-Authenticate") == "" {
 				t.Errorf("%s does not name the scheme", pattern)
 			}
@@ -54,6 +55,9 @@ func TestAForeignHostOrOriginIsRefused(t *testing.T) {
 		{"", "http://localhost:1", 403},
 	} {
 		for _, path := range []string{healthPath, "/metrics"} {
+			if path == healthPath && c.origin == "" { // a probe may name any host
+				continue
+			}
 			if r := f.With("Host", c.host, "Origin", c.origin).Do("GET", path, ""); r.Status != c.status {
 				t.Errorf("%+v at %s: got %s", c, path, r)
 			}

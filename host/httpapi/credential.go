@@ -44,6 +44,9 @@ func (s *server) checkToken(r *http.Request) (clearance.Credential, error) {
 	if errors.Is(err, host.ErrDenied) {
 		return c, refusal(http.StatusUnauthorized, "%v", err)
 	}
+	if errors.Is(err, host.ErrUnchecked) {
+		return c, refusal(http.StatusServiceUnavailable, "%v", err).retryIn(5)
+	}
 	return c, err
 }
 

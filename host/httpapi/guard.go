@@ -8,7 +8,8 @@ import (
 	"quarantine.example/quarantine/host"
 )
 
-var errStopping = refusal(http.StatusServiceUnavailable, "the service is stopping; try again when it is back")
+var errStopping = refusal(http.StatusServiceUnavailable, "the service is stopping; try again when it is back").
+	retryIn(1)
 
 // guard blocks use of the host once Serve returns, since handlers and relays can outlast their connections.
 type guard struct {

@@ -32,6 +32,11 @@ type Options struct {
 	Stderr io.Writer // takes the logs of the servers that are started
 	// Active, if set, is called for each request that has a good token.
 	Active func()
+	// Certificate, if set, turns TLS on.
+	Certificate *Certificate
+	// When Drain is closed, no call is started, and those in progress have DrainTime to finish.
+	Drain     <-chan struct{}
+	DrainTime time.Duration
 
 	limits limits
 }
@@ -46,16 +51,15 @@ type limits struct {
 
 var defaultLimits = limits{stall: 5 * time.Second, keepAlive: 15 * time.Second, idle: 30 * time.Minute, sessions: 64}
 
-// shutdownGrace is how long the requests in progress have to finish.
-const shutdownGrace = 2 * time.Second
-
 type server struct {
 	Options
 	limits
-	routes   *http.ServeMux
-	stopping context.Context
-	guard    *guard
-	closing  sync.WaitGroup // servers that are being ended
+	routes    *http.ServeMux
+	stopping  context.Context
+	guard     *guard
+	ledger    *ledger
+	readiness readiness
+	closing   sync.WaitGroup // servers that are being ended
 
 	mu       sync.Mutex
 	backends map[backendKey]*backend
@@ -63,17 +67,18 @@ type server struct {
 	starting map[string]int // by principal, the sessions that are not in the map yet
 }
 
-// Serve answers on l until ctx ends. When it returns, every server that it
-// started has ended, and the host may be closed.
+// Serve answers on l until ctx ends or it is drained. When it returns, every server
+// that it started has ended, and the host may be closed.
 func Serve(ctx context.Context, l net.Listener, o Options) error {
 	if o.Token == "" {
 		return errors.New("the HTTP interface needs a token")
 	}
-	ctx, stop := context.WithCancel(ctx)
+	stopping, stop := context.WithCancel(ctx)
 	defer stop()
 	s := &server{
 		Options:  o,
-		stopping: ctx,
+		stopping: stopping,
+		ledger:   &ledger{meters: map[payer]*meter{}},
 		guard:    &guard{host: o.Host},
 		limits:   cmp.Or(o.limits, defaultLimits),
 		backends: map[backendKey]*backend{},
@@ -85,23 +90,19 @@ func Serve(ctx context.Context, l net.Listener, o Options) error {
 		Handler: s, ReadHeaderTimeout: s.stall, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: log.New(o.Log, "", 0),
 	}
+	if o.Certificate != nil {
+		l = o.Certificate.secure(l)
+	}
 	failed := make(chan error, 1)
 	go func() { failed <- web.Serve(l) }()
 	err := s.maintain(failed)
 	stop()
-	drain(web)
+	web.SetKeepAlivesEnabled(false) // so that clients look for another replica
+	s.finishCalls(ctx)
 	s.retireAll() // which answers the calls that are left
-	drain(web)
-	_ = web.Close()
+	closeConnections(web)
 	s.guard.close()
 	return err
-}
-
-// drain waits a short while for the requests in progress.
-func drain(web *http.Server) {
-	grace, cancel := context.WithTimeout(context.Background(), shutdownGrace)
-	defer cancel()
-	_ = web.Shutdown(grace)
 }
 
 // maintain ends what is no longer wanted, until the server stops or fails.
@@ -114,7 +115,10 @@ func (s *server) maintain(failed <-chan error) error {
 			return err
 		case <-s.stopping.Done():
 			return nil
-		case <-tick.C:
+		case <-s.Drain:
+			return nil
+		case now := <-tick.C:
+			s.ledger.forgetIdle(now)
 			s.retireStale()
 		}
 	}
@@ -135,6 +139,7 @@ func (s *server) handlers() map[string]handler {
 		"GET /metrics":            ownerOnly(s.metrics),
 		"GET /openapi.json":       s.constant(openAPI),
 		"GET " + healthPath:       s.constant([]byte(`{"status":"ok"}`)),
+		"GET " + readyPath:        s.ready,
 	}
 	for pattern, h := range s.agentHandlers() {
 		all[pattern] = only(clearance.Agent, h)
@@ -172,9 +177,9 @@ func (s *server) route() {
 		}))
 	}
 	for pattern, h := range s.handlers() {
-		handle(pattern, h)
+		handle(pattern, s.withinLimits(h))
 	}
-	handle("/", s.noRoute)
+	handle("/", s.withinLimits(s.noRoute))
 }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -33,6 +32,7 @@ type refused struct {
 	text   string
 	code   int    // of the JSON-RPC error, under /mcp
 	id     string // of the request that it answers, as JSON
+	retry  int    // seconds after which the request may succeed, if that is known
 }
 
 func (e refused) Error() string { return e.text }
@@ -51,9 +51,15 @@ func (e refused) answering(id string, code int) refused {
 	return e
 }
 
+// retryIn gives e a Retry-After header.
+func (e refused) retryIn(seconds int) refused {
+	e.retry = max(seconds, 1)
+	return e
+}
+
 var errTooLarge = refusal(http.StatusRequestEntityTooLarge, "the body is over the limit of 32 MiB; send less at a time")
 
-// readJSON reads a request's body, once, and parses it strictly.
+// readJSON reads a request's body, once, parses it strictly, and counts its messages against the limits.
 func (s *server) readJSON(w http.ResponseWriter, r *http.Request) (rawjson.Value, error) {
 	if r.ContentLength > upstream.MaxMessage {
 		return rawjson.Value{}, errTooLarge
@@ -76,7 +82,7 @@ func (s *server) readJSON(w http.ResponseWriter, r *http.Request) (rawjson.Value
 			if err != nil {
 				return root, badRequest("cannot read the body, because %v", err).answering("", mcp.PARSE_ERROR)
 			}
-			return root, nil
+			return root, s.recount(r, root)
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			return rawjson.Value{}, refusal(http.StatusRequestTimeout, "the body came too slowly; send it all at once")
 		case err != nil:
@@ -138,12 +144,15 @@ func (s *server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 		}
 	}
 	body := append(rawjson.AppendString([]byte(`{"error":`), e.text), '}')
-	if strings.HasPrefix(r.URL.Path, "/mcp/") {
+	if isMCP(r) {
 		text := words.Trusted(e.text) //nolint:forbidigo // it describes the client's request, which no server has seen
 		body = jsonrpc.Failure(e.id, e.code, words.Of("[quarantine] %s", text))
 	}
 	if e.status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="quarantine"`)
+	}
+	if e.retry > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(e.retry))
 	}
 	unread := r.ContentLength != 0
 	if unread { // or net/http would wait for the body before it answers

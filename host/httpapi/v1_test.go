@@ -33,6 +33,7 @@ func (f fixture) withheld(t *testing.T, context, text string) (handle string) {
 func TestTheDocumentDescribesTheHandlers(t *testing.T) {
 	model := hosttest.NewModel(t, func(w http.ResponseWriter, _ hosttest.ModelRequest) { hosttest.Complete(w, "true") })
 	f := start(t, model.Policy(), patient)
+	f.awaitReady(t)
 	doc, err := openapi3.NewLoader().LoadFromData(f.Do("GET", "/openapi.json", "").Body)
 	hosttest.Must(t, err)
 	hosttest.Must(t, doc.Validate(t.Context()))

@@ -1,0 +1,108 @@
+package httpapi
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"quarantine.example/quarantine/host/internal/policyfile"
+)
+
+// Certificate is a certificate and its key, which follows renewals of their files.
+type Certificate struct {
+	certFile, keyFile string
+	log               zerolog.Logger
+	pair              atomic.Pointer[tls.Certificate]
+
+	mu     sync.Mutex
+	stamps []fs.FileInfo // of the files, when they were last read
+}
+
+// LoadCertificate reads a certificate chain and its key from PEM files.
+func LoadCertificate(certFile, keyFile string, log zerolog.Logger) (*Certificate, error) {
+	c := &Certificate{certFile: certFile, keyFile: keyFile, log: log}
+	if _, err := c.reload(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// reload reads the files if either has changed, and reports whether it then has a new pair.
+func (c *Certificate) reload() (bool, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	certStamp, _ := os.Stat(c.certFile)
+	keyStamp, _ := os.Stat(c.keyFile)
+	stamps := []fs.FileInfo{certStamp, keyStamp}
+	if slices.EqualFunc(stamps, c.stamps, policyfile.Unchanged) {
+		return false, nil
+	}
+	c.stamps = stamps
+	chain, err := readPEM("--tls-cert", c.certFile)
+	if err != nil {
+		return false, err
+	}
+	key, err := readPEM("--tls-key", c.keyFile)
+	if err != nil {
+		c.stamps[1] = nil // a change of its owner would mend it, and no stamp shows that
+		return false, err
+	}
+	pair, err := tls.X509KeyPair(chain, key)
+	if err != nil {
+		return false, fmt.Errorf("--tls-cert and --tls-key are not a certificate and its key (%w); "+
+			"give both as PEM, the key with no passphrase", err)
+	}
+	if time.Now().After(pair.Leaf.NotAfter) {
+		c.log.Warn().Time("expired", pair.Leaf.NotAfter).Msg("the TLS certificate has expired; renew it")
+	}
+	c.pair.Store(&pair)
+	return true, nil
+}
+
+func readPEM(flag, path string) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		// The path is left out, since it may be a key that was given in place of its file.
+		return nil, fmt.Errorf("the file of %s cannot be read: %w; check its path and permissions", flag, failure.Err)
+	}
+	return data, err
+}
+
+// current returns the newest pair that was whole. A renewal writes two files, so for a moment they may not match.
+func (c *Certificate) current(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	if renewed, err := c.reload(); err != nil {
+		c.log.Error().Err(err).Msg("the TLS files have changed and cannot be used; the last good pair stays in use")
+	} else if renewed {
+		c.log.Info().Time("expires", c.pair.Load().Leaf.NotAfter).Msg("the TLS certificate is renewed")
+	}
+	return c.pair.Load(), nil
+}
+
+// names returns the names and addresses that the certificate spells out. A nil certificate has none.
+func (c *Certificate) names() []string {
+	if c == nil {
+		return nil
+	}
+	leaf := c.pair.Load().Leaf
+	names := slices.Clone(leaf.DNSNames)
+	for _, ip := range leaf.IPAddresses {
+		names = append(names, ip.String())
+	}
+	return names
+}
+
+// secure puts TLS on l. It offers no HTTP/2, since the limits on a slow client are set on its whole connection.
+func (c *Certificate) secure(l net.Listener) net.Listener {
+	return tls.NewListener(l, &tls.Config{
+		GetCertificate: c.current, MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"},
+	})
+}

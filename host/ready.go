@@ -1,0 +1,20 @@
+package host
+
+import (
+	"cmp"
+	"errors"
+)
+
+// Ready says why h should be sent no calls now, or returns nil. Anyone may see the error, which names no path.
+func (h *Host) Ready() error {
+	if _, err := h.Policy(); err != nil {
+		return errors.New(`the policy cannot be used; "quarantine status" says why`)
+	}
+	if *cmp.Or(h.trouble.Load(), new(error)) != nil || h.state.Store.Check() != nil {
+		return errors.New(`the store cannot be used; "quarantine status" says why`)
+	}
+	if h.compiling.Load() > 0 {
+		return errors.New("the service is starting; try again in a moment")
+	}
+	return nil
+}
