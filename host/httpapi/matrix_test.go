@@ -48,7 +48,7 @@ func TestNoAccountReachesAnothers(t *testing.T) {
 	}
 }
 
-// A world is one service, with a server that is not trusted and one that is.
+// A world is one service, with a server that all share, so that only the host keeps them apart, and one that is trusted.
 type world struct {
 	fixture
 	t       *testing.T
@@ -60,7 +60,8 @@ func newWorld(t *testing.T) *world {
 	w := &world{t: t, holders: map[clearance.Credential]webtest.Client{}}
 	w.model = hosttest.NewModel(t, func(w http.ResponseWriter, _ hosttest.ModelRequest) { hosttest.Complete(w, "true") })
 	command := hosttest.Tools(strings.ReplaceAll(tools, "\n", ""), answerAnything).Command(t)
-	policy := "secrets = \"hide\"\n" + w.model.Policy() + webtest.Offer("notes", command) + "read_only = [\"echo\"]\n" +
+	policy := "secrets = \"hide\"\n" + w.model.Policy() + webtest.Offer("notes", command) +
+		"shared = true\nread_only = [\"echo\"]\n" +
 		"[servers.wiki]\ntrust = \"trusted\"\nhops = []\nallow = [\"write\"]\n"
 	w.fixture = serve(t, policy, patient)
 	return w
