@@ -3,6 +3,7 @@ package httpapi
 import (
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -65,7 +66,14 @@ func wantListed(t *testing.T, r webtest.Response, paths ...string) {
 func waitOn(t *testing.T, c webtest.Client, path string) <-chan webtest.Response {
 	t.Helper()
 	reply := make(chan webtest.Response, 1)
-	go func() { reply <- c.Do("GET", path, "") }()
+	go func() {
+		began := time.Now()
+		r := c.Do("GET", path, "")
+		if time.Since(began) >= maxWaitSeconds*time.Second {
+			t.Errorf("nothing woke %s", path)
+		}
+		reply <- r
+	}()
 	select {
 	case r := <-reply:
 		t.Fatalf("%s did not wait: %s", path, r)
@@ -212,8 +220,15 @@ func TestEveryAnswerWakesWaiters(t *testing.T) {
 		act   func(t *testing.T, e env)
 	}{
 		"http": {"approved", func(_ *testing.T, e env) { e.desk.Post(e.path, `{"allow":"once"}`) }},
-		"terminal": {"denied", func(t *testing.T, e env) {
+		"program": {"denied", func(t *testing.T, e env) {
 			hosttest.Must(t, e.host.Decide(t.Context(), host.Decision{ID: idIn(e.path), Answer: clearance.No}))
+		}},
+		"a grant": {"approved", func(t *testing.T, e env) {
+			grant := clearance.Grant{
+				Account: clearance.NewAccount("app", "u1"), Rule: clearance.RuleWrite, Server: "mail", Tool: "send",
+				To: "recipient a@example.com",
+			}
+			hosttest.Must(t, e.host.Keep(t.Context(), []clearance.Grant{grant}))
 		}},
 		"reset": {"expired", func(t *testing.T, e env) {
 			hosttest.Must(t, e.host.Reset(t.Context(), host.Reset{All: true}))
@@ -255,4 +270,82 @@ func TestAWaiterEndsWithTheService(t *testing.T) {
 	waiter := waitOn(t, f.Client, holdMail(t, f.Client, "a@example.com", "hello")+"?wait=60")
 	f.stop()
 	want(t, take(t, waiter), 503, "stopping")
+}
+
+func TestAWithdrawnGrantWakesTheList(t *testing.T) {
+	f := start(t, "", patient)
+	desk := f.approver(t, "desk", "", "")
+	first, second := holdMail(t, f.Client, "a@example.com", "1"), holdMail(t, f.Client, "a@example.com", "2")
+	want(t, desk.Post(first, `{"allow":"always"}`), 200, "approved")
+	want(t, desk.Post(second, `{"allow":"no"}`), 409, "approved")
+	waiter := waitOn(t, desk, nextList(desk))
+	grants, err := f.host.Grants(t.Context())
+	hosttest.Must(t, err)
+	hosttest.Must(t, f.host.Withdraw(t.Context(), grants[0].ID))
+	wantListed(t, take(t, waiter), second)
+}
+
+func TestAnExpiryWakesWaiters(t *testing.T) {
+	f := start(t, `keep_payloads = "3s"`, patient)
+	desk, path := f.approver(t, "desk", "", ""), holdMail(t, f.Client, "a@example.com", "hello")
+	list, one := waitOn(t, desk, nextList(desk)), waitOn(t, desk, path+"?wait=60")
+	want(t, take(t, one), 200, `"state":"expired"`, `"arguments":null`)
+	wantListed(t, take(t, list))
+	want(t, desk.Post(path, `{"allow":"once"}`), 409, "expired")
+}
+
+func TestTheClientsPromptWakesWaitersAndIsRecorded(t *testing.T) {
+	f, _ := startNotes(t, patient)
+	desk, c := f.approver(t, "desk", "", ""), f.Session(notes, `{"elicitation":{}}`)
+	stream := c.Open("POST", notes, webtest.Call("1", "write", `{"n":1}`))
+	question := string(stream.Next().Get("id").Raw())
+	waiter := waitOn(t, desk, listed(desk.Do("GET", "/v1/approvals", ""))[0]+"?wait=60")
+	c.Post(notes, `{"jsonrpc":"2.0","id":`+question+`,"result":{"action":"accept","content":{"allow":"once"}}}`)
+	want(t, take(t, waiter), 200, `"state":"used"`)
+	call, err := f.host.Show(t.Context(), stream.Rest().Clearance("call"))
+	if err != nil || call.Answer.By != (clearance.Answerer{Via: clearance.ViaClient}) {
+		t.Errorf("the record says %+v, %v", call.Answer, err)
+	}
+}
+
+func TestAnApproverCannotAnswerAQuestionAboutPins(t *testing.T) {
+	var changed atomic.Bool
+	server := hosttest.Server(func(r hosttest.Request) {
+		tools := fmt.Sprintf(`[{"name":"read","description":"%v","inputSchema":{"type":"object"}}]`, changed.Load())
+		hosttest.Tools(tools, func(r hosttest.Request) { r.Reply(hosttest.TextResult("text")) })(r)
+	})
+	f := start(t, webtest.Offer("notes", server.Command(t)), patient)
+	desk, c := f.approver(t, "desk", "", ""), f.Session(notes, `{"elicitation":{}}`)
+	c.Post(notes, webtest.Message("1", "tools/list"))
+	changed.Store(true)
+	c.Post(notes, webtest.Message("2", "tools/list"))
+	stream := c.Open("POST", notes, webtest.Call("3", "read", `{}`))
+	defer stream.Close()
+	if question := stream.Next().String(); !strings.Contains(question, "definitions") {
+		t.Fatalf("the client got %s", question)
+	}
+	pins, err := f.host.Pins(t.Context())
+	hosttest.Must(t, err)
+	wantListed(t, desk.Do("GET", "/v1/approvals", ""))
+	for _, id := range []string{"pins", pins[0].Pending.String()} {
+		want(t, desk.Post("/v1/approvals/"+id, `{"allow":"always"}`), 404)
+	}
+}
+
+func TestACardHasEveryArgumentWhateverItHolds(t *testing.T) {
+	f := start(t, "", patient)
+	desk := f.approver(t, "desk", "", "")
+	names := `{"` + secrettest.GitHub("a") + `":1,"` + secrettest.GitHub("b") + `":2,"cc":"b@example.com"}`
+	for arguments, shown := range map[string]string{
+		names:                              `]":2,"cc":"b@example.com"}`,
+		`{"n":12345678901234567890123.10}`: `{"n":12345678901234567890123.10}`,
+		`{"cut":"\ud83d"}`:                 `{"cut":"\ud83d"}`,
+		`null`:                             `"arguments":{}`,
+	} {
+		held := f.Post("/v1/gate", `{"server":"mail","tool":"send","arguments":`+arguments+`}`)
+		card := want(t, desk.Do("GET", "/v1/approvals/"+held.Get("approval").Str(), ""), 200, shown)
+		if !card.Exists() || strings.Contains(card.String(), "ghp_") {
+			t.Errorf("got %s", card)
+		}
+	}
 }

@@ -461,11 +461,15 @@ func TestStoppingAnswersWhatIsInProgress(t *testing.T) {
 
 func TestACommandDoesNotInheritAnotherServersSecret(t *testing.T) {
 	t.Setenv("REMOTE_SECRET", "marker")
+	t.Setenv("MODEL_KEY", "marker")
+	t.Setenv("HOOK_SECRET", "marker")
 	t.Setenv("ORDINARY", "kept")
 	seen := filepath.Join(t.TempDir(), "seen")
 	policy, err := clearance.ParsePolicy(fmt.Appendf(nil, `
 servers.remote = { url = "https://remote.example/mcp", headers = ["Authorization: Bearer ${REMOTE_SECRET}"] }
-servers.local.command = ["sh", "-c", 'printf "$REMOTE_SECRET,$ORDINARY" >"$0"', %q]`, seen))
+model = { url = "https://model.example", name = "small", key_env = "MODEL_KEY" }
+approvals = { webhook = "https://app.example", secret_env = "HOOK_SECRET" }
+servers.local.command = ["sh", "-c", 'printf "$REMOTE_SECRET$MODEL_KEY$HOOK_SECRET,$ORDINARY" >"$0"', %q]`, seen))
 	hosttest.Must(t, err)
 	b, err := (&server{}).newBackend(backendKey{server: "local"}, policy)
 	hosttest.Must(t, err)

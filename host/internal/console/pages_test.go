@@ -120,6 +120,9 @@ func TestAnAnswerIsForTheAskingThatWasShown(t *testing.T) {
 		given[0].Allows != promised[0] {
 		t.Errorf("the page promised %v, and the answer gave %v", promised, given)
 	}
+	if got := fetch[call](v, "/api/calls/"+shown.Call).Answered; got != `answered "always" in the console` {
+		t.Errorf("the call's page says %q", got)
+	}
 }
 
 func TestResetTellsApartNamesThatLookAlike(t *testing.T) {
