@@ -113,7 +113,10 @@ func (a *Approval) endWithin(tx *cache.Tx, life time.Duration) {
 }
 
 func (a *Approval) store(tx *cache.Tx, life time.Duration) {
-	a.Expires = time.Now().Add(life).UTC().Truncate(time.Second)
+	a.Expires = time.Now().Add(life).UTC()
+	if life >= time.Minute { // a shorter one would lose too much
+		a.Expires = a.Expires.Truncate(time.Second)
+	}
 	approvals.PutFor(tx, approvalKey(a.ID), a.stripped(tx), life+time.Hour) // so that a poll still learns how it ended
 	a.index(tx)
 	if !a.repeated() {

@@ -25,7 +25,7 @@ const OutboxTopic = "outbox"
 func (d *decision) leavePending(a *Approval) {
 	a.settle(d.tx, Pending)
 	if keep := time.Duration(d.policy.KeepPayloads); keep > 0 {
-		a.endWithin(d.tx, keep+time.Second) // its end is rounded down to the second
+		a.endWithin(d.tx, keep)
 	}
 	if d.policy.Approvals.Webhook != "" && !a.repeated() {
 		outbox.Put(d.tx, a.FirstCall, Announcement{a.FirstCall, a.ID, d.Ticket.Envelope.Unlisted})

@@ -91,11 +91,11 @@ func (r receiver) wantNone(t *testing.T) {
 }
 
 // ask asks for a mail in a context with no name, which starts tainted.
-func ask(t *testing.T, h *host.Host, body string) host.GateReply {
+func ask(t *testing.T, h *host.Host, body string) host.GateDecision {
 	t.Helper()
 	reply, err := h.Gate(t.Context(), host.GateRequest{
 		Caller: host.Caller{Account: clearance.NewAccount("app", "u1"), Client: "http"}, Server: "mail", Tool: "send",
-		Arguments: fmt.Appendf(nil, `{"to":"%s@example.com","body":"%s https://%[1]s.example"}`, marker, body),
+		Arguments: fmt.Appendf(nil, `{"to":"%s@example.com","body":"%s","url":"https://%[1]s.example"}`, marker, body),
 	})
 	hosttest.Must(t, err)
 	return reply
