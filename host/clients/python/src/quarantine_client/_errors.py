@@ -1,0 +1,9 @@
+class QuarantineError(Exception):
+    """The service refused a request or could not be reached, or the library was misused.
+
+    status is the HTTP status, if there was a reply. The message quotes no tool's text and no token.
+    """
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
