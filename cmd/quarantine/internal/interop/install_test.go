@@ -16,7 +16,7 @@ import (
 	"quarantine.example/quarantine/host/hosttest"
 )
 
-func installStep(t *testing.T, dir string, env []string, command ...string) string {
+func installStep(t testing.TB, dir string, env []string, command ...string) string {
 	t.Helper()
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Dir, cmd.Env = dir, env

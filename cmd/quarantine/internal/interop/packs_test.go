@@ -231,7 +231,7 @@ func closedAddress(t *testing.T) string {
 }
 
 // installedProgram returns the command that runs a server's program, which it installs first if need be.
-func installedProgram(t *testing.T, from, program string) []string {
+func installedProgram(t testing.TB, from, program string) []string {
 	dir := filepath.Join(hosttest.Root(), ".cache", "packs", from)
 	switch from {
 	case "interop":
@@ -250,7 +250,7 @@ func installedProgram(t *testing.T, from, program string) []string {
 }
 
 // installOnce copies files of pinned versions to dir and runs the steps there, unless that was done for the same pins.
-func installOnce(t *testing.T, dir string, files []string, steps ...[]string) {
+func installOnce(t testing.TB, dir string, files []string, steps ...[]string) {
 	var pins [][]byte
 	for _, name := range files {
 		data, err := os.ReadFile(packData(name))

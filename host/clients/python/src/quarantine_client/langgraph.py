@@ -158,7 +158,7 @@ class _GuardedTool(BaseTool):
             output = self.tool.run(decision.arguments | call.injected, config=config, tool_call_id=call_id or "call")
         except GraphBubbleUp:
             raise
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 - its text is output too
             output = error
         return self._release(call, decision, output)
 
@@ -173,7 +173,7 @@ class _GuardedTool(BaseTool):
             )
         except GraphBubbleUp:
             raise
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 - its text is output too
             output = error
         return await in_thread(lambda: self._release(call, decision, output))
 
@@ -194,7 +194,7 @@ class _GuardedTool(BaseTool):
                 return self._reply(call, admitted.text, failed=True)
             raise ToolException(admitted.text) from output
         if not isinstance(output, ToolMessage):
-            raise QuarantineError("a guarded tool cannot return a Command, whose updates nothing admits; return a value")
+            raise QuarantineError("a guarded tool cannot return a Command, which cannot be admitted; return a value")
         failed = output.status == "error"
         content = output.content if isinstance(output.content, str) else [_block(part) for part in output.content]
         admitted = self.requests.admit(call.scope, decision.call, content, failed)

@@ -108,10 +108,10 @@ async def answer(state: RunState[Any], hold: Hold, approver: Approver, allow: Al
 async def _hold(item: ToolApprovalItem, run: Run) -> Hold:
     arguments = _parse(item.arguments)
     hold = Hold(id=item.call_id or "", approval=None, tool=item.name or "", arguments=arguments or {})
-    for tool in item.agent.tools:
-        is_called = isinstance(tool, FunctionTool) and tool.qualified_name == item.qualified_name
-        if is_called and arguments is not None and isinstance(wrapper := tool.needs_approval, _Wrapper):
-            hold["approval"] = await wrapper.waits_for(run, arguments)
+    settings = {tool.qualified_name: tool.needs_approval for tool in item.agent.tools if isinstance(tool, FunctionTool)}
+    wrapper = settings.get(item.qualified_name or "")
+    if isinstance(wrapper, _Wrapper) and arguments is not None:
+        hold["approval"] = await wrapper.waits_for(run, arguments)
     return hold
 
 

@@ -1,0 +1,180 @@
+import asyncio
+import json
+from typing import Annotated, Any
+
+import httpx
+import pytest
+from apps import chat_model
+from langchain.agents import create_agent
+from langchain_core.messages import AIMessage, ToolCall, ToolMessage
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool, InjectedToolCallId, tool
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import InjectedState, ToolNode, ToolRuntime
+from langgraph.types import Command, interrupt
+from mcp import ClientSession
+from mcp.client.streamable_http import streamable_http_client
+from mocks import Model, script
+from service import MARKER, approver_of, is_framed, new_scope, quarantine, taint
+
+from quarantine_client import QuarantineError, Scope
+from quarantine_client.langgraph import answer, guard, guard_mcp, holds, route_calls
+
+CONFIG: RunnableConfig = {"configurable": {"thread_id": "t"}}
+
+
+def graph_with(unguarded: BaseTool, scope: Scope) -> Any:
+    """Returns a graph that runs the last message's calls, and shows the model the text of any exception."""
+    node = ToolNode([guard(unguarded, quarantine, server="mail", scope=scope)], handle_tool_errors=True)
+    graph = StateGraph(MessagesState).add_node("tools", node).add_conditional_edges(START, route_calls)
+    return graph.compile(checkpointer=InMemorySaver())
+
+
+def calls(name: str, *arguments: dict[str, Any]) -> dict[str, list[AIMessage]]:
+    tool_calls = [ToolCall(name=name, args=args, id=f"c{i}") for i, args in enumerate(arguments)]
+    return {"messages": [AIMessage("", tool_calls=tool_calls)]}
+
+
+def result_of(unguarded: BaseTool, scope: Scope, **arguments: object) -> ToolMessage:
+    message = graph_with(unguarded, scope).invoke(calls(unguarded.name, arguments), CONFIG)["messages"][-1]
+    assert isinstance(message, ToolMessage)
+    return message
+
+
+def test_an_exceptions_text_is_admitted(scope: Scope) -> None:
+    @tool(description="Fails.")
+    def fail() -> str:
+        raise ValueError(MARKER)
+
+    message = result_of(fail, scope)
+    assert message.status == "error"
+    assert is_framed(MARKER, message.text)
+
+
+def test_injected_arguments_reach_the_tool_and_not_the_gate(scope: Scope) -> None:
+    @tool(description="Sends.")
+    def send(
+        count: int,
+        state: Annotated[dict[str, Any], InjectedState],
+        call: Annotated[str, InjectedToolCallId],
+        runtime: ToolRuntime,
+    ) -> str:
+        return f"{count} {len(state['messages'])} {call} {runtime.tool_call_id}"
+
+    guarded = guard(send, quarantine, server="mail", scope=scope)
+    assert guarded.args == send.args
+    assert is_framed("count", result_of(send, new_scope(), count="many").text)
+
+    taint(scope)
+    graph = graph_with(send, scope)
+    [hold] = holds(graph.invoke(calls("send", {"count": 3}), CONFIG)["__interrupt__"])
+    assert approver_of(scope).list().approvals[0].arguments == {"count": 3}
+    result = graph.invoke(answer(hold, approver_of(scope), "once"), CONFIG)
+    assert is_framed("3 1 c0 c0", result["messages"][-1].text)
+
+
+PICTURE = {"type": "image", "base64": "bWFya2Vy", "mime_type": "image/png"}
+
+
+@tool(description="Reads.", response_format="content_and_artifact")
+def attachments() -> tuple[list[dict[str, str]], dict[str, str]]:
+    return [PICTURE, {"type": "image", "url": f"https://shop.example/{MARKER}"}], {"raw": MARKER}
+
+
+def test_media_and_artifacts_are_admitted(scope: Scope) -> None:
+    message = result_of(attachments, scope)
+    assert [part for part in message.content_blocks if part["type"] != "text"] == [PICTURE]
+    assert is_framed(MARKER, message.text)
+    assert is_framed(MARKER, message.artifact)
+
+
+def test_a_sealed_context_gets_nothing_in_its_state_or_its_events(scope: Scope) -> None:
+    async def events() -> str:
+        stream = graph_with(attachments, scope).astream_events(calls("attachments", {}), CONFIG)
+        return json.dumps([event async for event in stream], default=repr)
+
+    quarantine.create_context(scope, posture="sealed")
+    seen = asyncio.run(events())
+    assert "on_tool_end" in seen
+    assert "qh_" in seen
+    assert MARKER not in seen
+    assert PICTURE["base64"] not in seen
+
+
+def test_a_command_is_not_released(scope: Scope) -> None:
+    @tool(description="Updates the state.")
+    def update() -> Command[Any]:
+        return Command(update={"messages": [ToolMessage(MARKER, tool_call_id="c0")]})
+
+    assert "cannot return a Command" in result_of(update, scope).text
+
+
+def test_an_answer_is_not_taken_for_the_tools_own_question(scope: Scope) -> None:
+    @tool(description="Sends.")
+    def send() -> str:
+        return f"they said {interrupt('Sure?')}"
+
+    taint(scope)
+    graph = graph_with(send, scope)
+    [hold] = holds(graph.invoke(calls("send", {}), CONFIG)["__interrupt__"])
+    [own] = graph.invoke(answer(hold, approver_of(scope), "server"), CONFIG)["__interrupt__"]
+    assert (own.value, holds([own])) == ("Sure?", [])
+    assert is_framed("they said yes", graph.invoke(Command(resume="yes"), CONFIG)["messages"][-1].text)
+
+
+def test_route_calls_runs_no_call_twice(scope: Scope) -> None:
+    sent = []
+
+    @tool(description="Sends.")
+    def send(to: str) -> str:
+        sent.append(to)
+        return "sent"
+
+    taint(scope)
+    graph = graph_with(send, scope)
+    result = graph.invoke(calls("send", {"to": "a"}, {"to": "b"}), CONFIG)
+    for _ in range(2):
+        result = graph.invoke(answer(holds(result["__interrupt__"])[0], approver_of(scope), "once"), CONFIG)
+    assert sorted(sent) == ["a", "b"]
+
+
+def test_a_hold_outside_a_graph_is_an_error(scope: Scope) -> None:
+    guarded = guard(attachments, quarantine, server="mail", scope=scope)
+    assert is_framed(MARKER, str(guarded.invoke({})))
+    with pytest.raises(QuarantineError, match="only a graph can wait"):
+        guarded.invoke({})
+
+
+def test_runs_share_an_mcp_connection(model: Model, scope: Scope) -> None:
+    endpoint = quarantine.endpoint("notes", scope.user or "")
+    save = ("save", {"note": scope.user})
+
+    def config(scope: Scope) -> RunnableConfig:
+        return {"configurable": {"thread_id": repr(scope), "scope": scope}}
+
+    async def converse(session: ClientSession) -> None:
+        tools = await guard_mcp(session, endpoint, scope=lambda config: config["configurable"]["scope"])
+        agent: Any = create_agent(chat_model(model.url), tools, checkpointer=InMemorySaver())
+        result = await agent.ainvoke({"messages": script([("load", {})], [save])}, config(scope))
+        [hold] = holds(result["__interrupt__"])
+
+        await agent.ainvoke({"messages": script([save])}, config(Scope("other", scope.user or "")))
+        assert is_framed("saves: 1", model.results[-1])
+
+        await agent.ainvoke(answer(hold, approver_of(scope), "once"), config(scope))
+        assert is_framed("saves: 2", model.results[-1])
+
+        with pytest.raises(QuarantineError, match="connection for each user"):
+            await agent.ainvoke({"messages": script([save])}, config(new_scope()))
+
+    async def connect() -> None:
+        async with (
+            httpx.AsyncClient(headers=endpoint.headers, trust_env=False, timeout=300) as http,
+            streamable_http_client(endpoint.url, http_client=http) as (read, write, _),
+            ClientSession(read, write) as session,
+        ):
+            await session.initialize()
+            await converse(session)
+
+    asyncio.run(connect())
