@@ -40,7 +40,7 @@ agent = create_agent(os.environ["MODEL"], [read, send], checkpointer=InMemorySav
 
 @app.route("/", methods=["GET", "POST"])
 def page() -> typing.ResponseReturnValue:
-    login = request.authorization or {}
+    login = request.authorization.parameters if request.authorization else {}
     user, password = login.get("username") or "", login.get("password") or ""
     if not PASSWORDS.get(user) or not secrets.compare_digest(password.encode(), PASSWORDS[user].encode()):
         return "Sign in.", 401, {"WWW-Authenticate": 'Basic realm="mail"'}

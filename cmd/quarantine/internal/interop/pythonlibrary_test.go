@@ -44,10 +44,9 @@ func TestInstallPythonLibrary(t *testing.T) { installPythonLibrary(t) }
 func countingNotes() hosttest.Server {
 	var mu sync.Mutex
 	saves := map[string]int{}
-	return hosttest.Tools(`[
-		{"name": "load", "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": true}},
-		{"name": "save", "inputSchema": {"type": "object", "properties": {"note": {"type": "string"}}}}
-	]`, func(r hosttest.Request) {
+	const load = `{"name": "load", "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": true}}`
+	const save = `{"name": "save", "inputSchema": {"type": "object", "properties": {"note": {"type": "string"}}}}`
+	return hosttest.Tools("["+load+","+save+"]", func(r hosttest.Request) {
 		if r.Tool() != "save" {
 			r.Reply(hosttest.TextResult("marker-outside"))
 			return

@@ -53,15 +53,15 @@ def test_a_sealed_context_derives_a_value(scope: Scope) -> None:
     handle = handle_in(quarantine.admit(scope, "mail/read", f"{MARKER} 42").text)
     total = quarantine.derive(scope, handle, "regex", {"pattern": "[0-9]+", "first": True}, {"type": "integer"})
     assert (total.verdict, total.text) == ("cleared", "42")
-    with pytest.raises(QuarantineError, match="sealed"):
-        quarantine.read(scope, handle)
+    assert MARKER not in quarantine.read(scope, handle).text
     with pytest.raises(QuarantineError, match=r"\[model\]"):
         quarantine.ask(scope, handle, "Is it a bill?", {"type": "boolean"})
 
 
-def test_a_strict_context_reads_a_handle(scope: Scope) -> None:
-    quarantine.create_context(scope, posture="strict")
-    assert is_framed(MARKER, quarantine.read(scope, handle_in(quarantine.admit(scope, "mail/read", MARKER).text)).text)
+def test_a_long_output_is_read_by_pages(scope: Scope) -> None:
+    first = quarantine.admit(scope, "mail/read", "A line.\n" * 6000 + MARKER).text
+    assert MARKER not in first
+    assert is_framed(MARKER, quarantine.read(scope, handle_in(first), page=2).text)
 
 
 def test_the_token_goes_to_no_redirect_or_proxy(scope: Scope, monkeypatch: pytest.MonkeyPatch) -> None:
