@@ -1,7 +1,9 @@
 import asyncio
+import functools
 import json
 from typing import Any
 
+import httpx
 import pytest
 from agents import (
     Agent,
@@ -151,9 +153,12 @@ def test_a_sub_agents_hold_interrupts_the_run(scope: Scope) -> None:
 def test_runs_share_an_mcp_connection(model: Model, scope: Scope) -> None:
     endpoint = quarantine.endpoint("notes", scope.user or "")
     save = ("save", {"note": scope.user})
+    direct: Any = functools.partial(httpx.AsyncClient, trust_env=False)
 
     async def converse() -> None:
-        async with MCPServerStreamableHttp({"url": endpoint.url, "headers": endpoint.headers}) as client:
+        async with MCPServerStreamableHttp(
+            {"url": endpoint.url, "headers": endpoint.headers, "httpx_client_factory": direct}
+        ) as client:
             tools = await guard_mcp(client, endpoint, scope=lambda run: run.context)
             agent = Agent[Scope]("notes", model=agents_model(model.url), tools=[*tools])
             result = await Runner.run(agent, script([("load", {})], [("load", {})], [save]), context=scope)
