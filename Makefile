@@ -24,15 +24,22 @@ lint:
 PYTHON_CHECKS = .cache/python-checks/bin
 PYTHON_CONFIG = testdata/interop/pyproject.toml
 PYTHON_SOURCES = testdata/interop/python_client.py docs/examples/agent.py
+PYTHON_LIBRARY = host/clients/python
+WEB_APP = docs/examples/web_app.py
 CONVERTER = testdata/interop/make_gguf.py
 CONVERTER_ENV = .cache/model/venv
 
 lint-python: $(CONVERTER_ENV)/installed
-	$(INTEROP_TEST) -run '^TestInstallPython$$'
+	$(INTEROP_TEST) -run '^TestInstallPython'
 	python3 -m venv .cache/python-checks
 	$(PYTHON_CHECKS)/pip install --quiet --disable-pip-version-check -r testdata/interop/python-checks.txt
-	$(PYTHON_CHECKS)/ruff check --no-cache --config $(PYTHON_CONFIG) $(PYTHON_SOURCES) $(CONVERTER)
-	$(PYTHON_CHECKS)/ruff format --check --no-cache --config $(PYTHON_CONFIG) $(PYTHON_SOURCES) $(CONVERTER)
+	$(PYTHON_CHECKS)/ruff check --no-cache --config $(PYTHON_CONFIG) $(PYTHON_SOURCES) $(CONVERTER) $(WEB_APP)
+	$(PYTHON_CHECKS)/ruff format --check --no-cache --config $(PYTHON_CONFIG) $(PYTHON_SOURCES) $(CONVERTER) $(WEB_APP)
+	$(PYTHON_CHECKS)/ruff check --no-cache $(PYTHON_LIBRARY)
+	$(PYTHON_CHECKS)/ruff format --check --no-cache $(PYTHON_LIBRARY)
+	$(PYTHON_CHECKS)/mypy --cache-dir .cache/mypy --config-file $(PYTHON_CONFIG) \
+		--python-executable .cache/packs/python-agents/venv/bin/python \
+		$(PYTHON_LIBRARY)/src $(PYTHON_LIBRARY)/tests $(WEB_APP)
 	$(PYTHON_CHECKS)/mypy --cache-dir .cache/mypy --config-file $(PYTHON_CONFIG) \
 		--python-executable .cache/packs/python-sdk2/venv/bin/python $(PYTHON_SOURCES)
 	$(PYTHON_CHECKS)/mypy --cache-dir .cache/mypy --config-file $(PYTHON_CONFIG) \
