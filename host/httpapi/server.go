@@ -97,7 +97,7 @@ func Serve(ctx context.Context, l net.Listener, o Options) error {
 	go func() { failed <- web.Serve(l) }()
 	err := s.maintain(failed)
 	stop()
-	web.SetKeepAlivesEnabled(false) // so that clients look for another replica
+	web.SetKeepAlivesEnabled(false) // so that no client keeps a connection to a service that is leaving
 	s.finishCalls(ctx)
 	s.retireAll() // which answers the calls that are left
 	closeConnections(web)
