@@ -104,12 +104,14 @@ func TestADemotionHoldsForItsAccountUnlessTheServerIsShared(t *testing.T) {
 	writer, reader := shop.With(userHeader, "u1"), shop.With(userHeader, "u2")
 	expect := func(c webtest.Client, server, taint string) {
 		t.Helper()
-		want(t, c.Post("/v1/admit", `{"context":"reading","source":"`+server+`","text":"a"}`), 200, `"taint":"`+taint+`"`)
+		r := c.Post("/v1/admit", `{"context":"reading","source":"`+server+`","text":"a"}`)
+		want(t, r, 200, `"taint":"`+taint+`"`)
 	}
 	for _, c := range []webtest.Client{writer, shop} {
 		want(t, c.Post("/v1/gate", `{"server":"own","tool":"write"}`), 200, "allow")
 	}
-	want(t, writer.Post("/v1/gate", `{"server":"wiki","tool":"write","arguments":{"text":"see https://saved.example/a"}}`), 200, "allow")
+	want(t, writer.Post("/v1/gate", `{"server":"wiki","tool":"write",`+
+		`"arguments":{"text":"see https://saved.example/a"}}`), 200, "allow")
 	expect(writer, "own", "untrusted")
 	expect(reader, "own", "trusted")
 	expect(reader, "wiki", "untrusted")
@@ -181,7 +183,8 @@ func TestAServerIsToldWhoseConnectionItHas(t *testing.T) {
 	script := []string{"sh", "-c", `echo "$QUARANTINE_PRINCIPAL,$QUARANTINE_USER" >>"$0"; exec "$@"`, file}
 	command := append(script, hosttest.Tools("[]", answerAnything).Command(t)...)
 	f := start(t, webtest.Offer("notes", command)+webtest.Offer("wiki", command)+"shared = true\n"+
-		"[servers.remote]\nurl = \""+remote.URL+"\"\nheaders = [\"X-Who: ${QUARANTINE_PRINCIPAL},${QUARANTINE_USER}\"]\n",
+		"[servers.remote]\nurl = \""+remote.URL+"\"\n"+
+		"headers = [\"X-Who: ${QUARANTINE_PRINCIPAL},${QUARANTINE_USER}\"]\n",
 		patient)
 	shop := f.agentNamed(t, "shop")
 	for _, user := range []string{"u1", "${HOME}", "u1"} {

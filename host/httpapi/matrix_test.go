@@ -39,9 +39,10 @@ func TestNoAccountReachesAnothers(t *testing.T) {
 			both, othersAlone, victimAlone := newWorld(t), newWorld(t), newWorld(t)
 			things := both.makeThings(victim)
 			for _, other := range matrixAccounts {
-				if other != victim {
-					compare(t, other.Label(), both.tryEverything(other, things), othersAlone.tryEverything(other, things))
+				if other == victim {
+					continue
 				}
+				compare(t, other.Label(), both.tryEverything(other, things), othersAlone.tryEverything(other, things))
 			}
 			compare(t, "afterwards", both.useThings(things), victimAlone.useThings(victimAlone.makeThings(victim)))
 		})
@@ -116,14 +117,16 @@ func (w *world) makeThings(a clearance.Account) things {
 	source := post("/v1/admit", `{"context":"monday","source":"mail","text":"`+victimMarker+` https://shown.example/a `+
 		secrettest.GitHub("matrix")+`"}`, "qs_")
 	post("/v1/observe", `{"context":"monday","text":"`+victimMarker+`"}`)
-	handle := hosttest.Handles(post("/v1/admit", `{"context":"sealed","posture":"sealed","text":"`+victimMarker+`"}`).String())[0]
+	withheld := post("/v1/admit", `{"context":"sealed","posture":"sealed","text":"`+victimMarker+`"}`)
+	handle := hosttest.Handles(withheld.String())[0]
 	w.askAboutCommonText(c)
 	post("/v1/contexts", `{"name":"child","parent":"sealed","posture":"frame"}`)
 	call := post("/v1/gate", `{"context":"clean","server":"mail","tool":"list"}`, "allow").Get("call").Str()
 	approval := post("/v1/gate", heldMail, "held").Get("approval").Str()
 	granted := post("/v1/gate", strings.Replace(heldMail, "held.", "granted.", 1), "held").Get("approval").Str()
 	hosttest.Must(t, w.host.Decide(t.Context(), host.Decision{ID: granted, Answer: clearance.Always}))
-	post("/v1/gate", `{"context":"monday","server":"wiki","tool":"write","arguments":{"text":"see https://saved.example/b"}}`, "allow")
+	post("/v1/gate", `{"context":"monday","server":"wiki","tool":"write",`+
+		`"arguments":{"text":"see https://saved.example/b"}}`, "allow")
 	id := want(t, c.Post(notes, webtest.Initialize("{}")), 200).Header.Get("Mcp-Session-Id")
 	started := c.With("Mcp-Session-Id", id, contextHeader, "monday").Call(notes, "echo", "{}", `"task":{}`)
 	fill := strings.NewReplacer(
@@ -185,7 +188,8 @@ var mcpProbes = [][2]string{
 	{"subscriptions/listen", `"notifications":{}`},
 	{"tools/call", `"name":"quarantine_read","arguments":{"handle":"HANDLE"}`},
 	{"tools/call", `"name":"quarantine_derive","arguments":{"handle":"HANDLE","guest":"regex","args":{"pattern":".+"}}`},
-	{"tools/call", `"name":"quarantine_ask","arguments":{"handle":"HANDLE","question":"Is it?","schema":{"type":"boolean"}}`},
+	{"tools/call", `"name":"quarantine_ask","arguments":{"handle":"HANDLE","question":"Is it?",` +
+		`"schema":{"type":"boolean"}}`},
 	{"tools/call", `"name":"echo","arguments":{"text":"HANDLE"}`},
 	{"tools/call", `"name":"echo","arguments":{"text":"STANDIN"}`},
 	{"tools/call", `"name":"echo","arguments":{}`},
@@ -209,7 +213,8 @@ func (w *world) tryEverything(a clearance.Account, of things) (told []string) {
 		told = append(told, what+": "+r.String())
 	}
 	clients := []webtest.Client{agent}
-	if limits := (clearance.Credential{Role: clearance.Approver, Principal: a.PrincipalName(), User: a.User}); !limits.Covers(of.account) {
+	approver := clearance.Credential{Role: clearance.Approver, Principal: a.PrincipalName(), User: a.User}
+	if !approver.Covers(of.account) {
 		clients = append(clients, w.as(clearance.Approver, a))
 	}
 	for _, p := range probes {
@@ -241,7 +246,8 @@ func (w *world) tryEverything(a clearance.Account, of things) (told []string) {
 		}
 	}
 	note("their stream", theirs.Do("GET", notes, ""))
-	note("cancelling", theirs.Post(notes, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`))
+	const cancellation = `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`
+	note("cancelling", theirs.Post(notes, cancellation))
 	note("ending their session", theirs.Do("DELETE", notes, ""))
 	if !a.IsOwner() {
 		want(w.t, agent.Do("GET", "/metrics", ""), 403)
@@ -266,7 +272,8 @@ func (w *world) useThings(own things) (told []string) {
 		{"POST", "/v1/admit", `{"context":"monday","source":"wiki","text":"it is demoted"}`, "framed"},
 		{"POST", "/v1/contexts/child/handles", `{"handles":["HANDLE"]}`, "child"},
 		{"POST", "/v1/read", `{"context":"child","handle":"HANDLE"}`, victimMarker},
-		{"POST", notes, webtest.Message("1", "tasks/get", `"taskId":"TASK","_meta":{"quarantine/context":"monday"}`), victimMarker},
+		{"POST", notes, webtest.Message("1", "tasks/get", `"taskId":"TASK","_meta":{"quarantine/context":"monday"}`),
+			victimMarker},
 	} {
 		r := c.With("Mcp-Session-Id", own.session).Do(step[0], own.fill.Replace(step[1]), own.fill.Replace(step[2]))
 		told = append(told, want(w.t, r, 200, step[3]).String())
@@ -300,7 +307,8 @@ func TestTheMatrixTriesEveryRoute(t *testing.T) {
 	}
 	// These are the same for all, or tryEverything has them itself.
 	others := []string{
-		"DELETE /mcp/{name}", "GET /healthz", "GET /mcp/{name}", "GET /metrics", "GET /openapi.json", "POST /mcp/{name}",
+		"DELETE /mcp/{name}", "GET /healthz", "GET /mcp/{name}", "GET /metrics", "GET /openapi.json", "GET /readyz",
+		"POST /mcp/{name}",
 	}
 	if got := slices.Sorted(maps.Keys(untried)); !slices.Equal(got, others) {
 		t.Errorf("these routes have no probe: %v", got)

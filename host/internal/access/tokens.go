@@ -83,7 +83,7 @@ func (n NewToken) check() error {
 	case !tokenName.MatchString(n.Name):
 		return invalid.Errorf("a token's name is 1 to 64 letters, digits, _ and -, and starts with a letter or digit")
 	case strings.EqualFold(n.Name, clearance.Owner):
-		return invalid.Errorf(`the name %q is taken by the token that "quarantine token" prints; choose another`, n.Name)
+		return invalid.Errorf(`the name %q is taken by your own token; choose another`, n.Name)
 	case n.Role != clearance.Agent && n.Role != clearance.Approver:
 		return invalid.Errorf("give the token's role: agent or approver")
 	case len(n.Secret) < len(NewSecret()) || n.Life < 0:

@@ -101,7 +101,7 @@ func (p *Proxy) Send(ctx context.Context, o Outgoing) (_ Dispatch, err error) {
 		o.Response = o.Response.IfChosen() // with approvals off, Codex answers without asking anyone
 	}
 	// Only the server may get restored. All that the client or its model sees again is taken from r.
-	restored, hadStandIns, err := p.Pipeline.RestoreStandIns(o.Caller.Whose(), o.Server, r)
+	restored, hadStandIns, err := p.Pipeline.RestoreStandIns(o.Whose(), o.Server, r)
 	if err != nil {
 		return Dispatch{}, notSent(err)
 	}
@@ -254,7 +254,8 @@ func edit(r wire.Request, o gate.Outcome, meta []rawjson.Member) (_ wire.Request
 		members = append(members, rawjson.Member{Name: "arguments", Value: o.Arguments})
 	}
 	if o.Labelled {
-		meta = append(meta, rawjson.Member{Name: wire.MetaNonce, Value: rawjson.AppendString(nil, o.Ticket.Envelope.Call)})
+		nonce := rawjson.AppendString(nil, o.Ticket.Envelope.Call)
+		meta = append(meta, rawjson.Member{Name: wire.MetaNonce, Value: nonce})
 	}
 	if r.Meta.Get(jsonrpc.MetaContext).Exists() {
 		meta = append(meta, rawjson.Member{Name: jsonrpc.MetaContext})
