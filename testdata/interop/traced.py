@@ -34,7 +34,7 @@ def serve() -> None:
 
 async def act(mode: str, target: list[str]) -> None:
     if target[0].startswith("http://"):
-        web = httpx2.AsyncClient(headers={"Authorization": "Bearer " + os.environ["TOKEN"]})
+        web = httpx2.AsyncClient(headers={"Authorization": "Bearer " + os.environ["TOKEN"]}, timeout=120)
         client = Client(streamable_http_client(target[0], http_client=web), mode=mode)
     else:
         client = Client(StdioServerParameters(command=target[0], args=target[1:], env=dict(os.environ)), mode=mode)

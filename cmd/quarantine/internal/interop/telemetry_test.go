@@ -19,7 +19,7 @@ import (
 )
 
 // The first and the last "tools/call" come from the official Python SDK, in the agent and in the server.
-const wholeTrace = `tools/call read (client)
+const wholeTrace = `MCP send tools/call read (client)
   tools/call read (server)
     gate (internal)
     tools/call read (client)
