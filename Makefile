@@ -23,7 +23,7 @@ lint:
 # mypy reads the SDK's types from the environment that the tests use.
 PYTHON_CHECKS = .cache/python-checks/bin
 PYTHON_CONFIG = testdata/interop/pyproject.toml
-PYTHON_SOURCES = testdata/interop/python_client.py docs/examples/agent.py
+PYTHON_SOURCES = testdata/interop/python_client.py testdata/interop/traced.py docs/examples/agent.py
 PYTHON_LIBRARY = host/clients/python
 WEB_APP = docs/examples/web_app.py
 CONVERTER = testdata/interop/make_gguf.py

@@ -63,7 +63,7 @@ func describeService(ctx context.Context, o Options) *resource.Resource {
 	service, err := resource.New(ctx, resource.WithTelemetrySDK(), resource.WithAttributes(
 		attribute.String("service.name", serviceName),
 		attribute.String("service.version", o.Version),
-		attribute.String("service.instance.id", uuid.NewString()), // or the counters of two services would be one series
+		attribute.String("service.instance.id", uuid.NewString()), // or two services' counters would be one series
 	), resource.WithFromEnv())
 	if err != nil {
 		o.Log.Warn().Msg("a part of OTEL_RESOURCE_ATTRIBUTES is ignored; write it as key=value,key=value")
@@ -96,7 +96,8 @@ func (e *Exporters) startMetrics(ctx context.Context, r route, service *resource
 	if err != nil {
 		return err
 	}
-	provider := metric.NewMeterProvider(metric.WithResource(service), metric.WithReader(metric.NewPeriodicReader(exporter)))
+	reader := metric.NewPeriodicReader(exporter)
+	provider := metric.NewMeterProvider(metric.WithResource(service), metric.WithReader(reader))
 	e.Telemetry.Metrics, e.shutdowns = provider, append(e.shutdowns, provider.Shutdown)
 	return nil
 }

@@ -5,7 +5,6 @@ package interop
 import (
 	"bufio"
 	"encoding/hex"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -95,7 +94,7 @@ func checkCollected(t *testing.T, r *otlptest.Receiver, turns []string) {
 
 // startCollector returns the Collector's endpoints by protocol, and what ends it and returns all that it accepted.
 func startCollector(t *testing.T, program string) (endpoints map[string]string, received func() *otlptest.Receiver) {
-	grpc, web := unusedAddress(t), unusedAddress(t)
+	grpc, web := "127.0.0.1:"+unusedPort(t), "127.0.0.1:"+unusedPort(t)
 	cmd := exec.CommandContext(t.Context(), program, grpc, web)
 	cmd.Stderr = t.Output()
 	stdin, err := cmd.StdinPipe()
@@ -128,11 +127,4 @@ func startCollector(t *testing.T, program string) (endpoints map[string]string, 
 		}
 		return r
 	}
-}
-
-func unusedAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	hosttest.Must(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
 }
