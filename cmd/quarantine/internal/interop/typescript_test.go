@@ -32,9 +32,7 @@ func newTypeScriptApp(t testing.TB) typeScriptApp {
 
 	policy, err := os.ReadFile(filepath.Join(app.dir, "test", "policy.toml"))
 	hosttest.Must(t, err)
-	notes := hosttest.Tools(`[{"name":"add-note","inputSchema":{"type":"object"}}]`,
-		func(r hosttest.Request) { r.Reply(hosttest.TextResult("marker-noted")) })
-	app.service = webtest.Serve(t, string(policy)+webtest.Offer("notes", notes.Command(t)))
+	app.service = webtest.Serve(t, string(policy)+webtest.Offer("notes", hosttest.Server(serveNotes).Command(t)))
 	token := func(name, role string) string {
 		return strings.TrimSpace(app.service.Run("", "token", "create", name, "--role", role, "--principal", "app"))
 	}
@@ -46,6 +44,20 @@ func newTypeScriptApp(t testing.TB) typeScriptApp {
 		"QUARANTINE_APPROVER_TOKEN=" + token("desk", "approver"),
 	}
 	return app
+}
+
+// serveNotes is an MCP server with one tool that writes. Its results are valid in both eras.
+func serveNotes(r hosttest.Request) {
+	const complete = `{"resultType":"complete",`
+	switch r.Method() {
+	case "tools/list":
+		r.Reply(complete + `"ttlMs":0,"cacheScope":"public",` +
+			`"tools":[{"name":"add-note","inputSchema":{"type":"object"}}]}`)
+	case "tools/call":
+		r.Reply(complete + `"content":[{"type":"text","text":"marker-noted"}]}`)
+	default:
+		hosttest.Tools("[]", func(hosttest.Request) {})(r)
+	}
 }
 
 // install runs the manual's command on a copy of the package that has only what git would keep.
