@@ -1,4 +1,4 @@
-.PHONY: build test race lint lint-python guests check-guests model interop bench stress fuzz dist
+.PHONY: build test race lint lint-python lint-typescript guests check-guests model interop bench stress fuzz dist
 
 GOLANGCI_LINT ?= golangci-lint
 FUZZTIME ?= 10m
@@ -44,6 +44,15 @@ lint-python: $(CONVERTER_ENV)/installed
 		--python-executable .cache/packs/python-sdk2/venv/bin/python $(PYTHON_SOURCES)
 	$(PYTHON_CHECKS)/mypy --cache-dir .cache/mypy --config-file $(PYTHON_CONFIG) \
 		--python-executable $(CONVERTER_ENV)/bin/python $(CONVERTER)
+
+TYPESCRIPT = host/clients/typescript
+TYPESCRIPT_CHECKS = $(TYPESCRIPT)/node_modules/.bin
+
+lint-typescript:
+	cd $(TYPESCRIPT) && npm ci --no-audit --no-fund --loglevel error
+	$(TYPESCRIPT_CHECKS)/tsc --project $(TYPESCRIPT)
+	$(TYPESCRIPT_CHECKS)/eslint --config $(TYPESCRIPT)/eslint.config.js $(TYPESCRIPT)/src $(TYPESCRIPT)/test \
+		docs/examples/agent.mts
 
 guests:
 	$(GUEST_GO) run ./guests/internal/build
