@@ -34,11 +34,11 @@ func TestTheLogNamesTheCauseAndQuotesNothing(t *testing.T) {
 	defer refusing.Close()
 	const endpoint = "OTEL_EXPORTER_OTLP_ENDPOINT="
 	for want, env := range map[string][]string{
-		"HTTP status 401":                          {endpoint + refusing.URL + "/hush"},
-		"gave HTTP response to HTTPS client":       {endpoint + strings.Replace(refusing.URL, "http", "https", 1) + "/hush"},
-		"OTEL_EXPORTER_OTLP_ENDPOINT is not a URL": {endpoint + "hush:4318"},
-		"use otlp or none":                         {"OTEL_TRACES_EXPORTER=hush"},
-		"use http/protobuf or grpc":                {endpoint + refusing.URL, "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=hush"},
+		"HTTP status 401":           {endpoint + refusing.URL + "/hush"},
+		"to HTTPS client":           {endpoint + "https://" + refusing.Listener.Addr().String() + "/hush"},
+		"ENDPOINT is not a URL":     {endpoint + "hush:4318"},
+		"use otlp or none":          {"OTEL_TRACES_EXPORTER=hush"},
+		"use http/protobuf or grpc": {endpoint + refusing.URL, "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=hush"},
 	} {
 		t.Run(want, func(t *testing.T) {
 			if log := logOf(t, env...); !strings.Contains(log, want) || strings.Contains(log, "hush") {

@@ -41,7 +41,8 @@ func TestWhatTheVariablesTurnOn(t *testing.T) {
 				t.Errorf("traces: %t, metrics: %t", traces, metrics)
 			}
 			sent := string(w.mail.last().Raw())
-			if changed, continued := sent != request, w.Tree(caller) != ""; changed != k.passes || continued != k.passes {
+			changed, continued := sent != request, w.Tree(caller) != ""
+			if changed != k.passes || continued != k.passes {
 				t.Errorf("continued: %t, and the server got %s", continued, sent)
 			}
 		})

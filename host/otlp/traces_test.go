@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	piped     = "[servers.mail.tools.read]\npipeline = [{ guest = 'jq', args = { query = '{" + marker + ": .subject}' } }]\n"
+	piped = "[servers.mail.tools.read]\n" +
+		"pipeline = [{ guest = 'jq', args = { query = '{" + marker + ": .subject}' } }]\n"
 	arguments = `{"` + marker + `":"https://` + marker + `.example/"}`
 	plain     = `{"` + marker + `":"` + marker + `"}`
 
@@ -56,7 +57,8 @@ func TestATraceRunsFromTheCallerToTheServerAndGuests(t *testing.T) {
 			if client.End > admit.Start || admit.End > request.End {
 				t.Errorf("the server's call is %+v, the admission %+v, and the request %+v", client, admit, request)
 			}
-			want := `{"baggage":"b=` + marker + `","traceparent":"00-` + traceID + "-" + client.ID + `-01","tracestate":"a=1"}`
+			passed := "00-" + traceID + "-" + client.ID + "-01"
+			want := `{"baggage":"b=` + marker + `","traceparent":"` + passed + `","tracestate":"a=1"}`
 			if got := string(w.mail.last().Get("params").Get("_meta").Raw()); got != want {
 				t.Errorf("the server got %s, want %s", got, want)
 			}
@@ -106,7 +108,8 @@ func TestWhichSpanIsContinued(t *testing.T) {
 	c.Call("/mcp/mail", "read", "{}", metaWith(strings.TrimSuffix(traceparent, "01")+"00"))
 	passed := w.mail.last().Get("params").Get("_meta").Get("traceparent").Str()
 	w.stop()
-	if tree := w.Tree(unsampled); tree != "" || !strings.Contains(passed, traceID) || !strings.HasSuffix(passed, "-00") {
+	tree := w.Tree(unsampled)
+	if tree != "" || !strings.Contains(passed, traceID) || !strings.HasSuffix(passed, "-00") {
 		t.Errorf("a trace that is not sampled went on as %s, with these spans:\n%s", passed, tree)
 	}
 }
@@ -144,9 +147,10 @@ func TestFailuresAreNamedWithNoPayload(t *testing.T) {
 func TestAHoldAndItsApproval(t *testing.T) {
 	t.Parallel()
 	w := watch(t, "", endpoint, promptly)
-	agent := w.With("Authorization", "Bearer "+strings.TrimSpace(w.Run("", "token", "create", "app", "--role", "agent")))
-	approver := w.With("Authorization",
-		"Bearer "+strings.TrimSpace(w.Run("", "token", "create", "desk", "--role", "approver")))
+	as := func(name, role string) webtest.Client {
+		return w.With("Authorization", "Bearer "+strings.TrimSpace(w.Run("", "token", "create", name, "--role", role)))
+	}
+	agent, approver := as("app", "agent"), as("desk", "approver")
 	c := agent.With("Quarantine-Context", marker, "Quarantine-User", marker).Session("/mcp/mail", "{}")
 	c.Post("/mcp/mail", webtest.Message("1", "tools/list"))
 	c.Call("/mcp/mail", "read", "{}")
@@ -267,8 +271,8 @@ func TestAClientThatLeavesEndsItsSpans(t *testing.T) {
 func TestLabelsHoldAcrossTracedHosts(t *testing.T) {
 	t.Parallel()
 	far := watch(t, "trust = 'trusted'\nhops = ['forwarding']\n", endpoint, promptly)
-	m := hosttest.NewMachine(t, fmt.Sprintf("[servers.far]\nurl = %q\nkeys = [%q]\ntrust = 'labelled'\nread_only = ['*']\n"+
-		"headers = ['Authorization: Bearer %s', 'Quarantine-Context: c']\n",
+	m := hosttest.NewMachine(t, fmt.Sprintf("[servers.far]\nurl = %q\nkeys = [%q]\ntrust = 'labelled'\n"+
+		"read_only = ['*']\nheaders = ['Authorization: Bearer %s', 'Quarantine-Context: c']\n",
 		far.URL+"/mcp/mail", strings.TrimSpace(far.Run("", "key")), far.Token))
 	m.Env = append(m.Env, promptly, "OTEL_EXPORTER_OTLP_ENDPOINT="+far.ListenHTTP(t))
 	caller, traceparent := callerSpan(1)
