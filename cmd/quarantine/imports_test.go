@@ -33,7 +33,7 @@ var hostLayers = [][]string{
 	{"host"},
 	{"relay", "console", "otlp"},
 	{"service", "httpapi"},
-	{"hosttest", "webtest"},
+	{"hosttest", "webtest", "otlptest"},
 }
 
 // onlyThrough names the one folder that may import each of these libraries.
