@@ -19,6 +19,7 @@ type LimitSettings struct {
 	Burst      *int     `toml:"burst"`
 	Concurrent *int     `toml:"concurrent"`
 	Waiting    *int     `toml:"waiting"`
+	Sessions   *int     `toml:"sessions"`
 }
 
 // Limit is what holds for one principal. Zero means no limit.
@@ -27,19 +28,20 @@ type Limit struct {
 	Burst      int     // requests at once, after a pause
 	Concurrent int     // requests at work
 	Waiting    int     // requests that only wait for news
+	Sessions   int     // of MCP, each of which may be a process
 }
 
 // defaultLimit stops only a client that is out of control. It has no rate, since a fair one depends on the machine.
-var defaultLimit = Limit{Concurrent: 1024, Waiting: 4096}
+var defaultLimit = Limit{Concurrent: 1024, Waiting: 4096, Sessions: 64}
 
 // maxRate is more than any machine can answer.
 const maxRate = 1e9
 
-// Of returns the limit of a principal. The owner has only what the policy sets.
+// Of returns the limit of a principal. The owner's requests have only what the policy sets.
 func (l Limits) Of(principal string) Limit {
 	limit := defaultLimit
 	if principal == Owner {
-		limit = Limit{}
+		limit = Limit{Sessions: limit.Sessions}
 	}
 	l.applyTo(&limit)
 	l.Principals[principal].applyTo(&limit)
@@ -53,6 +55,7 @@ func (s LimitSettings) applyTo(l *Limit) {
 	l.Burst = *cmp.Or(s.Burst, &l.Burst)
 	l.Concurrent = *cmp.Or(s.Concurrent, &l.Concurrent)
 	l.Waiting = *cmp.Or(s.Waiting, &l.Waiting)
+	l.Sessions = *cmp.Or(s.Sessions, &l.Sessions)
 }
 
 func (l Limits) compile(c *checker) {
@@ -74,4 +77,5 @@ func (s LimitSettings) check(c *checker, rate *float64, path ...string) {
 	require(s.Burst == nil || *s.Burst > 0 && rate != nil, "burst", " must be at least 1, and needs a rate")
 	require(s.Concurrent == nil || *s.Concurrent >= 0, "concurrent", " is a number of requests, or 0 for no limit")
 	require(s.Waiting == nil || *s.Waiting >= 0, "waiting", " is a number of requests, or 0 for no limit")
+	require(s.Sessions == nil || *s.Sessions >= 0, "sessions", " is a number of sessions, or 0 for no limit")
 }

@@ -4,16 +4,17 @@ import "testing"
 
 func TestWhichLimitHolds(t *testing.T) {
 	const set = "[limits]\nrate = 10\nburst = 50\nconcurrent = 8\n" +
-		"[limits.principals.shop]\nrate = 2.5\n[limits.principals.Shop]\nrate = 0\nconcurrent = 0\nwaiting = 3"
+		"[limits.principals.shop]\nrate = 2.5\n[limits.principals.Shop]\nrate = 0\nconcurrent = 0\nwaiting = 3\n" +
+		"sessions = 0"
 	for _, c := range []struct {
 		policy, principal string
 		want              Limit
 	}{
-		{"", Owner, Limit{}},
+		{"", Owner, Limit{Sessions: 64}},
 		{"", "shop", defaultLimit},
-		{set, Owner, Limit{10, 50, 8, 0}},
-		{set, "other", Limit{10, 50, 8, defaultLimit.Waiting}},
-		{set, "shop", Limit{2.5, 3, 8, defaultLimit.Waiting}},
+		{set, Owner, Limit{10, 50, 8, 0, 64}},
+		{set, "other", Limit{10, 50, 8, defaultLimit.Waiting, 64}},
+		{set, "shop", Limit{2.5, 3, 8, defaultLimit.Waiting, 64}},
 		{set, "Shop", Limit{Waiting: 3}},
 	} {
 		policy, err := ParsePolicy([]byte(c.policy))

@@ -204,9 +204,7 @@ func TestAServerIsToldWhoseConnectionItHas(t *testing.T) {
 }
 
 func TestAPrincipalsSessionsGiveWayOnlyToItsOwn(t *testing.T) {
-	few := patient
-	few.sessions = 2
-	f, left := startNotes(t, few)
+	f, left := startWithSessions(t, 2, patient)
 	shop, desk := f.agentNamed(t, "shop"), f.agentNamed(t, "desk")
 	idle, first := desk.Session(notes, "{}"), shop.With(userHeader, "u0").Session(notes, "{}")
 	for i := range 3 {

@@ -16,7 +16,7 @@ import (
 func TestMain(m *testing.M) { hosttest.Main(m) }
 
 // patient is limits that no test reaches by accident.
-var patient = limits{stall: time.Minute, keepAlive: time.Minute, idle: time.Hour, sessions: 64}
+var patient = limits{stall: time.Minute, keepAlive: time.Minute, idle: time.Hour}
 
 type fixture struct {
 	webtest.Client

@@ -49,6 +49,11 @@ func startNotes(t *testing.T, l limits) (fixture, <-chan hosttest.Request) {
 	return start(t, policy, l), left
 }
 
+func startWithSessions(t *testing.T, sessions int, l limits) (fixture, <-chan hosttest.Request) {
+	policy, left := notesPolicy(t)
+	return start(t, policy+fmt.Sprintln("[limits]\nsessions =", sessions), l), left
+}
+
 func later[T any](f func() T) <-chan T {
 	done := make(chan T, 1)
 	go func() { done <- f() }()
@@ -302,8 +307,8 @@ func TestCancellingReachesTheServerInBothEras(t *testing.T) {
 }
 
 func TestALongCallOutlastsTheDeadlines(t *testing.T) {
-	l := limits{stall: time.Second, keepAlive: 1200 * time.Millisecond, idle: time.Second, sessions: 1}
-	f, left := startNotes(t, l)
+	l := limits{stall: time.Second, keepAlive: 1200 * time.Millisecond, idle: time.Second}
+	f, left := startWithSessions(t, 1, l)
 	replies := []<-chan webtest.Response{wait(f.Session(notes, "{}")), wait(f.Client)}
 	calls := []hosttest.Request{take(t, left), take(t, left)}
 	time.Sleep(2300 * time.Millisecond)
@@ -331,9 +336,7 @@ func TestADeadServerGivesAnErrorAndAFreshStart(t *testing.T) {
 }
 
 func TestSessionsAreBounded(t *testing.T) {
-	l := patient
-	l.sessions = 2
-	f, _ := startNotes(t, l)
+	f, _ := startWithSessions(t, 2, patient)
 	busy, idle := f.Session(notes, "{}"), f.Session(notes, "{}")
 	defer busy.Open("GET", notes, "").Close()
 	var third webtest.Client

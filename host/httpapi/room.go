@@ -1,6 +1,8 @@
 package httpapi
 
 import (
+	"cmp"
+	"math"
 	"net/http"
 
 	"quarantine.example/quarantine/clearance"
@@ -12,7 +14,9 @@ var errNoRoom = refusal(http.StatusServiceUnavailable, "all of this principal's 
 	"end one with DELETE, use the stateless protocol, or raise sessions under [limits]")
 
 // sessionsOf returns how many sessions an account's principal may have.
-func (s *server) sessionsOf(_ *clearance.Policy, _ clearance.Account) int { return s.limits.sessions }
+func sessionsOf(p *clearance.Policy, a clearance.Account) int {
+	return cmp.Or(p.Limits.Of(a.PrincipalName()).Sessions, math.MaxInt)
+}
 
 // reserve finds room for a session. Many clients never end theirs, so the one that has been idle longest gives way.
 func (s *server) reserve(a clearance.Account, limit int) bool {

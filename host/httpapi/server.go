@@ -46,10 +46,9 @@ type limits struct {
 	stall     time.Duration // in sending a request, or in taking a reply
 	keepAlive time.Duration // between signs of life on a call that takes long
 	idle      time.Duration // of a session
-	sessions  int
 }
 
-var defaultLimits = limits{stall: 5 * time.Second, keepAlive: 15 * time.Second, idle: 30 * time.Minute, sessions: 64}
+var defaultLimits = limits{stall: 5 * time.Second, keepAlive: 15 * time.Second, idle: 30 * time.Minute}
 
 type server struct {
 	Options

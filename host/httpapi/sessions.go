@@ -20,7 +20,7 @@ func (s *server) initialize(x *exchange, b *backend, m message) error {
 		return err
 	}
 	account := x.caller.Account
-	if !s.reserve(account, s.sessionsOf(policy, account)) {
+	if !s.reserve(account, sessionsOf(policy, account)) {
 		return errNoRoom.answering(m.ID.Raw, mcp.INTERNAL_ERROR)
 	}
 	n := &session{id: rand.Text(), account: account, backend: b, usage: usage{users: 1}}
