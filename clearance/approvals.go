@@ -14,7 +14,8 @@ type Approvals struct {
 
 func (a *Approvals) compile(c *checker) {
 	if a.Webhook == "" {
-		c.require(*a == Approvals{}, `give the webhook's address, as in webhook = "https://app.example/held"`, "approvals")
+		c.require(*a == Approvals{}, `give the webhook's address, as in webhook = "https://app.example/held"`,
+			"approvals")
 		return
 	}
 	u, err := url.Parse(a.Webhook)

@@ -29,11 +29,8 @@ type approvalList struct {
 // get makes a handler of f, which returns the parts of a JSON reply. The query may have only these parameters.
 func (s *server) get(f func(*http.Request) ([][]byte, error), known ...string) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		for name, values := range r.URL.Query() {
-			if !slices.Contains(known, name) || len(values) > 1 {
-				return badRequest("the parameter %q is unknown or repeated; this route takes %s",
-					clearance.SafeName(name), strings.Join(known, ", "))
-			}
+		if err := checkQuery(r, known...); err != nil {
+			return err
 		}
 		reply, err := f(r)
 		if err == nil {
@@ -41,6 +38,16 @@ func (s *server) get(f func(*http.Request) ([][]byte, error), known ...string) h
 		}
 		return err
 	}
+}
+
+func checkQuery(r *http.Request, known ...string) error {
+	for name, values := range r.URL.Query() {
+		if !slices.Contains(known, name) || len(values) > 1 {
+			return badRequest("the parameter %q is unknown or repeated; this route takes %s",
+				clearance.SafeName(name), strings.Join(known, ", "))
+		}
+	}
+	return nil
 }
 
 func (s *server) listApprovals(r *http.Request) ([][]byte, error) {

@@ -105,7 +105,8 @@ func TestAnApproverSeesAndAnswersAHeldCall(t *testing.T) {
 	if r := agent.Do("GET", path, ""); string(r.Body) != `{"id":"`+idIn(path)+`","state":"pending"}` {
 		t.Errorf("the agent is told %s", r)
 	}
-	want(t, desk.With(userHeader, "u1").Post(path, `{"allow":"once"}`), 200, `{"id":"`+idIn(path)+`","state":"approved"}`)
+	want(t, desk.With(userHeader, "u1").Post(path, `{"allow":"once"}`), 200,
+		`{"id":"`+idIn(path)+`","state":"approved"}`)
 	wantListed(t, desk.Do("GET", "/v1/approvals", ""))
 	want(t, agent.Post("/v1/gate", mailRequest("a@example.com", "key "+key)), 200, `"decision":"allow"`)
 }
@@ -117,8 +118,8 @@ func TestAnAgentsCredentialApprovesNothing(t *testing.T) {
 		want(t, agent.Post(path, `{"allow":"once"}`), 403, "approver")
 		want(t, agent.Do("GET", "/v1/approvals", ""), 403, "approver")
 		decision := host.Decision{ID: idIn(path), Answer: clearance.Once}
-		_, err := f.host.Answer(t.Context(), host.ApproverDecision{Credential: clearance.OwnerCredential, Decision: decision})
-		if err == nil {
+		byAgent := host.ApproverDecision{Credential: clearance.OwnerCredential, Decision: decision}
+		if _, err := f.host.Answer(t.Context(), byAgent); err == nil {
 			t.Error("the host took an agent's answer")
 		}
 		want(t, agent.Do("GET", path, ""), 200, "pending")
@@ -241,7 +242,8 @@ func TestEveryAnswerWakesWaiters(t *testing.T) {
 			one := waitOn(t, agent, path+"?wait=60")
 			var lists []<-chan webtest.Response
 			for _, approver := range []webtest.Client{
-				desk, desk.With(userHeader, "u1"), f.approver(t, "for-app", "app", ""), f.approver(t, "u1", "app", "u1"),
+				desk, desk.With(userHeader, "u1"),
+				f.approver(t, "for-app", "app", ""), f.approver(t, "u1", "app", "u1"),
 			} {
 				lists = append(lists, waitOn(t, approver, nextList(approver)))
 			}

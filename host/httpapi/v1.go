@@ -141,11 +141,8 @@ func (s *server) observe(m *members) ([][]byte, error) {
 
 func traceQuery(r *http.Request) (q host.TraceQuery, err error) {
 	query := r.URL.Query()
-	for name, values := range query {
-		if name != "context" && name != "all" && name != "allow" || len(values) > 1 {
-			return q, badRequest("the parameter %q is unknown or repeated; this route takes context, all, allow",
-				clearance.SafeName(name))
-		}
+	if err := checkQuery(r, "context", "all", "allow"); err != nil {
+		return q, err
 	}
 	caller, err := callerOf(r, query.Get("context"), "")
 	q = host.TraceQuery{Context: caller.Name(), Allow: clearance.Trusted}
