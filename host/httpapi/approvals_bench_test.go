@@ -23,6 +23,7 @@ func BenchmarkAnswerToWaiter(b *testing.B) {
 				keepWaiting(b, desk.With(userHeader, fmt.Sprint("u", i)))
 			}
 			app, desk = app.With(userHeader, "timed"), desk.With(userHeader, "timed")
+			timeAnswer(b, app, desk, "first") // which waits for the guests to be compiled
 			var times []time.Duration
 			for b.Loop() {
 				times = append(times, timeAnswer(b, app, desk, fmt.Sprint(len(times))))

@@ -145,7 +145,7 @@ func TestAForeignApprovalIsLikeNone(t *testing.T) {
 	agents := []webtest.Client{f.Client, app, app.With(userHeader, "u2"), f.agentOf(t, "other").With(userHeader, "u1")}
 	for _, c := range append(agents, approvers...) {
 		same(c, "GET", "", "")
-		same(c, "GET", "?wait=60", "")
+		same(c, "GET", "?wait=2", "")
 	}
 	for _, c := range approvers {
 		same(c, "POST", "", `{"allow":"once"}`)
