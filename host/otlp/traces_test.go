@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"quarantine.example/quarantine/clearance/rawjson"
 	"quarantine.example/quarantine/host/hosttest"
 	"quarantine.example/quarantine/host/httpapi/webtest"
 )
@@ -282,4 +283,27 @@ func TestLabelsHoldAcrossTracedHosts(t *testing.T) {
 	}
 	client := far.child(far.child(caller, "tools/call").ID, "tools/call")
 	expect(t, far.child(client.ID, "tools/call"), "quarantine.server=mail")
+}
+
+func TestAQuestionInTheClient(t *testing.T) {
+	t.Parallel()
+	w := watch(t, "", endpoint)
+	c := w.Wrap(w.mail.serve, "--name", "mail")
+	c.OnRequest(func(rawjson.Value) string { return `{"action":"accept","content":{"allow":"once"}}` })
+	c.Initialize(`{"elicitation":{}}`)
+	c.Call("read", "{}")
+	caller, traceparent := callerSpan(1)
+	if reply := c.Request("tools/call", `{"name":"send",`+metaWith(traceparent)+`}`); reply.Failed() {
+		t.Fatal(reply)
+	}
+	w.stop()
+	var decisions []string
+	for _, s := range w.Spans() {
+		if s.Parent == caller {
+			decisions = append(decisions, s.Attributes["quarantine.decision"])
+		}
+	}
+	if !slices.Equal(decisions, []string{"asked", "allow"}) {
+		t.Errorf("the decisions are %q", decisions)
+	}
 }
