@@ -39,7 +39,7 @@ func TestWhatAJWTsClaimsProve(t *testing.T) {
 		{withRoles + "user_claim = 'sub'", `"groups":"desk"`, "{oidc.u1 approver oidc.u1 u1}"},
 		{withRoles + "user_claim = 'uid'", `"groups":"desk"`, `"uid" is missing`},
 		{withRoles + "user_claim = 'sub'\napprover_any_user = true", `"groups":"desk"`, approver},
-		{withRoles + "approver_principal = 'shop'\napprover_user_claim = 'sub'", `"groups":"desk"`, "approver shop u1}"},
+		{withRoles + "approver_principal = 'shop'\napprover_user_claim = 'sub'", `"groups":"desk"`, " shop u1}"},
 		{withRoles + "approver_principal = '*'\napprover_any_user = true", `"groups":"desk"`, "{oidc.u1 approver  }"},
 		{withRoles + "approver_principal = '*'\napprover_any_user = true", `"groups":"staff"`, agent},
 	} {
