@@ -9,7 +9,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -27,14 +26,10 @@ const (
 )
 
 func newIssuerClient() *http.Client {
-	roots, _ := netenv.Roots() // without an authority that it lacks, the certificate is reported
-	proxy := netenv.Proxy()
+	transport := netenv.NewTransport()
+	transport.DisableKeepAlives = true
 	return &http.Client{
-		Transport: &http.Transport{
-			Proxy:             func(r *http.Request) (*url.URL, error) { return proxy(r.URL) },
-			TLSClientConfig:   &tls.Config{RootCAs: roots},
-			DisableKeepAlives: true,
-		},
+		Transport: transport,
 		// A redirect could lead to keys that travel in the clear.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}

@@ -9,7 +9,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"time"
 
 	"quarantine.example/quarantine/host/internal/netenv"
@@ -18,15 +17,11 @@ import (
 const timeout = 15 * time.Second
 
 func newClient() *http.Client {
-	roots, _ := netenv.Roots() // without an authority that it lacks, the certificate is reported
-	proxy := netenv.Proxy()
+	transport := netenv.NewTransport()
+	transport.MaxIdleConnsPerHost = parallel
+	transport.IdleConnTimeout = 30 * time.Second
 	return &http.Client{
-		Transport: &http.Transport{
-			Proxy:               func(r *http.Request) (*url.URL, error) { return proxy(r.URL) },
-			TLSClientConfig:     &tls.Config{RootCAs: roots},
-			MaxIdleConnsPerHost: parallel,
-			IdleConnTimeout:     30 * time.Second,
-		},
+		Transport: transport,
 		// A redirect would take the event to a place that the policy does not name.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Timeout:       timeout,
