@@ -2,7 +2,7 @@
 import type { ModelMessage, Tool, ToolApprovalRequest, ToolCallPart, ToolResultPart, ToolSet } from "ai";
 
 import type { Allow, Approver } from "./approver.ts";
-import { errorResult, isAllText, mediaBlock, partOf, stringOf, textBlock, textOf } from "./content.ts";
+import { errorResult, isAllText, isRecord, mediaBlock, partOf, stringOf, textBlock, textOf } from "./content.ts";
 import type { Block, ToolResult } from "./content.ts";
 import { QuarantineError } from "./error.ts";
 import { answerHolds, findHolds, Guard } from "./guard.ts";
@@ -56,7 +56,7 @@ export function guard<Input, Output, Context>(
   const guarded: object = Object.assign({}, tool as object, {
     needsApproval,
     outputSchema: undefined,
-    toModelOutput: ({ output }: { output: ToolResult }) => modelOutputOf(output),
+    toModelOutput: ({ output }: { output: unknown }) => modelOutputOf(resultIn(output)),
     async execute(input: Input, run: Parameters<typeof execute>[1]): Promise<ToolResult> {
       const { toolCallId, abortSignal } = run;
       const call = await link.call(run.context, input);
@@ -172,6 +172,12 @@ function outputOf(output: ModelOutput): string | ToolResult {
 function blockOf(part: ModelPart): Block {
   const { text, data, mediaType } = part as { text?: string; data?: string | { data?: unknown }; mediaType?: string };
   return mediaBlock(typeof data === "object" ? data.data : data, mediaType) ?? textBlock(text ?? part);
+}
+
+/** A stored chat may hold outputs from before its tool was guarded. */
+function resultIn(output: unknown): ToolResult {
+  const isResult = isRecord(output) && Array.isArray(output.content);
+  return isResult ? (output as unknown as ToolResult) : { content: [textBlock(output)] };
 }
 
 function modelOutputOf(result: ToolResult): ModelOutput {

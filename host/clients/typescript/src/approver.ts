@@ -34,11 +34,6 @@ export interface ApprovalList {
 /** With `user`, a request reaches only that user's calls. */
 export type ApproverOptions = ForUser & WaitOptions;
 
-export interface ListOptions extends ApproverOptions {
-  /** The cursor of an earlier list. The reply comes as soon as the list differs from that one, or after a minute. */
-  after?: string;
-}
-
 /** Shows and answers held calls, with an approver's token. Keep it from the agent and its tools. */
 export class Approver {
   readonly #connection: Connection;
@@ -48,48 +43,29 @@ export class Approver {
   }
 
   /** Returns the calls that wait, oldest first. */
-  list(options: ListOptions = {}): Promise<ApprovalList> {
-    const { after, signal } = options;
-    if (after === undefined) {
-      return this.#connection.send("/v1/approvals", options, { signal });
-    }
-    const query = new URLSearchParams({ after, wait: String(longestWaitSeconds) });
-    const request = { signal, waitSeconds: longestWaitSeconds };
+  list(options: ApproverOptions = {}): Promise<ApprovalList> {
+    return this.#connection.send("/v1/approvals", options, { signal: options.signal });
+  }
+
+  /** Returns the list as soon as it differs from the one with this cursor, or after a minute. */
+  wait(cursor: string, options: ApproverOptions = {}): Promise<ApprovalList> {
+    const query = new URLSearchParams({ after: cursor, wait: String(longestWaitSeconds) });
+    const request = { signal: options.signal, waitSeconds: longestWaitSeconds };
     return this.#connection.send(`/v1/approvals?${query.toString()}`, options, request);
   }
 
   /** Returns one held call, in any state. */
   async get(id: string, options: ApproverOptions = {}): Promise<Approval> {
-    return this.#connection.send(pathOf(id), options, { signal: options.signal });
-  }
-
-  /** Returns a held call once it no longer waits. */
-  wait(id: string, options: ApproverOptions = {}): Promise<Approval> {
-    return waitForAnswer(this.#connection, id, options, options);
+    return this.#connection.send(approvalPath(id), options, { signal: options.signal });
   }
 
   async answer(id: string, allow: Allow, options: ApproverOptions = {}): Promise<ApprovalStatus> {
-    return this.#connection.send(pathOf(id), options, { body: { allow }, signal: options.signal });
-  }
-}
-
-export async function waitForAnswer<Reply extends ApprovalStatus>(
-  connection: Connection,
-  id: string,
-  who: ForUser,
-  { signal }: WaitOptions,
-): Promise<Reply> {
-  const path = `${pathOf(id)}?wait=${String(longestWaitSeconds)}`;
-  for (;;) {
-    const reply = await connection.send<Reply>(path, who, { signal, waitSeconds: longestWaitSeconds });
-    if (reply.state !== "pending") {
-      return reply;
-    }
+    return this.#connection.send(approvalPath(id), options, { body: { allow }, signal: options.signal });
   }
 }
 
 /** An id often comes from a browser, and must not choose another route. */
-function pathOf(id: string): string {
+export function approvalPath(id: string): string {
   if (!/^a_\w+$/.test(id)) {
     throw new QuarantineError('that is not an approval\'s id, which starts with "a_"');
   }

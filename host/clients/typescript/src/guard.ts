@@ -88,7 +88,7 @@ export class GuardedCall {
 
   /** Returns the id of the approval that the call waits for, if it does. It spends nothing. */
   async approval(): Promise<string | undefined> {
-    const decision = await this.#quarantine.dryRun(this.scope, this.#call).catch(refusal);
+    const decision = await this.#quarantine.check(this.scope, this.#call).catch(refusal);
     return waits(decision) ? decision.approval : undefined;
   }
 

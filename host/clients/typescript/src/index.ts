@@ -1,5 +1,5 @@
 export { Approver } from "./approver.ts";
-export type { Allow, Approval, ApprovalList, ApprovalStatus, ApproverOptions, ListOptions } from "./approver.ts";
+export type { Allow, Approval, ApprovalList, ApprovalStatus, ApproverOptions } from "./approver.ts";
 export type { ConnectionOptions, WaitOptions } from "./connection.ts";
 export { textOf } from "./content.ts";
 export type { Block, ToolResult } from "./content.ts";

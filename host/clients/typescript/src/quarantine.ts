@@ -1,6 +1,6 @@
-import { waitForAnswer } from "./approver.ts";
+import { approvalPath } from "./approver.ts";
 import type { ApprovalStatus } from "./approver.ts";
-import { checkName, Connection, headerValue } from "./connection.ts";
+import { checkName, Connection, headerValue, longestWaitSeconds } from "./connection.ts";
 import type { ConnectionOptions, WaitOptions } from "./connection.ts";
 import { isRecord } from "./content.ts";
 import type { ToolResult } from "./content.ts";
@@ -67,7 +67,7 @@ export class Quarantine {
   }
 
   /** Returns the hold that a call would meet, if any. It spends and counts nothing, and allows nothing. */
-  async dryRun(scope: Scope, call: Call): Promise<Held | undefined> {
+  async check(scope: Scope, call: Call): Promise<Held | undefined> {
     const reply = await this.#post(scope, "/v1/gate", { ...gateBody(call), dry_run: true });
     return reply.decision === "allow" ? undefined : heldOf(reply);
   }
@@ -105,8 +105,15 @@ export class Quarantine {
   }
 
   /** Returns the state of a held call once it no longer waits. */
-  wait(scope: Scope, id: string, options: WaitOptions = {}): Promise<ApprovalStatus> {
-    return waitForAnswer(this.#connection, id, scope, options);
+  async wait(scope: Scope, id: string, { signal }: WaitOptions = {}): Promise<ApprovalStatus> {
+    const path = `${approvalPath(id)}?wait=${String(longestWaitSeconds)}`;
+    const request = { signal, waitSeconds: longestWaitSeconds };
+    for (;;) {
+      const status = await this.#connection.send<ApprovalStatus>(path, scope, request);
+      if (status.state !== "pending") {
+        return status;
+      }
+    }
   }
 
   /** Returns the headers of an MCP connection to `/mcp/NAME`: one conversation's, or with no context one user's. */

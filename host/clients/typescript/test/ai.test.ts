@@ -3,9 +3,9 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { createMCPClient } from "@ai-sdk/mcp";
-import { generateText, streamText, tool } from "ai";
-import type { ModelMessage, Tool } from "ai";
-import { answer, guard, interruptOnHold } from "quarantine-client/ai";
+import { convertToModelMessages, generateText, readUIMessageStream, streamText, tool, toUIMessageStream } from "ai";
+import type { ModelMessage, Tool, UIMessage } from "ai";
+import { answer, guard, holdsOf, interruptOnHold } from "quarantine-client/ai";
 import { z } from "zod";
 
 import { approveInBrowser, converse, mockModel, opening } from "./drivers/ai.ts";
@@ -27,6 +27,29 @@ test("a streaming tool releases only its last output, admitted", async () => {
     sent += JSON.stringify(part);
   }
   assert.ok(sent.includes(marker) && !outsideFrames(sent).includes(marker) && !sent.includes("marker-early"), sent);
+});
+
+test("a chat's messages, which pass through the browser, name the hold and resume it", async () => {
+  const scope = await taintedScope();
+  const own = tool({ inputSchema: z.object({}), execute: (): string => marker });
+  const tools = { send: guard(own, quarantine, { server: "mail", name: "send", scope }) };
+  const stream = toUIMessageStream(streamText({ model: callOf("send"), tools, messages: opening }));
+  let asking: UIMessage | undefined;
+  for await (const message of readUIMessageStream({ stream })) {
+    asking = message;
+  }
+  assert.ok(asking);
+  const [hold] = await holdsOf({ tools, messages: await convertToModelMessages([asking], { tools }) });
+  assert.ok(hold);
+  await approver.answer(hold.approval, "once", { user: scope.user });
+
+  const call = { type: "tool-send", input: {} } as const;
+  const earlier = { ...call, toolCallId: "1", state: "output-available", output: "from before the guard" } as const;
+  const approval = { id: hold.interrupt.approvalId, approved: true };
+  const clicked = { ...call, toolCallId: hold.interrupt.toolCallId, state: "approval-responded", approval } as const;
+  const messages = await convertToModelMessages([{ role: "assistant", parts: [earlier, clicked] }], { tools });
+  const { seen } = await converse({ tools, messages }, mockModel([]), true);
+  assert.ok(seen.includes(marker) && seen.includes(earlier.output), seen);
 });
 
 test("a run's toolApproval cannot pass a held call", async () => {

@@ -11,16 +11,17 @@ const send = { server: "mail", tool: "send", arguments: { to: "u1@example.com" }
 test("an approver learns of a hold, and the agent of the answer", async () => {
   const scope = await taintedScope();
   const before = await approver.list(scope);
-  const changed = approver.list({ user: scope.user, after: before.cursor });
+  const changed = approver.wait(before.cursor, scope);
   const held = await quarantine.gate(scope, send);
   assert.equal(held.decision, "held");
   assert.deepEqual((await changed).approvals.map(({ id }) => id), [held.approval]);
 
-  const waits = [quarantine.wait(scope, held.approval), approver.wait(held.approval)];
-  await assert.rejects(approver.wait(held.approval, { signal: AbortSignal.timeout(20) }), { name: "TimeoutError" });
+  const answered = quarantine.wait(scope, held.approval);
+  const signal = AbortSignal.timeout(20);
+  await assert.rejects(quarantine.wait(scope, held.approval, { signal }), { name: "TimeoutError" });
   await assert.rejects(new Approver({ url, token }).answer(held.approval, "once"), { status: 403 });
   await approver.answer(held.approval, "once");
-  assert.deepEqual((await Promise.all(waits)).map(({ state }) => state), ["approved", "approved"]);
+  assert.equal((await answered).state, "approved");
 });
 
 test("a name that is missing, or would arrive as another, is refused", async () => {

@@ -189,7 +189,7 @@ for (const [framework, load] of Object.entries(drivers)) {
       const open = newScope();
       const { seen } = await driver.start(agent(open, { run }).setup);
       assert.ok(outsideFrames(seen).includes(png), seen);
-      assert.ok(await quarantine.dryRun(open, { server: "mail", tool: "send", arguments: mail }));
+      assert.ok(await quarantine.check(open, { server: "mail", tool: "send", arguments: mail }));
 
       const sealed = newScope();
       await quarantine.createContext(sealed, { posture: "sealed" });

@@ -2,13 +2,28 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { MCPServerStreamableHttp, mcpToFunctionTool, tool } from "@openai/agents";
+import { Agent, MCPServerStreamableHttp, mcpToFunctionTool, run, tool } from "@openai/agents";
 import type { Scope } from "quarantine-client";
-import { guard, interruptOnHold } from "quarantine-client/openai-agents";
+import { answer, guard, holdsOf, interruptOnHold } from "quarantine-client/openai-agents";
 import { z } from "zod";
 
 import { converse, mockModel } from "./drivers/openai-agents.ts";
-import { marker, newScope, outsideFrames, quarantine, taintedScope, url } from "./service.ts";
+import { approver, marker, newScope, outsideFrames, quarantine, taintedScope, url } from "./service.ts";
+
+test("a streamed run is held, and resumed in the same process", async () => {
+  let runs = 0;
+  const own = tool({ name: "send", description: "", parameters: z.object({}), execute: () => ++runs });
+  const tools = [guard(own, quarantine, { server: "mail", scope: await taintedScope() })];
+  const agent = new Agent({ name: "mailer", model: mockModel([[{ tool: "send", args: {} }]]), tools });
+  const held = await run(agent, "Go.", { stream: true });
+  await held.completed;
+  const [hold] = await holdsOf(held.state);
+  assert.equal(runs, 0);
+  await answer(approver, held.state, hold?.approval ?? "", "once");
+  const resumed = await run(agent, held.state, { stream: true });
+  await resumed.completed;
+  assert.deepEqual([runs, resumed.finalOutput], [1, "Done."]);
+});
 
 test("a tool with an output schema is framed, and so is the error that ends its run", async () => {
   const call = (execute: () => Promise<{ text: string }>) => {
@@ -38,7 +53,7 @@ test("runs that share an MCP connection keep their own contexts, and a hold ther
     return interruptOnHold(mcpToFunctionTool(definition, server, false), quarantine, {
       server: "notes",
       name: definition.name,
-      scope: (run) => run.context as Scope,
+      scope: ({ context }) => context as Scope,
     });
   });
   const add = () => mockModel([[{ tool: "add_note", args: { text: "a note" } }]]);
