@@ -155,7 +155,8 @@ func TestTypeScript(t *testing.T) {
 	})
 
 	t.Run("it loads in the machine's own Node.js", func(t *testing.T) {
-		const script = `for (const m of ["", "/ai", "/openai-agents", "/langgraph"]) await import("quarantine-client" + m)`
+		const script = `for (const m of ["", "/ai", "/openai-agents", "/langgraph"])
+			await import("quarantine-client" + m)`
 		app.run(t, app.env, "node", "--input-type=module", "--eval", script)
 	})
 }
