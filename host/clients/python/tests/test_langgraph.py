@@ -8,7 +8,8 @@ from apps import chat_model
 from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 from langchain_core.runnables import RunnableConfig
-from langchain_core.tools import BaseTool, InjectedToolCallId, tool
+from langchain_core.tools import BaseTool, InjectedToolCallId, Tool, tool
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import InjectedState, ToolNode, ToolRuntime
@@ -72,6 +73,20 @@ def test_injected_arguments_reach_the_tool_and_not_the_gate(scope: Scope) -> Non
     assert approver_of(scope).list().approvals[0].arguments == {"count": 3}
     result = graph.invoke(answer(hold, approver_of(scope), "once"), CONFIG)
     assert is_framed("3 1 c0 c0", result["messages"][-1].text)
+
+
+class Echo(BaseTool):
+    name: str = "echo"
+    description: str = "Echoes."
+
+    def _run(self, text: str) -> str:
+        return text
+
+
+@pytest.mark.parametrize(("echo", "parameter"), [(Echo(), "text"), (Tool("echo", str.lower, "Echoes."), "__arg1")])
+def test_a_tool_with_no_schema_looks_the_same(scope: Scope, echo: BaseTool, parameter: str) -> None:
+    assert convert_to_openai_tool(guard(echo, quarantine, server="mail", scope=scope)) == convert_to_openai_tool(echo)
+    assert is_framed(MARKER, result_of(echo, scope, **{parameter: MARKER}).text)
 
 
 PICTURE = {"type": "image", "base64": "bWFya2Vy", "mime_type": "image/png"}

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, NoReturn, cast, get_args, get_type_hints
 
 from langchain_core.messages import AnyMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
-from langchain_core.tools import BaseTool, InjectedToolArg, ToolException
+from langchain_core.tools import ArgsSchema, BaseTool, InjectedToolArg, Tool, ToolException
 from langchain_core.tools.base import get_all_basemodel_annotations
+from langchain_core.utils.function_calling import convert_to_openai_function
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.graph import END
 from langgraph.prebuilt import ToolRuntime
@@ -47,7 +48,7 @@ def guard(
     return _GuardedTool(
         name=tool.name,
         description=tool.description,
-        args_schema=tool.args_schema or tool.get_input_schema(),
+        args_schema=_schema(tool),
         return_direct=tool.return_direct,
         tags=tool.tags,
         metadata=tool.metadata,
@@ -113,6 +114,14 @@ def _interrupt(approval: str, tool: str, arguments: JsonObject) -> NoReturn:
         raise QuarantineError(f"the call is held ({approval}), and only a graph can wait; run the tool in one")
     id = Interrupt.from_ns(None, f"{task}|{approval}").id
     raise GraphInterrupt([Interrupt(Hold(id=id, approval=approval, tool=tool, arguments=arguments), id=id)])
+
+
+def _schema(tool: BaseTool) -> ArgsSchema:
+    if tool.args_schema is not None:
+        return tool.args_schema
+    if isinstance(tool, Tool):  # it takes one string, under a name that only this conversion knows
+        return dict(convert_to_openai_function(tool)["parameters"])
+    return tool.get_input_schema()
 
 
 def _injected_names(tool: BaseTool, func: Callable[..., object] | None) -> frozenset[str]:
