@@ -84,8 +84,9 @@ class Echo(BaseTool):
 
 
 @pytest.mark.parametrize(("echo", "parameter"), [(Echo(), "text"), (Tool("echo", str.lower, "Echoes."), "__arg1")])
-def test_a_tool_with_no_schema_looks_the_same(scope: Scope, echo: BaseTool, parameter: str) -> None:
-    assert convert_to_openai_tool(guard(echo, quarantine, server="mail", scope=scope)) == convert_to_openai_tool(echo)
+def test_a_tool_with_no_schema_keeps_its_parameter(scope: Scope, echo: BaseTool, parameter: str) -> None:
+    definition = convert_to_openai_tool(guard(echo, quarantine, server="mail", scope=scope))
+    assert definition["function"]["parameters"]["properties"] == {parameter: {"type": "string"}}
     assert is_framed(MARKER, result_of(echo, scope, **{parameter: MARKER}).text)
 
 
@@ -152,6 +153,7 @@ def test_route_calls_runs_no_call_twice(scope: Scope) -> None:
     for _ in range(2):
         result = graph.invoke(answer(holds(result["__interrupt__"])[0], approver_of(scope), "once"), CONFIG)
     assert sorted(sent) == ["a", "b"]
+    assert "__interrupt__" not in result
 
 
 def test_a_hold_outside_a_graph_is_an_error(scope: Scope) -> None:
