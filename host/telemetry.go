@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 
-	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/host/internal/telemetry"
 )
 
@@ -24,7 +23,7 @@ func (h *Host) Abandon(_ context.Context, c Call) error {
 
 // TraceRoute gives each request to next a span, if telemetry is on. pattern is a method and a route.
 func (h *Host) TraceRoute(
-	pattern string, accountOf func(*http.Request) clearance.Account, next http.HandlerFunc,
+	pattern string, principalOf func(*http.Request) string, next http.HandlerFunc,
 ) http.HandlerFunc {
-	return h.state.Telemetry.Route(pattern, accountOf, next)
+	return h.state.Telemetry.Route(pattern, principalOf, next)
 }

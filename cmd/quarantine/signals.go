@@ -5,9 +5,14 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/rs/zerolog"
 )
+
+// signalEcho is how long further signals count as the first. A wrapper such as timeout or npm
+// passes on a signal that its whole process group got too.
+const signalEcho = 250 * time.Millisecond
 
 // watchSignals calls stop on an interrupt, and returns a context that ends on SIGTERM. A second signal of either
 // kind ends the process, which the store survives as it does a kill.
@@ -20,7 +25,9 @@ func watchSignals(stop func(), log zerolog.Logger) context.Context {
 			stop()
 		}
 		terminate()
-		<-signals
+		for first := time.Now(); time.Since(first) < signalEcho; {
+			<-signals
+		}
 		log.Warn().Msg("a second signal ends the service now")
 		os.Exit(exitFailed)
 	}()

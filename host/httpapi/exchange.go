@@ -22,6 +22,8 @@ type exchange struct {
 	batch   bool
 	streams bool // the client takes an event stream
 	done    chan struct{}
+	// leftRunning counts its calls once its client has left. Its session's mutex guards it.
+	leftRunning *share
 
 	mu        sync.Mutex
 	w         http.ResponseWriter // nil once it is done

@@ -49,6 +49,13 @@ type share struct {
 	counted int // against the rate
 }
 
+// handOver moves all that s holds to a new share, which can outlast the request.
+func (s *share) handOver() *share {
+	next := *s
+	s.load = load{}
+	return &next
+}
+
 // change has s hold want in place of what it holds, and counts more requests against the rate. It does all or nothing.
 func (l *ledger) change(s *share, want load, requests int) error {
 	l.mu.Lock()

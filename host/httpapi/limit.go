@@ -28,6 +28,8 @@ var (
 
 type shareKey struct{}
 
+func shareOf(r *http.Request) *share { return r.Context().Value(shareKey{}).(*share) }
+
 // withinLimits runs h if r's principal has room for r, and the service is not stopping. It decides by r's headers;
 // [server.recount] corrects that for the few requests whose body says otherwise.
 func (s *server) withinLimits(h handler) handler {
@@ -110,7 +112,7 @@ func isSmall(r *http.Request) bool { return 0 <= r.ContentLength && r.ContentLen
 
 // recount has r hold what its body asks for, where that may not be the one call that it was taken for.
 func (s *server) recount(r *http.Request, body rawjson.Value) error {
-	held := r.Context().Value(shareKey{}).(*share)
+	held := shareOf(r)
 	if !isMCP(r) || held.load == oneWorking && body.Kind() != rawjson.Array {
 		return nil
 	}

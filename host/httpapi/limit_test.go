@@ -143,6 +143,30 @@ func TestAPrincipalAtItsLimitCanStillAnswerAndCancel(t *testing.T) {
 	eventually(t, "the place was free", func() bool { return ping(c) == 200 })
 }
 
+func TestACallCountsUntilItEndsThoughItsClientHangsUp(t *testing.T) {
+	for name, end := range map[string]func(webtest.Client, hosttest.Request){
+		"reply": func(_ webtest.Client, call hosttest.Request) { call.Reply(hosttest.TextResult("done")) },
+		"cancel": func(c webtest.Client, _ hosttest.Request) {
+			c.Post(notes, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":7}}`)
+		},
+		"delete": func(c webtest.Client, _ hosttest.Request) { c.Do("DELETE", notes, "") },
+		"death":  func(_ webtest.Client, call hosttest.Request) { call.Die() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f, left := startLimited(t, "concurrent = 1")
+			c := f.Session(notes, "{}")
+			opened := openWait(c)
+			call := take(t, left)
+			confirm(t, c, call, opened).Close()
+			for range promptRefusals { // which gives the service time to see that the client has left
+				wantRetry(t, admitText(f.Client), 429, "in progress")
+			}
+			end(c, call)
+			eventually(t, "the place was free", func() bool { return admitText(f.Client).Status == 200 })
+		})
+	}
+}
+
 func TestRequestsThatOnlyWaitHaveALimitOfTheirOwn(t *testing.T) {
 	f, left := startLimited(t, "concurrent = 1\nwaiting = 3")
 	held := holdMail(t, f.Client, "a@mail.example", "hello")

@@ -10,7 +10,6 @@ import (
 	_ "embed"
 	"errors"
 	"io"
-	"log"
 	"net"
 	"net/http"
 	"sync"
@@ -87,7 +86,7 @@ func Serve(ctx context.Context, l net.Listener, o Options) error {
 	s.route()
 	web := &http.Server{
 		Handler: s, ReadHeaderTimeout: s.stall, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog: log.New(o.Log, "", 0),
+		ErrorLog: newErrorLog(o.Log),
 	}
 	if o.Certificate != nil {
 		l = o.Certificate.secure(l)

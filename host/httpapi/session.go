@@ -62,8 +62,13 @@ func (n *session) post(x *exchange, messages []message) error {
 	}
 	if requests == 0 {
 		x.w.WriteHeader(http.StatusAccepted)
-	} else {
-		x.wait(nil) // in this era, a client that leaves has not cancelled
+		return nil
+	}
+	x.wait(nil)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if slices.Contains(n.posts, x) { // in this era, a client that leaves has not cancelled, so its calls still count
+		x.leftRunning = shareOf(x.request).handOver()
 	}
 	return nil
 }
@@ -122,6 +127,9 @@ func (n *session) deliver(x *exchange, m relay.Message) {
 	n.mu.Lock()
 	if i := slices.Index(n.posts, x); i >= 0 {
 		n.posts = slices.Delete(n.posts, i, i+1)
+	}
+	if x.leftRunning != nil && !slices.Contains(n.posts, x) {
+		x.server.ledger.release(x.leftRunning)
 	}
 	n.mu.Unlock()
 	x.reply(http.StatusOK, m.Data)

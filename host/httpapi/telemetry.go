@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"strings"
 
-	"quarantine.example/quarantine/clearance"
 	"quarantine.example/quarantine/host"
 	"quarantine.example/quarantine/host/internal/telemetry"
 )
@@ -15,8 +14,8 @@ func (s *server) traced(pattern string, next http.HandlerFunc) http.HandlerFunc 
 	if !strings.Contains(pattern, " /v1/") {
 		return next
 	}
-	accountOf := func(r *http.Request) clearance.Account { return credentialOf(r).Account() }
-	return s.Host.TraceRoute(pattern, accountOf, next)
+	principalOf := func(r *http.Request) string { return credentialOf(r).Principal }
+	return s.Host.TraceRoute(pattern, principalOf, next)
 }
 
 func (x *exchange) parent() host.TraceParent { return telemetry.ParentIn(x.request.Header) }

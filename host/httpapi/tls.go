@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -23,8 +24,9 @@ type Certificate struct {
 	log               zerolog.Logger
 	pair              atomic.Pointer[tls.Certificate]
 
-	mu     sync.Mutex
-	stamps []fs.FileInfo // of the files, when they were last read
+	mu         sync.Mutex
+	stamps     []fs.FileInfo // of the files, when they were last read
+	unreadable bool          // a change of their owner would mend that, and no stamp shows it
 }
 
 // LoadCertificate reads a certificate chain and its key from PEM files.
@@ -37,23 +39,24 @@ func LoadCertificate(certFile, keyFile string, log zerolog.Logger) (*Certificate
 }
 
 // reload reads the files if either has changed, and reports whether it then has a new pair.
+// It reports a failure once, and not for each connection that finds the files the same.
 func (c *Certificate) reload() (bool, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	certStamp, _ := os.Stat(c.certFile)
 	keyStamp, _ := os.Stat(c.keyFile)
 	stamps := []fs.FileInfo{certStamp, keyStamp}
-	if slices.EqualFunc(stamps, c.stamps, policyfile.Unchanged) {
+	unchanged := slices.EqualFunc(stamps, c.stamps, policyfile.Unchanged)
+	if unchanged && !c.unreadable {
 		return false, nil
 	}
-	c.stamps = stamps
-	chain, err := readPEM("--tls-cert", c.certFile)
-	if err != nil {
-		return false, err
-	}
-	key, err := readPEM("--tls-key", c.keyFile)
-	if err != nil {
-		c.stamps[1] = nil // a change of its owner would mend it, and no stamp shows that
+	chain, chainErr := readPEM("--tls-cert", c.certFile)
+	key, keyErr := readPEM("--tls-key", c.keyFile)
+	err := cmp.Or(chainErr, keyErr)
+	c.stamps, c.unreadable = stamps, err != nil
+	if c.unreadable && unchanged {
+		return false, nil
+	} else if c.unreadable {
 		return false, err
 	}
 	pair, err := tls.X509KeyPair(chain, key)

@@ -10,6 +10,8 @@ import (
 	"github.com/rs/zerolog"
 	"go.opentelemetry.io/otel"
 	"google.golang.org/grpc/status"
+
+	"quarantine.example/quarantine/host/internal/netenv"
 )
 
 // reporter logs the SDK's errors, at most two in a minute, so that they leave room for the service's own.
@@ -23,8 +25,8 @@ func reporter(log zerolog.Logger) otel.ErrorHandlerFunc {
 
 // causeOf describes an error of the SDK's, whose own text may quote the receiver's reply or the endpoint's password.
 func causeOf(err error) string {
-	if failed, ok := errors.AsType[*url.Error](err); ok && !failed.Timeout() {
-		return failed.Err.Error()
+	if _, ok := errors.AsType[*url.Error](err); ok {
+		return netenv.Unreachable(err).Error()
 	}
 	if s, ok := status.FromError(err); ok {
 		return "gRPC status " + s.Code().String()

@@ -2,6 +2,7 @@ package otlp
 
 import (
 	"bytes"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -32,10 +33,19 @@ func TestTheLogNamesTheCauseAndQuotesNothing(t *testing.T) {
 		http.Error(w, "hush", http.StatusUnauthorized)
 	}))
 	defer refusing.Close()
+	garbling := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+			_, _ = io.WriteString(conn, "hush\r\n")
+			conn.Close()
+		}
+	}))
+	defer garbling.Close()
 	const endpoint = "OTEL_EXPORTER_OTLP_ENDPOINT="
 	for want, env := range map[string][]string{
 		"HTTP status 401":           {endpoint + refusing.URL + "/hush"},
-		"to HTTPS client":           {endpoint + "https://" + refusing.Listener.Addr().String() + "/hush"},
+		"does not speak TLS":        {endpoint + "https://" + refusing.Listener.Addr().String() + "/hush"},
+		"the connection failed":     {endpoint + garbling.URL},
 		"ENDPOINT is not a URL":     {endpoint + "hush:4318"},
 		"use otlp or none":          {"OTEL_TRACES_EXPORTER=hush"},
 		"use http/protobuf or grpc": {endpoint + refusing.URL, "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=hush"},

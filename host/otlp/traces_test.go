@@ -307,3 +307,11 @@ func TestAQuestionInTheClient(t *testing.T) {
 		t.Errorf("the decisions are %q", decisions)
 	}
 }
+
+func TestAnApproverOfAllIsNotTakenForTheOwner(t *testing.T) {
+	t.Parallel()
+	w := watch(t, "", endpoint, promptly)
+	token := strings.TrimSpace(w.Run("", "token", "create", "desk", "--role", "approver"))
+	w.With("Authorization", "Bearer "+token).Do("GET", "/v1/approvals", "")
+	expect(t, w.child("", "GET /v1/approvals"), "http.response.status_code=200", "quarantine.principal=")
+}

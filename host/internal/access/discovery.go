@@ -3,11 +3,9 @@ package access
 import (
 	"context"
 	"crypto/rsa"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"strings"
 	"time"
@@ -24,6 +22,10 @@ const (
 	maxDocument  = 1 << 20
 	minRSABits   = 2048
 )
+
+// noCertificates removes the members of a key that nothing here relies on. The library refuses a key for a flaw in
+// them, such as a padded thumbprint, or a certificate that Go does not parse.
+var noCertificates = []rawjson.Member{{Name: "x5c"}, {Name: "x5t"}, {Name: "x5t#S256"}, {Name: "x5u"}}
 
 func newIssuerClient() *http.Client {
 	transport := netenv.NewTransport()
@@ -54,7 +56,7 @@ func fetchKeys(client *http.Client, policy *clearance.OIDC) ([]jose.JSONWebKey, 
 	for entry := range set.Get("keys").Elements() {
 		// One key of a kind that we do not know must not spoil the others.
 		var key jose.JSONWebKey
-		if key.UnmarshalJSON(entry.Raw()) == nil && isSigningKey(key) {
+		if key.UnmarshalJSON(rawjson.With(entry, noCertificates...)) == nil && isSigningKey(key) {
 			keys = append(keys, key)
 		}
 	}
@@ -93,7 +95,7 @@ func getJSON(ctx context.Context, client *http.Client, address string) (rawjson.
 	request.Header.Set("Accept", "application/json, application/jwk-set+json")
 	response, err := client.Do(request)
 	if err != nil {
-		return rawjson.Value{}, unreachable(err)
+		return rawjson.Value{}, netenv.Unreachable(err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
@@ -101,24 +103,11 @@ func getJSON(ctx context.Context, client *http.Client, address string) (rawjson.
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxDocument))
 	if err != nil {
-		return rawjson.Value{}, unreachable(err)
+		return rawjson.Value{}, netenv.Unreachable(err)
 	}
 	document, err := rawjson.Parse(body)
 	if err != nil {
 		return rawjson.Value{}, errors.New("the answer is not JSON of at most 1 MiB; check the address")
 	}
 	return document, nil
-}
-
-func unreachable(err error) error {
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return errors.New("the certificate is not trusted; name its authority's file in SSL_CERT_FILE")
-	}
-	if _, ok := errors.AsType[*net.DNSError](err); ok {
-		return errors.New("the host's name cannot be resolved; check the address")
-	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("no answer came within %v", fetchTimeout)
-	}
-	return errors.New("the connection failed; check that the issuer is up, and any proxy")
 }

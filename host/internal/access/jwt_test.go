@@ -120,6 +120,17 @@ func TestOnlySoundSigningKeysCount(t *testing.T) {
 	}
 }
 
+func TestAKeyIsNotLostForAFlawInItsCertificate(t *testing.T) {
+	r := newRig(t)
+	key, err := r.Key.Public().MarshalJSON()
+	hosttest.Must(t, err)
+	r.Answer(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, `{"keys":[7,{"x5c":["AAAA"],"x5t":"AAA=","x5t#S256":"AAA=","x5u":":",%s]}`, key[1:])
+	})
+	r.setPolicy(r.Policy() + `jwks_url = "` + r.URL + `"`)
+	r.accept(r.Token(nil))
+}
+
 func TestAJWTThatWasAcceptedStillExpires(t *testing.T) {
 	r := newRig(t)
 	token := r.Token(claims{"exp": time.Now().Add(10 * time.Second).Unix()})

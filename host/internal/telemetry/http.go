@@ -9,14 +9,12 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
-
-	"quarantine.example/quarantine/clearance"
 )
 
 // Route gives each request to next a server span, named by pattern: a method and a route, as a ServeMux takes them.
 // Nothing of the request's own path or query is recorded.
 func (t *Telemetry) Route(
-	pattern string, accountOf func(*http.Request) clearance.Account, next http.HandlerFunc,
+	pattern string, principalOf func(*http.Request) string, next http.HandlerFunc,
 ) http.HandlerFunc {
 	if t == nil {
 		return next
@@ -41,7 +39,7 @@ func (t *Telemetry) Route(
 			keyHTTPStatus.Int(response.status),
 		})
 		t.httpServer.Record(ctx, time.Since(started).Seconds(), metric.WithAttributes(labels...))
-		span.SetAttributes(append(labels, keyPrincipal.String(accountOf(r).PrincipalName()))...)
+		span.SetAttributes(appendGiven(labels, keyPrincipal, principalOf(r))...)
 		f.mark(span)
 	}
 }

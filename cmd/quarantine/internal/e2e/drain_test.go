@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -111,7 +112,16 @@ func TestStopCutsADrainShort(t *testing.T) {
 func TestASecondSignalEndsADrain(t *testing.T) {
 	b := serveBusy(t, "1h")
 	b.terminate()
+	time.Sleep(time.Second) // or it would count as the first
 	hosttest.Must(t, b.Process.Signal(syscall.SIGTERM))
+	awaitExit(t, b.Service)
+}
+
+func TestASignalThatAWrapperRepeatsCountsOnce(t *testing.T) {
+	b := serveBusy(t, "500ms")
+	hosttest.Must(t, b.Process.Signal(os.Interrupt)) // of another kind, so that the two cannot be merged
+	hosttest.Must(t, b.Process.Signal(syscall.SIGTERM))
+	b.want(b.reply.Rest(), 200, "may have run")
 	awaitExit(t, b.Service)
 }
 
