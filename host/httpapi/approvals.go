@@ -125,7 +125,7 @@ func await[In, Out any](
 	ctx, cancel := s.whileValid(r)
 	defer cancel()
 	out, err := ask(ctx, s.guard, method, in)
-	if _, err := s.checkToken(r); err != nil {
+	if err := s.recheck(r); err != nil {
 		return none, err
 	}
 	if ctx.Err() != nil {

@@ -130,7 +130,9 @@ func (s *server) addBackend(key backendKey, policy *clearance.Policy) (*backend,
 	if s.stopping.Err() != nil {
 		return nil, errStopping
 	}
-	if policy.Servers[key.server].URL == "" && !s.makeRoomForProcess(key, sessionsOf(policy, key.account)) {
+	if policy.Servers[key.server].URL != "" {
+		s.makeRoomForUser(key, maxRemoteUsers) // those that are not idle are bounded by the principal's limits
+	} else if !s.makeRoomForUser(key, sessionsOf(policy, key.account)) {
 		return nil, errNoRoom
 	}
 	b, err := s.newBackend(key, policy)

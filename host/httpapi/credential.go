@@ -86,8 +86,18 @@ func ownerOnly(h handler) handler {
 // recheckEvery is how long a request that only waits can outlast its token.
 const recheckEvery = time.Second
 
+// recheck fails if r's token has expired or is revoked, or if an edit of the policy has changed what it proves.
+func (s *server) recheck(r *http.Request) error {
+	c, err := s.authenticate(r)
+	if err == nil && c != credentialOf(r) {
+		return refusal(http.StatusServiceUnavailable, "the policy has changed what this token may do; ask again").
+			retryIn(1)
+	}
+	return err
+}
+
 // whileValid is for a request that waits for news. The context that it returns
-// ends with r, with the service, or when r's token has expired or is revoked.
+// ends with r, with the service, or when r's token no longer proves what it did.
 func (s *server) whileValid(r *http.Request) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(r.Context())
 	go func() {
@@ -102,7 +112,7 @@ func (s *server) whileValid(r *http.Request) (context.Context, context.CancelFun
 				return
 			case <-tick.C:
 			}
-			if _, err := s.checkToken(r); err != nil {
+			if s.recheck(r) != nil {
 				return
 			}
 		}

@@ -99,3 +99,15 @@ func TestAnApproversJWTAnswersOnlyItsOwnCalls(t *testing.T) {
 	want(t, approver.Do("GET", held, ""), 200, `"principal":"oidc.shop"`)
 	want(t, approver.Post(held, yes), 200, "approved")
 }
+
+func TestAWaitDoesNotOutlastAnEditThatNarrowsItsJWT(t *testing.T) {
+	issuer := hosttest.NewIssuer(t)
+	const approvers = "role_claim = 'scope'\napprover_roles = ['approve']\n"
+	f := start(t, issuer.Policy()+approvers+"approver_principal = '*'\napprover_any_user = true", patient)
+	approver := f.bearing(issuer.Token(hosttest.Claims{"scope": "approve"}))
+	waiting := waitOn(t, approver, nextList(approver))
+	hosttest.SetPolicy(t, f.host.Home(), issuer.Policy()+approvers)
+	holdMail(t, f.Client, "a@mail.example", "hello")
+	wantRetry(t, take(t, waiting), 503, "has changed")
+	wantListed(t, approver.Do("GET", "/v1/approvals", ""))
+}

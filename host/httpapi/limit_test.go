@@ -12,6 +12,7 @@ import (
 	"quarantine.example/quarantine/host/hosttest"
 	"quarantine.example/quarantine/host/httpapi/webtest"
 	"quarantine.example/quarantine/host/internal/wire"
+	"quarantine.example/quarantine/host/upstream"
 )
 
 // wantRetry checks a refusal, and returns its Retry-After.
@@ -218,5 +219,38 @@ func TestIdlePrincipalsAreForgotten(t *testing.T) {
 	}
 	if l.forgetIdle(time.Now().Add(time.Minute)); len(l.meters) != 1 || l.atWork() != 1 {
 		t.Errorf("%d are left, and only one is at work", len(l.meters))
+	}
+}
+
+func TestMadeUpUsersOfARemoteServerAreForgotten(t *testing.T) {
+	h := hosttest.Open(t, "[servers.far]\nurl = 'https://mcp.example'") // which is never dialed
+	policy, err := h.Policy()
+	hosttest.Must(t, err)
+	s := &server{Options: Options{Host: h}, stopping: t.Context(), backends: map[backendKey]*backend{}}
+	defer s.retireAll()
+	add := func(principal string, user int) {
+		_, err := s.addBackend(backendKey{"far", clearance.NewAccount(principal, strconv.Itoa(user))}, policy)
+		hosttest.Must(t, err)
+	}
+	add("other", 0)
+	for user := range maxRemoteUsers + 10 {
+		add("shop", user)
+	}
+	if len(s.backends) != maxRemoteUsers+1 {
+		t.Errorf("%d are kept", len(s.backends))
+	}
+}
+
+func TestADeclaredLengthTakesMemoryOnlyAsTheBodyComes(t *testing.T) {
+	steps := 0
+	for have := 0; have <= upstream.MaxMessage; steps++ {
+		room := roomFor(have, upstream.MaxMessage)
+		if room < 1 || room > 8*have+stride+1 {
+			t.Fatalf("%d bytes are given room for %d more", have, room)
+		}
+		have += room
+	}
+	if steps > 4 || roomFor(0, 100) != 101 || roomFor(0, -1) < 1 {
+		t.Errorf("the largest body takes %d steps, or a small one takes more than one", steps)
 	}
 }

@@ -53,9 +53,12 @@ func (s *server) unreserve(a clearance.Account) {
 	}
 }
 
-// makeRoomForProcess bounds how many of a principal's users can each have a command running for
-// their stateless requests. The caller holds s.mu.
-func (s *server) makeRoomForProcess(key backendKey, limit int) bool {
+// maxRemoteUsers is how many of a principal's users keep their connections to a server with a url.
+const maxRemoteUsers = 256
+
+// makeRoomForUser bounds how many of a principal's users can each have a process, or connections, for
+// their stateless requests to one server. The caller holds s.mu.
+func (s *server) makeRoomForUser(key backendKey, limit int) bool {
 	count := 0
 	var oldest *backend
 	for _, b := range s.backends {

@@ -65,10 +65,10 @@ func (s *server) readJSON(w http.ResponseWriter, r *http.Request) (rawjson.Value
 		return rawjson.Value{}, errTooLarge
 	}
 	control := http.NewResponseController(w)
-	data := make([]byte, 0, r.ContentLength+1) // with room to see the end
+	var data []byte
 	for due := stride; ; {
 		if len(data) == cap(data) {
-			data = slices.Grow(data, max(len(data), 4<<10))
+			data = slices.Grow(data, roomFor(len(data), int(r.ContentLength)))
 		}
 		n, err := r.Body.Read(data[len(data):cap(data)])
 		data = data[:len(data)+n]
@@ -92,6 +92,15 @@ func (s *server) readJSON(w http.ResponseWriter, r *http.Request) (rawjson.Value
 			due = len(data) + stride
 		}
 	}
+}
+
+// roomFor returns how much more room to make for a body, of which have bytes have come. It believes the declared
+// length only in steps, or requests that send nothing would take all memory.
+func roomFor(have, declared int) int {
+	if declared < have {
+		return max(have, 4<<10)
+	}
+	return min(declared-have, max(7*have, stride)) + 1 // with room to see the end
 }
 
 // send writes parts and flushes them. It gives up on a client that stops reading.
