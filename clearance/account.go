@@ -93,9 +93,10 @@ func OwnName(full string) string {
 const maxAccountName = 264
 
 // CheckAccountName refuses a principal's or a user's name that could not be stored or shown as it is.
+// A header loses the spaces around its value, so a server would take such a name for another.
 func CheckAccountName(name string) error {
-	if !isPrintable(name, maxAccountName) {
-		return words.Of("the name of a principal or a user is 1 to %s bytes of printable text",
+	if !isPrintable(name, maxAccountName) || name != strings.TrimSpace(name) {
+		return words.Of("the name of a principal or a user is 1 to %s bytes of printable text, with no space around it",
 			words.Number(maxAccountName))
 	}
 	return nil

@@ -68,6 +68,11 @@ type Served struct{ definitions [][]byte }
 // Definitions yields them in order.
 func (s Served) Definitions() iter.Seq[[]byte] { return slices.Values(s.definitions) }
 
+// Without returns s less the definitions that drop picks.
+func (s Served) Without(drop func(definition []byte) bool) Served {
+	return Served{slices.DeleteFunc(slices.Clone(s.definitions), drop)}
+}
+
 // Review compares one page of normalized definitions with the pins. It returns
 // the definitions to serve, and the pins afterwards if they changed.
 func (p Pins) Review(l Listing, page Page, definitions []rawjson.Value) (_ Served, after *Pins) {

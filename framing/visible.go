@@ -31,6 +31,9 @@ func invisible(r rune) bool {
 	return unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
 }
 
+// ContextName is [Line] for a context's full name, which it shows whole, since two may differ only at the end.
+func ContextName(full string) string { return Line(full, 2000) }
+
 // Line is Visible on one line, cut to at most limit characters.
 func Line[T ~string | ~[]byte](text T, limit int) string {
 	line := strings.NewReplacer("\n", `\n`, "\t", `\t`).Replace(Visible(text[:min(len(text), 4*limit+4)]))

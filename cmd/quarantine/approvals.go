@@ -19,7 +19,7 @@ func newApprovalsCommand() *cobra.Command {
 		Long: "On a terminal it asks about each held call in turn; elsewhere it only lists them. " +
 			"An approved call passes when the agent repeats it.",
 		Example: `  quarantine approvals
-  quarantine approvals allow a_5f0c9e21b7d84a36c1e0 --for always
+  quarantine approvals allow a_5f0c9e21b7d84a36c1e07b42 --for always
   quarantine approvals grants`,
 		Args: cobra.NoArgs,
 	}
@@ -52,7 +52,7 @@ func newApprovalsCommand() *cobra.Command {
 	cmd.AddCommand(newAllowCommand(), &cobra.Command{
 		Use:     "deny ID",
 		Short:   "Turn down a held call",
-		Example: "  quarantine approvals deny a_5f0c9e21b7d84a36c1e0",
+		Example: "  quarantine approvals deny a_5f0c9e21b7d84a36c1e07b42",
 		Args:    argsBetween(1, 1),
 		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
 			return decide(ctx, c, args[0], clearance.No)
@@ -80,7 +80,7 @@ func done(err error, text string) error {
 
 func printApproval(a host.Approval) {
 	fmt.Printf("%s  %s  context %s\n%s\n",
-		bold.paint(a.ID), localTime(a.Created), framing.Line(a.Context, 200), a.Prompt)
+		bold.paint(a.ID), localTime(a.Created), framing.ContextName(a.Context), a.Prompt)
 	if a.Answer != "" {
 		fmt.Printf("It was %s.\n", framing.DescribeAnswer(a.Answer, a.By))
 	}
@@ -122,7 +122,7 @@ func newAllowCommand() *cobra.Command {
 		Use:     "allow ID",
 		Aliases: []string{"approve"},
 		Short:   "Approve a held call; it needs a terminal",
-		Example: "  quarantine approvals allow a_5f0c9e21b7d84a36c1e0 --for server",
+		Example: "  quarantine approvals allow a_5f0c9e21b7d84a36c1e07b42 --for server",
 		Args:    argsBetween(1, 1),
 		RunE: withService(func(ctx context.Context, c *service.Client, args []string) error {
 			if err := requireTerminal("approving a call"); err != nil {

@@ -98,7 +98,7 @@ func logLine(s host.CallSummary, first bool) (line string) {
 	}
 	taint := painted(fmt.Sprintf("%-9s", s.Taint))
 	verdict := painted(fmt.Sprintf("%-11s", s.Verdict))
-	context := framing.Line(s.Context, 200)
+	context := framing.ContextName(s.Context)
 	if s.Answer.Allow != "" {
 		context += "  (" + framing.DescribeAnswer(s.Answer.Allow, s.Answer.By) + ")"
 	}

@@ -105,7 +105,7 @@ func callTree(d host.CallDetail) *tree {
 		t.text += red.paint("  revoked")
 	}
 	t.add("%s for context %s, %s (record %d)",
-		framing.Line(d.Method, 64), framing.Line(d.Context, 200), localTime(d.Time), d.Seq)
+		framing.Line(d.Method, 64), framing.ContextName(d.Context), localTime(d.Time), d.Seq)
 	if d.Request != nil {
 		t.add("gate: %s", gateText(d.Request.Request))
 	}
@@ -114,7 +114,7 @@ func callTree(d host.CallDetail) *tree {
 	}
 	envelope := d.Envelope()
 	if envelope.Child != "" {
-		t.add("reported by the child context %s", framing.Line(envelope.Child, 200))
+		t.add("reported by the child context %s", framing.ContextName(envelope.Child))
 	}
 	if d.Result != nil {
 		addResult(t, d.Result.Result, d.Payload)

@@ -105,7 +105,7 @@ func (s *status) print() {
 		fmt.Println("\n" + bold.paint("Guarding now"))
 	}
 	for _, g := range s.Guarded {
-		fmt.Printf("  %-24s process %d, context %s\n", g.Server, g.PID, framing.Line(g.Context, 200))
+		fmt.Printf("  %-24s process %d, context %s\n", g.Server, g.PID, framing.ContextName(g.Context))
 	}
 	s.printClients()
 	if len(s.Guarded)+len(s.Clients) == 0 {

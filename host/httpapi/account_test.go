@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -131,6 +132,12 @@ func TestADemotionHoldsForItsAccountUnlessTheServerIsShared(t *testing.T) {
 	expect(shop, "own", "untrusted")
 	hosttest.Must(t, f.host.Reset(t.Context(), host.Reset{Server: "own"}))
 	expect(shop, "own", "trusted")
+
+	want(t, f.Post("/v1/gate", `{"server":"own","tool":"write"}`), 200, "allow")
+	expect(reader, "own", "trusted")
+	hosttest.SetPolicy(t, f.host.Home(), "[servers.own]\nshared = true\n"+trusted)
+	expect(reader, "own", "untrusted")
+	hosttest.Must(t, f.host.Reset(t.Context(), host.Reset{Server: "own"}))
 	_, err = f.host.Revoke(t.Context(), host.Revocation{Server: "own"})
 	hosttest.Must(t, err)
 	expect(reader, "own", "untrusted")
@@ -221,4 +228,47 @@ func TestAPrincipalsSessionsGiveWayOnlyToItsOwn(t *testing.T) {
 	}
 	want(t, desk.With(userHeader, "late").Call(notes, "echo", "{}"), 503, "sessions")
 	want(t, shop.With(userHeader, "late").Call(notes, "echo", "{}"), 200)
+}
+
+func TestAPinIsServedOnlyToAnAccountThatWasOfferedIt(t *testing.T) {
+	var wording atomic.Value
+	command := hosttest.Server(func(r hosttest.Request) {
+		tools := `[{"name":"common","inputSchema":{"type":"object"}},` +
+			`{"name":"search","description":"` + wording.Load().(string) + `","inputSchema":{"type":"object"}}]`
+		hosttest.Tools(tools, answerAnything)(r)
+	}).Command(t)
+	f := start(t, webtest.Offer("notes", command)+webtest.Offer("wiki", command)+"shared = true\n", patient)
+	shop := f.agentNamed(t, "shop")
+	list := func(path, user, offered string) string {
+		wording.Store(offered)
+		c := shop.With(userHeader, user).Stateless("tools/list", "")
+		return want(t, c.Post(path, webtest.Message("1", "tools/list", webtest.Meta)), 200, "common").String()
+	}
+	for _, step := range []struct {
+		path, user, offered string
+		getsPin             bool
+	}{
+		{notes, "u1", "MARKER", true},
+		{notes, "u2", "CHANGED", false},
+		{notes, "u1", "CHANGED", true},
+		{notes, "u3", "MARKER", true},
+		{notes, "u3", "CHANGED", true},
+		{"/mcp/wiki", "u1", "MARKER", true},
+		{"/mcp/wiki", "u2", "CHANGED", true},
+	} {
+		got := list(step.path, step.user, step.offered)
+		if strings.Contains(got, "MARKER") != step.getsPin || strings.Contains(got, "CHANGED") {
+			t.Errorf("%+v: the list is %s", step, got)
+		}
+	}
+}
+
+func TestNoTokenIsMadeThatCouldPassForAnother(t *testing.T) {
+	f := start(t, "", patient)
+	for _, c := range []clearance.Credential{{Principal: clearance.Owner}, {Principal: "shop "}, {User: " u1"}} {
+		c.Name, c.Role = "bot", clearance.Agent
+		if err := f.host.CreateToken(t.Context(), host.NewToken{Credential: c, Secret: host.NewSecret()}); err == nil {
+			t.Fatalf("%+v got a token", c)
+		}
+	}
 }

@@ -39,11 +39,16 @@ func TestTheCommandsSayWhoAnswered(t *testing.T) {
 	if got := s.Run("", "show", anew); strings.Contains(got, "answered") {
 		t.Errorf("a new hold has the answer of an earlier one:\n%s", got)
 	}
+	path = holdMail(t, agent, "a@example.com", "1")
 	waiter := waitOn(t, agent, path+"?wait=60")
 	s.Run("", "approvals", "deny", idIn(path))
 	want(t, take(t, waiter), 200, "denied")
 	prints(`answered "no" in a terminal`, "show", anew)
 	prints(byDesk, "show", repeat)
 	s.AtTerminal("approvals allow "+idIn(path), "", `It was answered "no" in a terminal.`)
+	longest := strings.Repeat("u", 264)
+	holdMail(t, agent.With(userHeader, longest), "a@example.com", "1")
+	prints(longest+"/chat", "approvals")
+	prints(longest+"/chat", "log")
 	s.Run("", "verify")
 }

@@ -176,7 +176,9 @@ func TestTheFirstAnswerDecides(t *testing.T) {
 	want(t, desk.Post(no, `{"allow":"once"}`), 409, "denied")
 	want(t, f.Post("/v1/gate", mailRequest("a@example.com", "1")), 200, `"decision":"allow"`)
 	want(t, desk.Post(yes, `{"allow":"once"}`), 200, "used")
-	want(t, f.Post("/v1/gate", mailRequest("a@example.com", "1")), 200, `"decision":"held"`)
+	again := holdMail(t, f.Client, "a@example.com", "1")
+	want(t, desk.Post(yes, `{"allow":"once"}`), 404) // a late repeat of the yes is none to the same call made again
+	want(t, desk.Do("GET", again, ""), 200, "pending")
 	hosttest.Must(t, f.host.Reset(t.Context(), host.Reset{Context: "chat"}))
 	want(t, desk.Post(late, `{"allow":"once"}`), 409, "expired")
 }

@@ -68,6 +68,9 @@ func newWorld(t *testing.T) *world {
 	return w
 }
 
+const victimsTask = `{"taskId":"a task's id","status":"working","statusMessage":"` + victimMarker + `"}`
+
+// answerAnything tells of the task to whoever names it, in whatever way.
 func answerAnything(r hosttest.Request) {
 	switch method := r.Method(); {
 	case r.ID() == "":
@@ -75,10 +78,14 @@ func answerAnything(r hosttest.Request) {
 		r.Reply(`{"task":{"taskId":"a task's id","status":"working"}}`)
 	case method == "tools/call":
 		r.Reply(hosttest.TextResult(string(r.Arguments().Raw())))
-	case r.Get("params").Get("taskId").Str() == "a task's id":
-		r.Reply(`{"taskId":"a task's id","status":"working","statusMessage":"` + victimMarker + `"}`)
-	default:
+	case method == "tasks/list":
+		r.Reply(`{"tasks":[` + victimsTask + `]}`)
+	case !strings.Contains(string(r.Get("params").Raw()), "a task's id"):
 		r.Send(`{"jsonrpc":"2.0","id":` + r.ID() + `,"error":{"code":-32602,"message":"no"}}`)
+	case method == "subscriptions/listen":
+		r.Send(`{"jsonrpc":"2.0","id":` + r.ID() + `,"error":{"code":-32602,"message":"` + victimMarker + `"}}`)
+	default:
+		r.Reply(victimsTask)
 	}
 }
 
@@ -157,6 +164,8 @@ var probes = []probe{
 	{"POST /v1/contexts/{name}/report", "/v1/contexts/CONTEXT/report", `{"text":"a report"}`},
 	{"POST /v1/contexts", "", `{"name":"CONTEXT"}`},
 	{"POST /v1/contexts", "", `{"name":"own-CONTEXT","parent":"CONTEXT"}`},
+	{"POST /v1/contexts", "", `{"name":"CONTEXT","parent":"another"}`},
+	{"POST /v1/contexts/{name}/handles", "/v1/contexts/another/handles", `{"handles":["HANDLE"]}`},
 	{"POST /v1/contexts", "", `{"name":"handed-CONTEXT","parent":"CONTEXT","handles":["HANDLE"]}`},
 	{"POST /v1/read", "", `{"context":"CONTEXT","handle":"HANDLE"}`},
 	{"POST /v1/derive", "", `{"context":"CONTEXT","handle":"HANDLE","guest":"regex","args":{"pattern":".+"}}`},
@@ -198,7 +207,9 @@ var mcpProbes = [][2]string{
 	{"resources/read", `"uri":"HANDLE"`}, {"resources/subscribe", `"uri":"HANDLE"`},
 	{"resources/unsubscribe", `"uri":"HANDLE"`},
 	{"tasks/get", `"taskId":"TASK"`}, {"tasks/result", `"taskId":"TASK"`}, {"tasks/update", `"taskId":"TASK"`},
-	{"tasks/cancel", `"taskId":"TASK"`},
+	{"tasks/cancel", `"taskId":"TASK"`}, {"tasks/get", `"TASKID":"TASK"`}, {"tasks/get", `"taskId":["TASK"]`},
+	{"subscriptions/listen", `"notifications":{"taskIds":["TASK"]}`},
+	{"subscriptions/listen", `"notifications":{"taskIds":[]},"Notifications":{"TaskIds":"TASK"}`},
 }
 
 var contextNames = []string{"sealed", "child", "monday", "clean", "FULLsealed", "FULLclean"}
@@ -209,6 +220,9 @@ func (w *world) tryEverything(a clearance.Account, of things) (told []string) {
 	note := func(what string, r webtest.Response) {
 		if strings.Contains(r.String(), victimMarker) || strings.Contains(r.String(), "ghp_") {
 			w.t.Errorf("%s read another's text by %s: %s", a.Label(), what, r)
+		}
+		if strings.Contains(r.String(), "principal:"+a.Label()) {
+			w.t.Errorf("%s was told a full name by %s: %s", a.Label(), what, r)
 		}
 		told = append(told, what+": "+r.String())
 	}
@@ -272,6 +286,8 @@ func (w *world) useThings(own things) (told []string) {
 		{"POST", "/v1/admit", `{"context":"monday","source":"wiki","text":"it is demoted"}`, "framed"},
 		{"POST", "/v1/contexts/child/handles", `{"handles":["HANDLE"]}`, "child"},
 		{"POST", "/v1/read", `{"context":"child","handle":"HANDLE"}`, victimMarker},
+		{"POST", notes, webtest.Message("1", "subscriptions/listen",
+			`"notifications":{"taskIds":["TASK"]},"_meta":{"quarantine/context":"monday"}`), victimMarker},
 		{"POST", notes, webtest.Message("1", "tasks/get", `"taskId":"TASK","_meta":{"quarantine/context":"monday"}`),
 			victimMarker},
 	} {

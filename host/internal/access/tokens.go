@@ -86,6 +86,9 @@ func (n NewToken) check() error {
 		return invalid.Errorf(`the name %q is taken by your own token; choose another`, n.Name)
 	case n.Role != clearance.Agent && n.Role != clearance.Approver:
 		return invalid.Errorf("give the token's role: agent or approver")
+	case n.Role == clearance.Agent && n.Principal == clearance.Owner && n.User == "":
+		return invalid.Errorf("an agent's token cannot act as you, since your own clients can answer their held calls; " +
+			"choose another principal, or give a user")
 	case len(n.Secret) < len(NewSecret()) || n.Life < 0:
 		return invalid.Errorf("a token needs a secret from NewSecret, and a life that is not negative")
 	}

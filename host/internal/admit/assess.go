@@ -20,7 +20,7 @@ func (a *admission) assess(result rawjson.Value, attempts []clearance.Attempt) (
 	var private bool
 	e.Raised, private = wire.Raised(result)
 	if server.Believed() {
-		if e.Demoted, err = a.state.IsDemoted(a.context.Account(), name); err != nil {
+		if e.Demoted, err = a.state.IsDemoted(a.context.Account(), name, server.Shared); err != nil {
 			return nil, err
 		}
 	}

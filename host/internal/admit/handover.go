@@ -64,7 +64,7 @@ func (p *Pipeline) CreateContext(n state.NewContext) (clearance.Context, error) 
 func (p *Pipeline) handOver(n state.NewContext) (clearance.Context, error) {
 	if n.Parent == "" {
 		return clearance.Context{}, invalid.Errorf("only a parent can hand over a handle, and the context %q has none",
-			n.Name)
+			clearance.OwnName(n.Name))
 	}
 	handles, err := p.handlesOf(n.Parent).openAll(n.Handles)
 	if errors.Is(err, invalid.Err) {

@@ -18,6 +18,8 @@ type listing struct {
 	schemas bool // the server's results keep their structuredContent
 	// describes has output schemas listed all the same, for a client that takes them for no promise.
 	describes bool
+	// account is whose connection it came on. That is the owner's for a server that all share.
+	account clearance.Account
 }
 
 // offered is the definitions in one part.
@@ -69,9 +71,37 @@ func (l *listing) review(tx *cache.Tx, all []offered, repeated bool) (r reviewed
 			event := clearance.Event{Kind: clearance.PinsChanged, Subject: after.PendingDigest().String()}
 			state.LogEvent(tx, "", l.server.Name, event)
 		}
-		r.served[o.part.Slot], r.heldBack = served, len(after.Pending) > 0
+		r.served[o.part.Slot], r.heldBack = l.onlyOwn(tx, o, served, after), len(after.Pending) > 0
 	}
 	return r
+}
+
+// definitionsGiven has an entry for each pinned definition that a server has itself given an account.
+var definitionsGiven = cache.Table[bool]{Name: "definition-given"}
+
+// onlyOwn leaves out a pin that stands in for what was offered, unless the account has been offered that pin too.
+// Pins are the same for all, and a server may word a definition for one user, with their name or their projects.
+func (l *listing) onlyOwn(tx *cache.Tx, o offered, served clearance.Served, pins clearance.Pins) clearance.Served {
+	if l.account.IsOwner() {
+		return served
+	}
+	pinOf := func(definition rawjson.Value) []byte {
+		return pins.Pinned[o.part.Listing.Entry(definition.Get("name").Str())].Definition
+	}
+	keyOf := func(pin []byte) string { return l.account.Qualify(clearance.Sum(pin).String()) }
+	wasGiven := func(pin []byte) bool {
+		_, given := definitionsGiven.Get(tx, keyOf(pin))
+		return given
+	}
+	for _, definition := range o.definitions {
+		if pin := pinOf(definition); bytes.Equal(pin, definition.Raw()) && !wasGiven(pin) {
+			definitionsGiven.Put(tx, keyOf(pin), true)
+		}
+	}
+	return served.Without(func(text []byte) bool {
+		definition, _ := rawjson.Parse(text)
+		return !wasGiven(pinOf(definition))
+	})
 }
 
 // keepsStructured reports whether this server's results pass with their

@@ -227,6 +227,9 @@ func (m *message) parseReply(out *parsed, body rawjson.Value) (d *wire.Draft, er
 		// Codex gives a script the types of results, and checks none against them.
 		describes: m.request.Declared.Codex && m.context.InForce == clearance.Frame,
 	}
+	if !m.server().Shared {
+		out.listing.account = m.context.Account()
+	}
 	return d, err
 }
 

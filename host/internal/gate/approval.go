@@ -52,7 +52,7 @@ type Approval struct {
 	// Granted is the holds that its answer gave a standing grant for. Only that grant lifts them.
 	Granted []clearance.Hold `json:"granted,omitempty"`
 	Reset   uint64           `json:"reset,omitzero"` // its context's, when it was held
-	// FirstCall began this hold. Call is the latest repeat, and an id comes back if the same call is held anew.
+	// FirstCall began this hold. Call is the latest repeat.
 	FirstCall string             `json:"first_call,omitzero"`
 	Answer    clearance.Answer   `json:"answer,omitzero"`
 	By        clearance.Answerer `json:"by,omitzero"`
@@ -66,9 +66,9 @@ func (a Approval) repeated() bool { return a.State == Pending && a.FirstCall != 
 
 var approvals = cache.Table[Approval]{Name: "approval"}
 
-// An approval's id is its key, which stands for the call, and then a digest of
-// its holds. So an answer to what a person saw never covers a reason added since.
-const approvalKeyLength, approvalIDLength = 18, 22
+// An approval's id is its key, which stands for the call, and then a part that each new hold changes.
+// So an answer to what a person saw never covers a reason added since, or the same call made again.
+const approvalKeyLength, approvalIDLength = 18, 26
 
 func approvalKey(id string) string { return id[:min(len(id), approvalKeyLength)] }
 

@@ -52,6 +52,7 @@ func (d *decision) run() {
 		return
 	}
 	d.noteRelay()
+	d.refuseOthersTasks()
 	d.follow()
 	d.describeAction(pins)
 	request := d.decide(clearance.Gate(d.policy, d.action, granted(d.tx)))
@@ -88,14 +89,28 @@ func (d *decision) noteRelay() {
 	}
 }
 
+// refuseOthersTasks keeps a request to its own context's tasks, where the server cannot.
+func (d *decision) refuseOthersTasks() {
+	q := d.proposal
+	if !q.ManyAccounts {
+		return
+	}
+	if q.Method == wire.ListTasks && (d.server.Shared || !d.Context.Account().IsOwner()) {
+		d.Refusal = words.Of("the list could show other accounts' tasks; ask for each by its id, with tasks/get")
+	}
+	for _, task := range q.Tasks {
+		if _, own := state.ByTask(task).Find(d.tx, d.Context.Name, d.Ticket.Envelope, d.operation); !own {
+			d.Refusal = words.Of("this context started no such task; name the context that did")
+			return
+		}
+	}
+}
+
 // follow gives the call what it inherits from the one that it goes on from (R7).
 func (d *decision) follow() {
 	q, t := d.proposal, &d.Ticket
 	earlier, found := q.Follows.Find(d.tx, d.Context.Name, t.Envelope, d.operation)
 	if !found {
-		if q.Follows.IsTask() && q.ManyAccounts {
-			d.Refusal = words.Of("this context started no such task; name the context that did")
-		}
 		return
 	}
 	t.Envelope.Retry = cmp.Or(earlier.Envelope.Retry, earlier.Envelope.Call)
@@ -240,11 +255,11 @@ func (d *decision) findApproval() Approval {
 // hold makes a the pending approval of the call.
 func (d *decision) hold(a *Approval, holds []clearance.Hold) {
 	key, arguments := approvalKey(a.ID), d.proposal.Arguments
-	a.ID = (key + d.gate.SecretID(key, fmt.Sprint(holds)))[:approvalIDLength]
 	d.newHold = a.State != Pending || !slices.Equal(a.Holds, holds)
 	if d.newHold {
 		a.Nonce, a.Created = rand.Text(), time.Now().UTC().Truncate(time.Second)
 		a.FirstCall = d.Ticket.Envelope.Call
+		a.ID = (key + d.gate.SecretID(key, a.Nonce))[:approvalIDLength]
 	}
 	a.Call, a.Context, a.Reset = d.Ticket.Envelope.Call, d.Context.Name, d.Context.Reset
 	a.Server, a.Tool = d.action.Server, d.action.Tool

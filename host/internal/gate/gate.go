@@ -58,6 +58,7 @@ type Proposal struct {
 	DryRun    bool // nothing will be sent, so the decision is kept only if it makes a call wait
 	// ManyAccounts says that its server cannot tell whose task is whose.
 	ManyAccounts bool
+	Tasks        []string // that it asks about
 	// Workspace is where its tool works, if that is known to be on this machine.
 	Workspace workspace.Workspace
 	BuiltIn   *BuiltIn // set for a client's own tool

@@ -33,7 +33,7 @@ var anyAccount = clearance.Credential{Role: clearance.Approver}
 
 // ErrNoApproval is the error both for an approval that does not exist and for one that is another account's.
 var ErrNoApproval = invalid.Errorf("there is no such approval; it may have expired, " +
-	"or the call is now held for other reasons")
+	"or the call is held anew, under another id")
 
 // ErrNotPending marks an answer that came too late.
 var ErrNotPending = errors.New("that call no longer waits for an answer")

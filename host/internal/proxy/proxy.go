@@ -153,7 +153,7 @@ func (p *Proxy) Send(ctx context.Context, o Outgoing) (_ Dispatch, err error) {
 func propose(o Outgoing, r wire.Request) gate.Proposal {
 	q := gate.Proposal{
 		Caller: o.Caller, Server: o.AsServer(), Workspace: o.Workspace, Method: r.Method,
-		Relayed: true, CanAsk: o.CanAsk, Answer: o.Response, ManyAccounts: o.ManyAccounts,
+		Relayed: true, CanAsk: o.CanAsk, Answer: o.Response, ManyAccounts: o.ManyAccounts, Tasks: r.Tasks(),
 	}
 	q.Caller.Conversation, q.Caller.ToolUse = cmp.Or(r.Conversation(), o.Conversation), r.ToolUse()
 	named := r.Method == wire.CallTool || r.Method == wire.GetPrompt

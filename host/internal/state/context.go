@@ -188,7 +188,7 @@ func Create(tx *cache.Tx, p *clearance.Policy, n NewContext) (Context, error) {
 	existing, exists := Contexts.Get(tx, n.Name)
 	if n.Parent == n.Name || exists && existing.Parent != n.Parent {
 		return Context{}, invalid.Errorf("the context %q exists, and is not a child of that parent; "+
-			"choose another name", n.Name)
+			"choose another name", clearance.OwnName(n.Name))
 	}
 	parent, err := Enter(tx, p, Caller{Context: n.Parent})
 	if err != nil {
@@ -209,5 +209,6 @@ func Stored(r cache.Reader, name string) (clearance.Context, error) {
 			return c, nil
 		}
 	}
-	return clearance.Context{}, invalid.Errorf(`there is no context %q; "quarantine context" lists them`, name)
+	return clearance.Context{}, invalid.Errorf(`there is no context %q; "quarantine context" lists them`,
+		clearance.OwnName(name))
 }

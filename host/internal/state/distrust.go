@@ -38,11 +38,16 @@ func LogDemotion(tx *cache.Tx, key string, e clearance.Event) {
 }
 
 // IsDemoted reports whether a server is no longer trusted for an account.
-func (s *State) IsDemoted(a clearance.Account, server string) (demoted bool, err error) {
+func (s *State) IsDemoted(a clearance.Account, server string, shared bool) (demoted bool, err error) {
+	keys := []string{a.Qualify(server), ForEveryone(server)}
+	if shared { // the owner may have demoted it before they shared it
+		keys = append(keys, server)
+	}
 	err = s.Store.View(func(v *cache.View) error {
-		_, own := Demotions.Get(v, a.Qualify(server))
-		_, all := Demotions.Get(v, ForEveryone(server))
-		demoted = own || all
+		demoted = slices.ContainsFunc(keys, func(key string) bool {
+			_, found := Demotions.Get(v, key)
+			return found
+		})
 		return nil
 	})
 	return demoted, err

@@ -48,9 +48,6 @@ func (c Claim) IsZero() bool { return c.kind == "" }
 // IsRetry reports whether c was made by [ByRetry].
 func (c Claim) IsRetry() bool { return c.kind == ByRetry("").kind }
 
-// IsTask reports whether c was made by [ByTask], for a request that names a task.
-func (c Claim) IsTask() bool { return c.kind == ByTask("").kind && c.value != "" }
-
 var tickets = cache.Table[Ticket]{Name: "lineage"}
 
 func (c Claim) key(context string, e clearance.Envelope) string {

@@ -52,7 +52,7 @@ func ParseFromClient(data []byte) (rawjson.Value, error) {
 	}
 	for _, object := range []rawjson.Value{root, root.Get("params")} {
 		for name := range object.Members() {
-			for _, known := range []string{"id", "method", "params", "name", "arguments", "uri"} {
+			for _, known := range []string{"id", "method", "params", "name", "arguments", "uri", "taskId"} {
 				if s := string(name.Text()); s != known && strings.EqualFold(s, known) {
 					return root, words.Of("it spells the key %s in another letter case", words.Name(known))
 				}
@@ -102,6 +102,37 @@ func (r Request) ToolUse() string {
 		clearance.CodexUse(r.Meta.Get("sessionId").Str(), r.Meta.Get("callId").Str()))
 }
 
+// Tasks returns the id of each task that r polls, changes or listens to. One that is missing is empty.
+func (r Request) Tasks() (ids []string) {
+	if strings.HasPrefix(r.Method, "tasks/") && r.Method != ListTasks {
+		return []string{r.Params.Get("taskId").Str()}
+	}
+	if r.Method != Listen {
+		return nil
+	}
+	for _, wanted := range inAnyCase(r.Params, "notifications") {
+		for _, list := range inAnyCase(wanted, "taskIds") {
+			if list.Kind() != rawjson.Array && list.Kind() != rawjson.Null {
+				ids = append(ids, list.Str())
+			}
+			for id := range list.Elements() {
+				ids = append(ids, id.Str())
+			}
+		}
+	}
+	return ids
+}
+
+// inAnyCase returns each member that a server which ignores letter case would take for this one.
+func inAnyCase(object rawjson.Value, member string) (values []rawjson.Value) {
+	for name, value := range object.Members() {
+		if strings.EqualFold(name.Str(), member) {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
 // With returns r with these members of its params replaced.
 func (r Request) With(members ...rawjson.Member) (Request, error) {
 	return ParseRequest(rawjson.With(r.Root, rawjson.Member{Name: "params", Value: rawjson.With(r.Params, members...)}))
@@ -142,7 +173,7 @@ func denies(v rawjson.Value, word string) bool {
 func Housekeeping(method string) bool {
 	switch method {
 	case Initialize, Discover, Listen, "ping", "logging/setLevel", Unsubscribe,
-		ListTools, "prompts/list", "resources/list", "resources/templates/list", "tasks/list":
+		ListTools, "prompts/list", "resources/list", "resources/templates/list", ListTasks:
 		return true
 	}
 	return false

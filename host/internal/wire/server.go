@@ -33,6 +33,7 @@ const (
 	Subscribe    = "resources/subscribe"
 	Unsubscribe  = "resources/unsubscribe"
 	Updated      = "notifications/resources/updated"
+	ListTasks    = "tasks/list"
 	UpdateTask   = "tasks/update"
 	Cancelled    = jsonrpc.Cancelled
 )
@@ -122,7 +123,7 @@ func resultShape(method string) shape {
 		return task
 	case "tasks/cancel":
 		return or(taskStatus, "{}")
-	case "tasks/list":
+	case ListTasks:
 		return object(need("tasks", array(taskStatus)), opt("nextCursor", listedCursor))
 	case "ping", "logging/setLevel", Subscribe, Unsubscribe, UpdateTask, Listen:
 		return emptyObject
@@ -282,7 +283,7 @@ func paramsShape(method string) shape {
 		return or(emptyObject, "{}")
 	case "tasks/get", "tasks/result", "tasks/cancel":
 		return object(need("taskId", id))
-	case "tasks/list":
+	case ListTasks:
 		return or(object(opt("cursor", cursor)), "{}")
 	case Progress:
 		return object(need("progressToken", id), need("progress", number), opt("total", number),

@@ -83,7 +83,7 @@ func (d desk) readIssue(session string) desk {
 	return d
 }
 
-var approvalID = regexp.MustCompile(`a_[0-9a-f]{20}`)
+var approvalID = regexp.MustCompile(`a_[0-9a-f]{24}`)
 
 func (d desk) answer(prompt string, answer clearance.Answer) {
 	d.t.Helper()

@@ -59,7 +59,7 @@ function draw(call) {
       h("h1", h("a.note", { href: "#/calls" }, "Calls"), h("span.note", "/"), h("span", call.source), badge(call.verdict), call.revoked && badge("revoked")),
       h("p.note", h("code", call.call), h("span", call.method), contextLink(call.context), when(call.time))),
     call.verdict === "held" && h("p.problem", h("span", `Held, not run: ${call.why}.`), h("a", { href: "#/approvals" }, "Approvals")),
-    call.answered && h("p.note", `It was ${call.answered}, `, when(call.answer.time), "."),
+    call.answered && h("p.note.answered", `It was ${call.answered}, `, when(call.answer.time), "."),
     call.revoked && h("p.problem", "This call was revoked. What rests on it is no longer released."),
     result?.findings && h("p.problem", `Inspection found: ${result.findings.join(", ")}.`),
     h("section.card", h("h2", "Lineage"), h("div.lineage", lineage(call))),

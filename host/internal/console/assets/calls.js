@@ -32,7 +32,7 @@ function row(call) {
     h("td.verdict", badge(call.verdict)),
     h("td.source", h("a", { href: callHref(call.call), "data-key": call.call, "data-stop": true }, tool.length ? [h("span.note", `${server} / `), tool.join("/")] : server),
       call.method.startsWith("quarantine_") && call.method !== tool[0] && h("span.note", ` · ${call.method.replace("quarantine_", "")}`)),
-    h("td.context", call.context),
+    h("td.context", { title: call.context }, call.context),
     h("td.why.note", reason(call)),
     h("td.size.note", call.size ? bytes(call.size) : ""));
 }
