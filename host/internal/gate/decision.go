@@ -90,12 +90,13 @@ func (d *decision) noteRelay() {
 }
 
 // refuseOthersTasks keeps a request to its own context's tasks, where the server cannot.
+// The owner may ask for any, on a connection that is theirs alone.
 func (d *decision) refuseOthersTasks() {
 	q := d.proposal
-	if !q.ManyAccounts {
+	if !q.ManyAccounts || d.Context.Account().IsOwner() && !d.server.Shared {
 		return
 	}
-	if q.Method == wire.ListTasks && (d.server.Shared || !d.Context.Account().IsOwner()) {
+	if q.Method == wire.ListTasks {
 		d.Refusal = words.Of("the list could show other accounts' tasks; ask for each by its id, with tasks/get")
 	}
 	for _, task := range q.Tasks {

@@ -149,7 +149,7 @@ func TestEachHoldIsOneSignedEventWithNoPayloadText(t *testing.T) {
 
 	hosttest.Must(t, h.Decide(t.Context(), host.Decision{ID: id, Answer: clearance.Once}))
 	ask(t, h, marker) // which uses the yes
-	hold(t, h, marker)
+	id = hold(t, h, marker)
 	if again := r.next(t); again.approval() != id || again.header.Get("Webhook-Id") == first.header.Get("Webhook-Id") {
 		t.Errorf("the same call, held anew, is not a new event: %v", again.header)
 	}
