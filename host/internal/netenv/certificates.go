@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/youmark/pkcs8"
 	"golang.org/x/text/encoding/unicode"
@@ -24,9 +25,38 @@ const (
 	passphraseVariable  = "CLAUDE_CODE_CLIENT_KEY_PASSPHRASE"
 )
 
+// lastRoots spares parsing a bundle, which takes milliseconds and a megabyte, for each user of a remote server.
+var lastRoots struct {
+	sync.Mutex
+	stamp string // of the files that it was read from
+	pool  *x509.CertPool
+}
+
 // Roots returns the system's authorities and those that the environment adds, or nil, which stands for
 // the system's alone. A file that cannot be used is left out and named in the error; the pool is good even then.
+// The pool is shared, so a caller must not change it.
 func Roots() (*x509.CertPool, error) {
+	var stamp string
+	for _, variable := range authorityVariables {
+		path := strings.TrimSpace(os.Getenv(variable))
+		stamp += path + "\n"
+		if info, err := os.Stat(path); err == nil {
+			stamp += fmt.Sprintln(info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	lastRoots.Lock()
+	defer lastRoots.Unlock()
+	if stamp == lastRoots.stamp {
+		return lastRoots.pool, nil
+	}
+	pool, err := readRoots()
+	if err == nil {
+		lastRoots.stamp, lastRoots.pool = stamp, pool
+	}
+	return pool, err
+}
+
+func readRoots() (*x509.CertPool, error) {
 	var added []*x509.Certificate
 	var problems []error
 	for _, variable := range authorityVariables {

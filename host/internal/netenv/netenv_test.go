@@ -79,6 +79,23 @@ func TestRootsAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestRootsAreReadAgainOnlyWhenTheirFileChanges(t *testing.T) {
+	s := httptest.NewTLSServer(nil)
+	s.Close()
+	path := save(t, encode("CERTIFICATE", s.Certificate().Raw))
+	setOnly(t, "NODE_EXTRA_CA_CERTS="+path)
+	first, _ := Roots()
+	if again, err := Roots(); first == nil || again != first || err != nil {
+		t.Errorf("the same file gave another pool, or %v", err)
+	}
+	if err := os.WriteFile(path, []byte("no PEM"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if roots, err := Roots(); roots != nil || err == nil {
+		t.Error("an authority that was removed is still trusted")
+	}
+}
+
 func TestClientCertificates(t *testing.T) {
 	s := httptest.NewTLSServer(nil)
 	s.Close()
