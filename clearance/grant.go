@@ -82,7 +82,8 @@ func (h Hold) Waived(context, server, tool string, granted func(Grant) bool) boo
 			return true
 		}
 	}
-	return AccountOf(context).IsOwner() && slices.ContainsFunc(h.grantsWithoutDestination(context, server, tool), granted)
+	return AccountOf(context).IsOwner() &&
+		slices.ContainsFunc(h.grantsWithoutDestination(context, server, tool), granted)
 }
 
 // grantsWithoutDestination returns the grants of the first release that lift h.

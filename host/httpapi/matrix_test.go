@@ -49,7 +49,7 @@ func TestNoAccountReachesAnothers(t *testing.T) {
 	}
 }
 
-// A world is one service, with a server that all share, so that only the host keeps them apart, and one that is trusted.
+// A world is one service, with a server that all share, so that only the host keeps them apart, and a trusted one.
 type world struct {
 	fixture
 	t       *testing.T
@@ -59,7 +59,9 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	w := &world{t: t, holders: map[clearance.Credential]webtest.Client{}}
-	w.model = hosttest.NewModel(t, func(w http.ResponseWriter, _ hosttest.ModelRequest) { hosttest.Complete(w, "true") })
+	w.model = hosttest.NewModel(t, func(w http.ResponseWriter, _ hosttest.ModelRequest) {
+		hosttest.Complete(w, "true")
+	})
 	command := hosttest.Tools(strings.ReplaceAll(tools, "\n", ""), answerAnything).Command(t)
 	policy := "secrets = \"hide\"\n" + w.model.Policy() + webtest.Offer("notes", command) +
 		"shared = true\nread_only = [\"echo\"]\n" +
@@ -196,7 +198,8 @@ var mcpProbes = [][2]string{
 	{"resources/templates/list", ""}, {"tasks/list", ""}, {"logging/setLevel", `"level":"info"`},
 	{"subscriptions/listen", `"notifications":{}`},
 	{"tools/call", `"name":"quarantine_read","arguments":{"handle":"HANDLE"}`},
-	{"tools/call", `"name":"quarantine_derive","arguments":{"handle":"HANDLE","guest":"regex","args":{"pattern":".+"}}`},
+	{"tools/call", `"name":"quarantine_derive","arguments":{"handle":"HANDLE","guest":"regex",` +
+		`"args":{"pattern":".+"}}`},
 	{"tools/call", `"name":"quarantine_ask","arguments":{"handle":"HANDLE","question":"Is it?",` +
 		`"schema":{"type":"boolean"}}`},
 	{"tools/call", `"name":"echo","arguments":{"text":"HANDLE"}`},

@@ -87,8 +87,8 @@ func (n NewToken) check() error {
 	case n.Role != clearance.Agent && n.Role != clearance.Approver:
 		return invalid.Errorf("give the token's role: agent or approver")
 	case n.Role == clearance.Agent && n.Principal == clearance.Owner && n.User == "":
-		return invalid.Errorf("an agent's token cannot act as you, since your own clients can answer their held calls; " +
-			"choose another principal, or give a user")
+		return invalid.Errorf("an agent's token cannot act as you, since your own clients can answer " +
+			"their held calls; choose another principal, or give a user")
 	case len(n.Secret) < len(NewSecret()) || n.Life < 0:
 		return invalid.Errorf("a token needs a secret from NewSecret, and a life that is not negative")
 	}

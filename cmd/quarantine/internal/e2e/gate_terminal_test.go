@@ -44,7 +44,8 @@ func TestGateApprovalsCommand(t *testing.T) {
 	expect(`{"n":1}`, true)
 	m.AtTerminal("approvals", "view\nwhat\nonce\n", "notes/put with n=1", "notes/get", `{"n":1}`, "Approved")
 	expect(`{"n":1}`, false)
-	m.Run("", "approvals", "deny", expect(`{"n":1}`, true))
+	id = expect(`{"n":1}`, true)
+	m.Run("", "approvals", "deny", id)
 	if r := agent.Call("put", `{"n":1}`); !strings.Contains(r.Text(), "the user declined") {
 		t.Errorf("after a denial, the agent is told: %s", r)
 	}

@@ -85,7 +85,7 @@ type modelRun struct {
 type modelHold struct {
 	modelWrite
 	id    string
-	stale bool // its context has been reset since
+	stale bool // its context has been reset since, or its call held anew
 }
 
 func modelPick[T any](r *modelRun, choices ...T) T { return choices[r.IntN(len(choices))] }
@@ -120,6 +120,7 @@ func (r *modelRun) write() {
 	if len(r.held) > 0 && r.IntN(2) == 0 { // as an agent repeats a held call
 		w = r.held[len(r.held)-1].modelWrite
 	}
+	waited := r.model.answers[w] == unanswered
 	want := r.model.write(w)
 	r.note("write %v, which should be %s", w, want)
 	request := host.GateRequest{
@@ -135,6 +136,9 @@ func (r *modelRun) write() {
 	}
 	r.require(err == nil && d.Decision == want, d, err)
 	if want == host.Held {
+		for i, earlier := range r.held {
+			r.held[i].stale = earlier.stale || earlier.modelWrite == w && !waited
+		}
 		r.held = append(r.held, modelHold{modelWrite: w, id: d.Approval})
 	}
 }
