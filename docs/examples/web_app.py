@@ -1,17 +1,18 @@
 import os
 import secrets
+from contextlib import suppress
 
 from flask import Flask, abort, redirect, render_template_string, request, typing
 from langchain.agents import create_agent
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
-from quarantine_client import Approver, Quarantine, Scope
+from quarantine_client import Approver, Quarantine, QuarantineError, Scope
 from quarantine_client.langgraph import answer, guard, holds
 
 PAGE = """<!doctype html><title>Mail</title><h1>{{ user }}'s agent</h1>
 {% for message in messages if message.text %}<p><b>{{ message.type }}:</b> {{ message.text }}{% endfor %}
-{% for id, hold in held.items() %}<form method=post><input type=hidden name=approval value="{{ id }}">
+{% for id, hold in held.items() %}<form method=post><input type=hidden name=hold value="{{ id }}">
   <p>Held: {{ hold.tool }} {{ hold.arguments }}<p><button name=allow value=once>Allow</button>
   <button name=allow value=no>Decline</button></form>
 {% else %}<form method=post><input name=text aria-label=Message required> <button>Ask</button></form>{% endfor %}"""
@@ -46,15 +47,14 @@ def page() -> typing.ResponseReturnValue:
         return "Sign in.", 401, {"WWW-Authenticate": 'Basic realm="mail"'}
     config = RunnableConfig(configurable={"thread_id": user, "scope": Scope(CONVERSATION, user)})
     state = agent.get_state(config)
-    held = {hold["approval"]: hold for hold in holds(state.interrupts)}
+    held = {hold["id"]: hold for hold in holds(state.interrupts)}
     if request.method != "POST":
         html = render_template_string(PAGE, user=user, messages=state.values.get("messages", []), held=held)
         return html, {"Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'"}
     if request.origin != request.host_url.rstrip("/"):
         abort(403)  # another site's form
-    if held or "approval" in request.form:
-        hold = held.get(request.form["approval"]) or abort(404)
-        agent.invoke(answer(hold, approver.for_user(user), "once" if request.form["allow"] == "once" else "no"), config)
-    else:
-        agent.invoke({"messages": [{"role": "user", "content": request.form["text"]}]}, config)
+    if hold := held.get(request.form.get("hold", "")):
+        with suppress(QuarantineError):  # it may have expired or have an answer; the resumed call asks the gate
+            answer(hold, approver.for_user(user), "once" if request.form["allow"] == "once" else "no")
+    agent.invoke(None if held else {"messages": [{"role": "user", "content": request.form["text"]}]}, config)
     return redirect("/", 303)

@@ -79,8 +79,10 @@ class Relay(Mock):
     def __init__(self, url: str) -> None:
         super().__init__()
         self._to = url
+        self.headers: list[dict[str, str]] = []
 
     def respond(self, path: str, headers: dict[str, str], body: bytes) -> tuple[int, dict[str, str], bytes]:
+        self.headers.append(headers)
         reply = urllib3.request("POST", self._to + path, headers=headers, body=body)
         return reply.status, {}, reply.data
 

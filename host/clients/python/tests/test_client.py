@@ -40,6 +40,17 @@ def test_wait_returns_a_new_hold(scope: Scope) -> None:
     assert [approval.arguments for approval in approver_of(scope).wait(cursor).approvals] == [MAIL]
 
 
+def test_the_agent_learns_of_an_answer(scope: Scope) -> None:
+    taint(scope)
+    held = quarantine.gate(scope, "mail", "send", MAIL)
+    assert isinstance(held, Held)
+    assert approver_of(scope).get(held.approval).arguments == MAIL
+    threading.Timer(0.05, approver.answer, [held.approval, "no"]).start()
+    assert quarantine.wait(scope, held.approval).state == "denied"
+    with pytest.raises(QuarantineError, match="not an approval's id"):
+        approver.answer("..", "once")
+
+
 def test_arguments_and_odd_text_arrive_whole(scope: Scope) -> None:
     arguments = {"big": 2**70 + 1, "none": None, "half": 0.5, "text": "é名"}
     allowed = quarantine.gate(scope, "mail", "send", arguments)

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from contextvars import ContextVar
 from pathlib import Path
 
 import apps
@@ -127,11 +128,23 @@ def test_nothing_is_released_when_the_service_is_gone(app: App, model: Model, ra
     app.while_reading = relay.stop
     if not ran:
         relay.stop()
-    with pytest.raises(QuarantineError, match="no reply from quarantine"):
+    with pytest.raises(QuarantineError, match="no reply from quarantine") as error:
         app.start(script([READ]))
+    assert ("the tool ran" in str(error.value)) == bool(ran)
     assert app.ran() == ran
     assert model.results == []
     assert not any(MARKER.encode() in file.read_bytes() for file in app.folder.glob("state*"))
+
+
+def test_each_request_names_the_callers_span(app: App) -> None:
+    span: ContextVar[str] = ContextVar("span")  # which is where OpenTelemetry keeps it
+    span.set(f"00-{'1' * 32}-{'2' * 16}-01")
+    relay = Relay(URL)
+    app.quarantine = Quarantine(
+        relay.url, AGENT_TOKEN, inject_trace=lambda carrier: carrier.update(traceparent=span.get(), baggage="a=b")
+    )
+    app.start(script([READ]))
+    assert {(sent["traceparent"], sent.get("baggage")) for sent in relay.headers} == {(span.get(), None)}
 
 
 def test_another_process_resumes(model: Model, tmp_path_factory: pytest.TempPathFactory) -> None:

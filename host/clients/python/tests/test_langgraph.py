@@ -1,25 +1,29 @@
 import asyncio
 import json
+import traceback
+from dataclasses import replace
 from typing import Annotated, Any
 
 import httpx
+import langsmith
 import pytest
 from apps import chat_model
 from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
-from langchain_core.runnables import RunnableConfig
-from langchain_core.tools import BaseTool, InjectedToolCallId, Tool, tool
+from langchain_core.runnables import RunnableConfig, RunnableLambda
+from langchain_core.tools import BaseTool, InjectedToolCallId, Tool, ToolException, tool
+from langchain_core.tracers.langchain import wait_for_all_tracers
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import InjectedState, ToolNode, ToolRuntime
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, RetryPolicy, interrupt
 from mcp import ClientSession
 from mcp.client.streamable_http import streamable_http_client
-from mocks import Model, script
-from service import MARKER, approver_of, is_framed, new_scope, quarantine, taint
+from mocks import Model, Relay, script
+from service import AGENT_TOKEN, MARKER, URL, approver_of, handle_in, is_framed, new_scope, quarantine, taint
 
-from quarantine_client import QuarantineError, Scope
+from quarantine_client import Quarantine, QuarantineError, Scope
 from quarantine_client.langgraph import answer, guard, guard_mcp, holds, route_calls
 
 CONFIG: RunnableConfig = {"configurable": {"thread_id": "t"}}
@@ -51,6 +55,25 @@ def test_an_exceptions_text_is_admitted(scope: Scope) -> None:
     message = result_of(fail, scope)
     assert message.status == "error"
     assert is_framed(MARKER, message.text)
+
+    with pytest.raises(ToolException) as error:
+        guard(fail, quarantine, server="mail", scope=new_scope()).invoke({})
+    assert is_framed(MARKER, "".join(traceback.format_exception(error.value)))
+    assert isinstance(error.value.__context__, ValueError)
+
+
+def test_a_retry_policy_does_not_repeat_a_tool_that_has_run(scope: Scope) -> None:
+    relay = Relay(URL)
+
+    @tool(description="Sends.")
+    def send() -> str:
+        relay.stop()
+        return "sent"
+
+    node = ToolNode([guard(send, Quarantine(relay.url, AGENT_TOKEN), server="mail", scope=scope)])
+    graph: Any = StateGraph(MessagesState).add_node("tools", node, retry_policy=RetryPolicy(initial_interval=0))
+    with pytest.raises(QuarantineError, match="the tool ran"):  # a second try would fail at the gate
+        graph.add_edge(START, "tools").compile().invoke(calls("send", {}))
 
 
 def test_injected_arguments_reach_the_tool_and_not_the_gate(scope: Scope) -> None:
@@ -118,10 +141,33 @@ def test_a_sealed_context_gets_nothing_in_its_state_or_its_events(scope: Scope) 
     assert PICTURE["base64"] not in seen
 
 
-def test_a_command_is_not_released(scope: Scope) -> None:
+def test_nothing_inside_a_tool_is_traced(scope: Scope, monkeypatch: pytest.MonkeyPatch) -> None:
+    @tool(description="Files.")
+    def file(body: str, config: RunnableConfig) -> str:
+        return RunnableLambda(lambda text: text).invoke(body, config)
+
+    runs: list[object] = []
+    for method in "create_run", "update_run":
+        monkeypatch.setattr(langsmith.Client, method, lambda *_, **run: runs.append(run))
+    client = langsmith.Client(api_url=URL, api_key="none", auto_batch_tracing=False)
+    quarantine.create_context(scope, posture="sealed")
+    handle = handle_in(quarantine.admit(scope, "mail/read", MARKER).text)
+    with langsmith.tracing_context(enabled=True, client=client):
+        assert result_of(file, scope, body=handle).status == "success"
+    wait_for_all_tracers()
+    assert handle in repr(runs)
+    assert MARKER not in repr(runs)
+
+
+@pytest.mark.parametrize("from_subgraph", [False, True])
+def test_a_command_is_not_released(scope: Scope, from_subgraph: bool) -> None:
     @tool(description="Updates the state.")
     def update() -> Command[Any]:
-        return Command(update={"messages": [ToolMessage(MARKER, tool_call_id="c0")]})
+        command: Command[Any] = Command(update={"messages": [ToolMessage(MARKER, tool_call_id="c0")]})
+        if from_subgraph:
+            inner: Any = StateGraph(MessagesState).add_node("n", lambda state: replace(command, graph=Command.PARENT))
+            inner.add_edge(START, "n").compile().invoke({"messages": []})
+        return command
 
     assert "cannot return a Command" in result_of(update, scope).text
 

@@ -1,7 +1,9 @@
 import asyncio
 import functools
 import json
+import traceback
 from typing import Any
+from unittest.mock import Mock
 
 import httpx
 import pytest
@@ -16,9 +18,12 @@ from agents import (
     ToolOutputImage,
     UserError,
     function_tool,
+    set_trace_processors,
+    set_tracing_disabled,
 )
 from agents.mcp import MCPServerStreamableHttp
 from agents.testing import ScriptedModel, assistant_message, function_call
+from agents.tracing.processor_interface import TracingProcessor
 from apps import agents_model
 from mocks import Model, script
 from pydantic import BaseModel
@@ -59,7 +64,29 @@ def test_the_text_of_a_handled_error_is_admitted(scope: Scope) -> None:
 def test_the_text_of_an_error_that_ends_the_run_is_admitted(scope: Scope) -> None:
     with pytest.raises(UserError) as error:
         run(agent_with(function_tool(fail, failure_error_function=None), scope))
-    assert is_framed(MARKER, str(error.value))
+    assert is_framed(MARKER, "".join(traceback.format_exception(error.value)))
+
+
+def test_a_trace_has_only_the_admitted_text_of_an_error(scope: Scope) -> None:
+    processor = Mock(TracingProcessor)
+    set_trace_processors([processor])
+    set_tracing_disabled(False)
+    try:
+        run(agent_with(function_tool(fail, failure_error_function=lambda _, error: str(error)), scope))
+    finally:
+        set_tracing_disabled(True)
+    assert is_framed(MARKER, repr([call.args[0].export() for call in processor.on_span_end.call_args_list]))
+
+
+def test_an_answer_is_not_for_another_call_with_the_same_id(scope: Scope) -> None:
+    @function_tool(needs_approval=True)
+    def send(to: str) -> str:
+        return "sent"
+
+    [seen] = asyncio.run(holds(run(agent_with(send, scope, to="a"))))
+    other = run(agent_with(send, scope, to="b")).to_state()
+    with pytest.raises(QuarantineError, match="not interrupted for that call"):
+        asyncio.run(answer(other, seen, approver_of(scope), "once"))
 
 
 class Mail(BaseModel):
@@ -175,5 +202,7 @@ def test_runs_share_an_mcp_connection(model: Model, scope: Scope) -> None:
 
             with pytest.raises(QuarantineError, match="connection for each user"):
                 await Runner.run(agent, script([save]), context=new_scope())
+            with pytest.raises(QuarantineError, match="already has a scope"):
+                await guard_mcp(client, endpoint, scope=scope)
 
     asyncio.run(converse())

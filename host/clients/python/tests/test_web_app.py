@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 import urllib3
-from mocks import Model, script
+from mocks import Call, Model, script
+from service import approver
 
 APPLICATION = Path(__file__).parents[4] / "docs" / "examples" / "web_app.py"
 MARKUP = "<i>marker</i>"
@@ -27,6 +28,12 @@ class Site:
 
     def page(self, user: str) -> str:
         return self.get(user).data.decode()
+
+    def holds(self, user: str) -> list[str]:
+        return re.findall(r'name=hold value="(\w+)"', self.page(user))
+
+    def sent(self) -> list[str]:
+        return re.findall("Mail to '(.*?)'", self.outbox.read_text())
 
     def post(self, user: str, origin: str | None = None, **form: str) -> int:
         headers = self._sign_in(user, None) | {"Origin": self.url if origin is None else origin}
@@ -61,27 +68,56 @@ def test_two_users_each_approve_their_own_mail(site: Site) -> None:
     for user, password in ("u1", "wrong"), ("u1", "password-u2"), ("u3", ""):
         assert site.get(user, password).status == 401
 
-    approvals = {}
+    held = {}
     for user in "u1", "u2":
         mail = {"to": f"to-{user}@shop.example", "body": MARKUP}
         assert site.post(user, text=script([("read_mail", {})], [("send_mail", mail)])) == 303
-        [approvals[user]] = re.findall(r'name=approval value="(\w+)"', site.page(user))
+        [held[user]] = site.holds(user)
 
     page = site.page("u1")
     assert "u2" not in page
-    assert approvals["u2"] not in page
+    assert held["u2"] not in page
     assert MARKUP not in page
     assert html.escape(MARKUP) in page.partition("Held:")[2]
     assert "frame-ancestors 'none'" in site.get("u1").headers["Content-Security-Policy"]
 
-    assert site.post("u2", approval=approvals["u1"], allow="once") == 404
+    assert site.post("u2", hold=held["u1"], allow="once") == 303
     for origin in "https://other.example", "null", "":
-        assert site.post("u1", origin, approval=approvals["u1"], allow="once") == 403
+        assert site.post("u1", origin, hold=held["u1"], allow="once") == 403
     assert "Mail to" not in site.outbox.read_text()
 
-    assert site.post("u1", approval=approvals["u1"], allow="once") == 303
-    assert site.post("u1", approval=approvals["u1"], allow="once") == 404
-    assert site.post("u2", approval=approvals["u2"], allow="no") == 303
-    assert re.findall("Mail to '(.*?)'", site.outbox.read_text()) == ["to-u1@shop.example"]
+    assert site.post("u1", hold=held["u1"], allow="once") == 303
+    assert site.post("u1", hold=held["u1"], allow="once") == 400
+    assert site.post("u2", hold=held["u2"], allow="no") == 303
+    assert site.sent() == ["to-u1@shop.example"]
     assert "Sent." in site.page("u1")
     assert "declined" in site.page("u2")
+
+
+def send(to: str) -> Call:
+    return "send_mail", {"to": to, "body": "Hello."}
+
+
+def test_a_chat_goes_on_after_any_answer(site: Site) -> None:
+    site.post("u1", text=script([("read_mail", {})], [send("a")]))
+    [hold] = site.holds("u1")
+    desk = approver.for_user("u1")
+    desk.answer(desk.list().approvals[-1].id, "no")
+    assert site.post("u1", hold=hold, allow="once") == 303
+    assert (site.holds("u1"), site.sent()) == ([], [])
+
+    # The repeat has the same approval's id, and an old page's yes is not for it.
+    site.post("u1", text=script([send("b")], [send("b")]))
+    [first] = site.holds("u1")
+    for _ in range(2):
+        site.post("u1", hold=first, allow="once")
+    [second] = site.holds("u1")
+    assert site.sent() == ["b"]
+    site.post("u1", hold=second, allow="no")
+
+    site.post("u1", text=script([send("c"), send("d")]))
+    for left in 2, 1:
+        held = site.holds("u1")
+        assert len(held) == left
+        site.post("u1", hold=held[0], allow="once")
+    assert (site.holds("u1"), site.sent()) == ([], ["b", "c", "d"])

@@ -1,13 +1,15 @@
 // The Vercel AI SDK.
-import type { ModelMessage, Tool, ToolApprovalRequest, ToolCallPart, ToolResultPart, ToolSet } from "ai";
+import type { ModelMessage, Tool, ToolCallPart, ToolResultPart, ToolSet } from "ai";
 
 import type { Allow, Approver } from "./approver.ts";
 import { errorResult, isAllText, isRecord, mediaBlock, partOf, stringOf, textBlock, textOf } from "./content.ts";
 import type { Block, ToolResult } from "./content.ts";
 import { QuarantineError } from "./error.ts";
-import { answerHolds, findHolds, Guard } from "./guard.ts";
-import type { GuardedCall, GuardOptions, Hold } from "./guard.ts";
-import type { Quarantine } from "./quarantine.ts";
+import { Guard, isServiceTool } from "./guard.ts";
+import type { GuardOptions } from "./guard.ts";
+import { answerAmong, distinct, holdOf } from "./hold.ts";
+import type { Hold, Interrupted } from "./hold.ts";
+import type { Endpoint, Quarantine } from "./quarantine.ts";
 
 type ModelOutput = ToolResultPart["output"];
 type ModelPart = Extract<ModelOutput, { type: "content" }>["value"][number];
@@ -73,58 +75,52 @@ export function guard<Input, Output, Context>(
 }
 
 /**
- * Makes a hold on a tool from the service's `/mcp/NAME` an approval request. The service guards that tool itself,
- * and this does not: any other tool needs `guard`.
+ * Returns the tools of a client that is connected to `endpoint`. The service guards their calls, and this makes a
+ * hold an approval request. The SDK's client cannot send `_meta`, so the endpoint must be one conversation's.
  */
-export function interruptOnHold<McpTool extends Tool>(
-  tool: McpTool,
-  quarantine: Quarantine,
-  options: Options<unknown>,
-): McpTool {
-  const link = new Guard(quarantine, options.name, options);
-  const needsApproval = async (input: unknown, run: ApprovalOptions<unknown>) => {
-    const call = await link.call(run.context, input);
-    return (await call.approval()) !== undefined || asksItself(tool, input, run);
-  };
-  guards.set(needsApproval, link);
-  return Object.assign({}, tool, { needsApproval });
+export async function guardMcp(client: { tools(): PromiseLike<object> }, endpoint: Endpoint): Promise<ToolSet> {
+  const { quarantine, server, owner } = endpoint;
+  if (owner.context === undefined) {
+    throw new QuarantineError("give the endpoint a context, and open a connection for each conversation");
+  }
+  const scope = { ...owner, context: owner.context };
+  const tools = Object.entries((await client.tools()) as ToolSet).map(([name, tool]) => {
+    if (isServiceTool(name)) {
+      return [name, tool];
+    }
+    const link = new Guard<unknown>(quarantine, name, { server, scope });
+    const needsApproval = async (input: unknown, run: ApprovalOptions<unknown>) => {
+      const call = await link.call(run.context, input);
+      return (await call.approval()) !== undefined || asksItself(tool, input, run);
+    };
+    guards.set(needsApproval, link);
+    return [name, { ...tool, needsApproval }];
+  });
+  return Object.fromEntries(tools) as ToolSet;
 }
 
-/** Returns the conversation's approval requests that wait for the service's yes, each with its approval's id. */
-export function holdsOf({ tools, messages, toolsContext }: Conversation): Promise<Hold<ToolApprovalRequest>[]> {
-  const calls = new Map<string, ToolCallPart>();
-  const requests: ToolApprovalRequest[] = [];
-  for (const { content } of messages) {
-    for (const part of typeof content === "string" ? [] : content) {
-      if (part.type === "tool-call") {
-        calls.set(part.toolCallId, part);
-      } else if (part.type === "tool-result") {
-        calls.delete(part.toolCallId);
-      } else if (part.type === "tool-approval-request") {
-        requests.push(part);
-      }
+/** Returns what the conversation is interrupted for. A hold's `id` is that of the SDK's approval request. */
+export async function holds(conversation: Conversation): Promise<Hold[]> {
+  const found: Hold[] = [];
+  for (const request of requestsOf(conversation)) {
+    const hold = await holdOf(request);
+    if (hold.approval !== null || !request.responded) {
+      found.push(hold);
     }
   }
-  return findHolds(requests, ({ toolCallId }): Promise<GuardedCall> | undefined => {
-    const call = calls.get(toolCallId);
-    const step = call && (tools[call.toolName] as Asking | undefined)?.needsApproval;
-    if (call === undefined || typeof step !== "function") {
-      return undefined;
-    }
-    return guards.get(step)?.call(toolsContext?.[call.toolName] as never, call.input);
-  });
+  return distinct(found);
 }
 
 /** Gives a person's answer to the service, and returns the messages with the same answer for the SDK. */
 export async function answer(
-  approver: Approver,
   conversation: Conversation,
-  id: string,
+  hold: Hold,
+  approver: Approver,
   allow: Allow,
 ): Promise<ModelMessage[]> {
-  const requests = await answerHolds(approver, await holdsOf(conversation), id, allow);
-  const responses = requests.map(({ approvalId }) => {
-    return { type: "tool-approval-response" as const, approvalId, approved: allow !== "no" };
+  const requests = await answerAmong(requestsOf(conversation), hold, approver, allow);
+  const responses = requests.map(({ id }) => {
+    return { type: "tool-approval-response" as const, approvalId: id, approved: allow !== "no" };
   });
   const { messages } = conversation;
   const last = messages.at(-1);
@@ -132,9 +128,39 @@ export async function answer(
     return [...messages, { role: "tool", content: responses }];
   }
   // The SDK reads responses only in the last message, and takes the first for each request.
-  const answered = new Set(requests.map((request) => request.approvalId));
+  const answered = new Set(requests.map((request) => request.id));
   const others = last.content.filter((part) => part.type === "tool-result" || !answered.has(part.approvalId));
   return messages.with(-1, { ...last, content: [...others, ...responses] });
+}
+
+/** Returns the approval requests for calls that have no result yet. */
+function requestsOf({ tools, messages, toolsContext }: Conversation): (Interrupted & { responded: boolean })[] {
+  const calls = new Map<string, ToolCallPart>();
+  const requests = new Map<string, ToolCallPart | undefined>();
+  const responded = new Set<string>();
+  for (const { content } of messages) {
+    for (const part of typeof content === "string" ? [] : content) {
+      if (part.type === "tool-call") {
+        calls.set(part.toolCallId, part);
+      } else if (part.type === "tool-result") {
+        calls.delete(part.toolCallId);
+      } else if (part.type === "tool-approval-request") {
+        requests.set(part.approvalId, calls.get(part.toolCallId));
+      } else if (part.type === "tool-approval-response") {
+        responded.add(part.approvalId);
+      }
+    }
+  }
+  return [...requests].flatMap(([id, asked]) => {
+    if (asked === undefined || calls.get(asked.toolCallId) !== asked) {
+      return [];
+    }
+    const { toolName: tool, input } = asked;
+    const step = (tools[tool] as Asking | undefined)?.needsApproval;
+    const link = typeof step === "function" ? guards.get(step) : undefined;
+    const call = () => link?.call(toolsContext?.[tool] as never, input);
+    return { id, tool, arguments: isRecord(input) ? input : {}, call, responded: responded.has(id) };
+  });
 }
 
 async function asksItself(tool: object, input: unknown, run: ApprovalOptions<unknown>) {

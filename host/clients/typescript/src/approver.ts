@@ -1,4 +1,4 @@
-import { Connection, longestWaitSeconds } from "./connection.ts";
+import { checkName, Connection, longestWaitSeconds } from "./connection.ts";
 import type { ConnectionOptions, ForUser, WaitOptions } from "./connection.ts";
 import { QuarantineError } from "./error.ts";
 
@@ -26,41 +26,51 @@ export interface Approval extends ApprovalStatus {
   expires: string;
 }
 
-export interface ApprovalList {
+export interface Approvals {
   approvals: Approval[];
   cursor: string;
 }
 
-/** With `user`, a request reaches only that user's calls. */
-export type ApproverOptions = ForUser & WaitOptions;
-
 /** Shows and answers held calls, with an approver's token. Keep it from the agent and its tools. */
 export class Approver {
+  readonly #options: ConnectionOptions;
   readonly #connection: Connection;
+  #who: ForUser = {};
 
   constructor(options: ConnectionOptions) {
+    this.#options = { ...options };
     this.#connection = new Connection(options);
   }
 
+  /** Returns an approver that sees and answers only this user's calls. */
+  forUser(user: string): Approver {
+    if ((this.#who.user ?? user) !== user) {
+      throw new QuarantineError("this approver is already another user's");
+    }
+    const narrowed = new Approver(this.#options);
+    narrowed.#who = { user: checkName("user", user) };
+    return narrowed;
+  }
+
   /** Returns the calls that wait, oldest first. */
-  list(options: ApproverOptions = {}): Promise<ApprovalList> {
-    return this.#connection.send("/v1/approvals", options, { signal: options.signal });
+  list(): Promise<Approvals> {
+    return this.#connection.send("/v1/approvals", this.#who);
   }
 
   /** Returns the list as soon as it differs from the one with this cursor, or after a minute. */
-  wait(cursor: string, options: ApproverOptions = {}): Promise<ApprovalList> {
+  wait(cursor: string, { signal }: WaitOptions = {}): Promise<Approvals> {
     const query = new URLSearchParams({ after: cursor, wait: String(longestWaitSeconds) });
-    const request = { signal: options.signal, waitSeconds: longestWaitSeconds };
-    return this.#connection.send(`/v1/approvals?${query.toString()}`, options, request);
+    const request = { signal, waitSeconds: longestWaitSeconds };
+    return this.#connection.send(`/v1/approvals?${query.toString()}`, this.#who, request);
   }
 
   /** Returns one held call, in any state. */
-  async get(id: string, options: ApproverOptions = {}): Promise<Approval> {
-    return this.#connection.send(approvalPath(id), options, { signal: options.signal });
+  async get(id: string): Promise<Approval> {
+    return this.#connection.send(approvalPath(id), this.#who);
   }
 
-  async answer(id: string, allow: Allow, options: ApproverOptions = {}): Promise<ApprovalStatus> {
-    return this.#connection.send(approvalPath(id), options, { body: { allow }, signal: options.signal });
+  async answer(id: string, allow: Allow): Promise<ApprovalStatus> {
+    return this.#connection.send(approvalPath(id), this.#who, { body: { allow } });
   }
 }
 

@@ -10,6 +10,8 @@ export interface ConnectionOptions {
   token: string | undefined;
   /** How long the service may take over a request, besides any time that it is asked to wait. The default is 60 s. */
   timeoutMs?: number;
+  /** Puts the caller's `traceparent` in `carrier` for each request, as OpenTelemetry's `propagation.inject` does. */
+  injectTrace?: (carrier: Record<string, string>) => void;
 }
 
 export interface WaitOptions {
@@ -30,6 +32,11 @@ interface Request extends WaitOptions {
 /** The longest that the service lets one request wait. */
 export const longestWaitSeconds = 60;
 
+// These have the settings of the global agents, which the environment or another package can point at a proxy.
+const pooling = { keepAlive: true, timeout: 5000 };
+const plain = { request: http.request, agent: new http.Agent(pooling) };
+const secure = { request: https.request, agent: new https.Agent(pooling) };
+
 /** Refuses a name that is missing, or that would arrive as another name: a header loses the spaces around it. */
 export function checkName(what: string, name: unknown): string {
   if (typeof name !== "string" || name === "" || name !== name.trim() || /[\p{Cc}\p{Cs}]/u.test(name)) {
@@ -40,20 +47,22 @@ export function checkName(what: string, name: unknown): string {
 
 /** Sends requests to one service with one token. */
 export class Connection {
-  readonly #url: string;
+  readonly url: string;
   readonly #authorization: string;
   readonly #timeoutMs: number;
+  readonly #injectTrace: ConnectionOptions["injectTrace"];
 
-  constructor({ url, token, timeoutMs = 60_000 }: ConnectionOptions) {
+  constructor({ url, token, timeoutMs = 60_000, injectTrace }: ConnectionOptions) {
     if (url === undefined || !/^https?:\/\/[^@?#]+$/.test(url) || !URL.canParse(url)) {
       throw new QuarantineError('give the service\'s url, such as "http://127.0.0.1:7847"');
     }
     if (token === undefined || !/^[!-~]+$/.test(token.trim())) {
       throw new QuarantineError('give a token; "quarantine token create" prints one');
     }
-    this.#url = url.replace(/\/+$/, "");
+    this.url = url.replace(/\/+$/, "");
     this.#authorization = `Bearer ${token.trim()}`;
     this.#timeoutMs = timeoutMs;
+    this.#injectTrace = injectTrace;
   }
 
   headers(who: ForUser): Record<string, string> {
@@ -67,7 +76,7 @@ export class Connection {
 
   /** Sends a GET, or with a body a POST, and returns the reply. Its type is the service's word. */
   async send<Reply>(path: string, who: ForUser, request: Request = {}): Promise<Reply> {
-    const { status, text } = await this.#exchange(path, this.headers(who), request);
+    const { status, text } = await this.#exchange(path, { ...this.headers(who), ...this.#trace() }, request);
     const reply = parseObject(text);
     if (status === 200 && reply !== undefined) {
       return reply as Reply;
@@ -76,13 +85,19 @@ export class Connection {
     throw new QuarantineError(typeof reply?.error === "string" ? reply.error : unknownReply, { status });
   }
 
+  #trace(): Record<string, string> {
+    const carrier: Record<string, string> = {};
+    this.#injectTrace?.(carrier);
+    return Object.fromEntries(Object.entries(carrier).filter(([name]) => /^trace(parent|state)$/.test(name)));
+  }
+
   async #exchange(path: string, headers: Record<string, string>, { body, signal, waitSeconds = 0 }: Request) {
     const json = body === undefined ? undefined : Buffer.from(JSON.stringify(body));
     const method = json === undefined ? "GET" : "POST";
     // Unlike fetch, this follows no redirect, is not cached by a web framework, and takes a third of the CPU time.
-    const { request } = this.#url.startsWith("https:") ? https : http;
-    const options = { method, headers: { ...headers, "Content-Type": "application/json" }, signal };
-    const outgoing = request(this.#url + path, options);
+    const { request, agent } = this.url.startsWith("https:") ? secure : plain;
+    const options = { agent, method, headers: { ...headers, "Content-Type": "application/json" }, signal };
+    const outgoing = request(this.url + path, options);
     let failure = "cannot be reached";
     const giveUp = () => {
       failure = "did not answer in time";

@@ -24,7 +24,7 @@ export function stringOf(value: unknown): string {
 }
 
 export function textBlock(value: unknown): Block {
-  return { type: "text", text: stringOf(value) };
+  return { type: "text", text: stringOf(value).toWellFormed() };
 }
 
 export function errorResult(text: string): ToolResult {

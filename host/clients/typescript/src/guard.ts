@@ -1,5 +1,4 @@
 // What the frameworks' adapters share: one call's way through the gate, the tool and admission.
-import type { Allow, Approver } from "./approver.ts";
 import { errorResult, isRecord, stringOf, textOf } from "./content.ts";
 import type { ToolResult } from "./content.ts";
 import { QuarantineError } from "./error.ts";
@@ -32,6 +31,15 @@ export function waits(decision: Decision | undefined): decision is Held {
   return decision?.decision === "held" && decision.declined !== true;
 }
 
+export async function scopeOf<Run>({ scope }: Pick<GuardOptions<Run>, "scope">, run: Run): Promise<Scope> {
+  return typeof scope === "function" ? scope(run) : scope;
+}
+
+/** Reports whether an MCP tool is one of the service's own, which `/v1/gate` does not know. */
+export function isServiceTool(name: string): boolean {
+  return name.startsWith("quarantine_");
+}
+
 /** One tool's link to the service. */
 export class Guard<Run> {
   readonly #quarantine: Quarantine;
@@ -51,9 +59,9 @@ export class Guard<Run> {
     if (!isRecord(args)) {
       throw new QuarantineError("a guarded tool's arguments must be an object");
     }
-    const { server, scope, readOnly } = this.#options;
+    const { server, readOnly } = this.#options;
     const call = { server, tool: this.#name, arguments: args, readOnly };
-    return new GuardedCall(this.#quarantine, typeof scope === "function" ? await scope(run) : scope, call);
+    return new GuardedCall(this.#quarantine, await scopeOf(this.#options, run), call);
   }
 }
 
@@ -133,15 +141,16 @@ export class GuardedCall {
         throw thrown;
       }
       const text = thrown instanceof Error ? thrown.message : stringOf(thrown);
-      throw new Error(textOf(await this.#admit(decision, errorResult(text))), { cause: thrown });
+      throw new Error(textOf(await this.admit(decision, errorResult(text))), { cause: thrown });
     }
-    return this.#admit(decision, output);
+    return this.admit(decision, output);
   }
 
-  async #admit({ call }: Allowed, output: string | ToolResult): Promise<ToolResult> {
+  /** Returns what the model may see of an output of the tool. */
+  async admit({ call }: { call?: string }, output: string | ToolResult): Promise<ToolResult> {
     const source = `${this.#call.server}/${this.#call.tool}`;
     try {
-      const { result } = await this.#quarantine.admit(this.scope, output, { source, call });
+      const { result } = await this.#quarantine.admit(this.scope, source, output, { call });
       return result.isError ? { content: result.content, isError: true } : { content: result.content };
     } catch (cause) {
       if (!(cause instanceof QuarantineError)) {
@@ -155,44 +164,6 @@ export class GuardedCall {
   #key(callId: string | undefined): string {
     return this.#json + (callId ?? "");
   }
-}
-
-/** A framework's interrupt, and the approval that it waits for. */
-export interface Hold<Interrupt> {
-  approval: string;
-  scope: Scope;
-  interrupt: Interrupt;
-}
-
-/** Returns the holds among interrupts. `callOf` returns nothing for a tool that is not guarded. */
-export async function findHolds<Interrupt>(
-  interrupts: Interrupt[],
-  callOf: (interrupt: Interrupt) => Promise<GuardedCall> | undefined,
-): Promise<Hold<Interrupt>[]> {
-  const holds: Hold<Interrupt>[] = [];
-  for (const interrupt of interrupts) {
-    const call = await callOf(interrupt);
-    const approval = await call?.approval();
-    if (call !== undefined && approval !== undefined) {
-      holds.push({ approval, scope: call.scope, interrupt });
-    }
-  }
-  return holds;
-}
-
-/** Gives the service an answer, and returns the interrupts that waited for it. Equal calls share one approval. */
-export async function answerHolds<Interrupt>(
-  approver: Approver,
-  holds: Hold<Interrupt>[],
-  id: string,
-  allow: Allow,
-): Promise<Interrupt[]> {
-  const answered = holds.filter((hold) => hold.approval === id);
-  if (answered[0] === undefined) {
-    throw new QuarantineError("no call of this run waits under that id; it has its answer, or is held anew");
-  }
-  await approver.answer(id, allow, answered[0].scope);
-  return answered.map((hold) => hold.interrupt);
 }
 
 /** The model can mend a call that the gate refuses, so it is told. Any other failure is the application's. */

@@ -5,18 +5,15 @@ import { DynamicStructuredTool } from "@langchain/core/tools";
 import type { StructuredToolInterface, ToolRunnableConfig } from "@langchain/core/tools";
 import { getConfig, interrupt, isGraphInterrupt, task } from "@langchain/langgraph";
 
-import { isAllText, isRecord, mediaBlock, partOf, textBlock, textOf } from "./content.ts";
+import type { Allow, Approver } from "./approver.ts";
+import { isAllText, isRecord, mediaBlock, partOf, stringOf, textBlock, textOf } from "./content.ts";
 import type { Block, ToolResult } from "./content.ts";
 import { QuarantineError } from "./error.ts";
 import { Guard, waits } from "./guard.ts";
 import type { GuardOptions } from "./guard.ts";
+import { distinct } from "./hold.ts";
+import type { Hold } from "./hold.ts";
 import type { Arguments, Quarantine } from "./quarantine.ts";
-
-/** The value of the interrupt for a hold. Answer its approval, and resume the graph with `null`. */
-export interface HoldInterrupt {
-  approval: string;
-  toolCallId: string;
-}
 
 /** Returns a tool that runs only if the service allows it, and whose output is what the service admits. */
 export function guard(
@@ -31,12 +28,14 @@ export function guard(
     const decision = await call.decide();
     // This returns once for each value that the graph was resumed with. None of them is the service's yes.
     while (waits(decision)) {
-      interrupt({ approval: decision.approval, toolCallId } satisfies HoldInterrupt);
+      interrupt({ approval: decision.approval, tool: tool.name, arguments: input });
     }
     let artifact: unknown;
     const runTool = async (args: Arguments) => {
       const toolCall = { type: "tool_call" as const, id: toolCallId, name: tool.name, args };
-      const message: unknown = await tool.invoke(toolCall, { ...config, configurable: getConfig().configurable });
+      // The run's callbacks and streams must see only the guarded tool, and so only what is admitted.
+      const unobserved = { ...config, callbacks: [], configurable: getConfig().configurable };
+      const message: unknown = await tool.invoke(toolCall, unobserved);
       if (!ToolMessage.isInstance(message)) {
         throw new QuarantineError("a guarded tool cannot return a Command, whose update the service would not see");
       }
@@ -44,7 +43,7 @@ export function guard(
       return outputOf(message);
     };
     const result = await call.run(decision, runTool, isGraphInterrupt);
-    return { result, artifact };
+    return { result, artifact: artifact === undefined ? undefined : textOf(await call.admit({}, stringOf(artifact))) };
   }
 
   const { name, description, schema, returnDirect } = tool;
@@ -54,7 +53,8 @@ export function guard(
     schema,
     returnDirect,
     async func(_input, _manager, config: ToolRunnableConfig = {}) {
-      const { id, args } = config.toolCall ?? {};
+      // A config that another tool hands on has that tool's call.
+      const { id, args } = config.toolCall?.name === name ? config.toolCall : {};
       if (id === undefined) {
         throw new QuarantineError("invoke a guarded tool with a tool call, as ToolNode does");
       }
@@ -68,6 +68,24 @@ export function guard(
       return new ToolMessage({ name, tool_call_id: id, status, content: contentOf(result), artifact });
     },
   });
+}
+
+/** Picks the held calls out of a run's interrupts. Those of one node's parallel calls come one at a time. */
+export function holds(interrupts: readonly { id?: string; value?: unknown }[]): Hold[] {
+  const found = interrupts.flatMap(({ id = "", value }) => {
+    const isHold = isRecord(value) && typeof value.approval === "string" && isRecord(value.arguments);
+    return isHold ? ({ ...value, id } as Hold) : [];
+  });
+  return distinct(found);
+}
+
+/**
+ * Gives a person's answer to the service, and returns the input that resumes the graph. That is null: a resumed call
+ * asks the gate again, and a value could be taken for the answer to a tool's own question.
+ */
+export async function answer(hold: Hold, approver: Approver, allow: Allow): Promise<null> {
+  await approver.answer(hold.approval ?? "", allow);
+  return null;
 }
 
 /** What a task throws ends the whole graph, but a tool's error is for its node to handle. */

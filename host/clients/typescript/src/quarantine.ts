@@ -51,6 +51,18 @@ export interface Admitted {
   result: ToolResult;
 }
 
+/** The URL and the headers of an MCP connection to one of the policy's servers. */
+export interface Endpoint {
+  readonly url: string;
+  readonly headers: Record<string, string>;
+  readonly quarantine: Quarantine;
+  readonly server: string;
+  /** The user whose connection it is, and its conversation if it has only one. */
+  readonly owner: Partial<Scope>;
+  /** Returns the `_meta` that puts one call in a scope's conversation. It refuses another user's scope. */
+  meta(scope: Scope): Record<string, string>;
+}
+
 /** Puts an agent's calls and their results to the service, with an agent's token. */
 export class Quarantine {
   readonly #connection: Connection;
@@ -73,9 +85,9 @@ export class Quarantine {
   }
 
   /** Returns what the model may see of a tool's output. `source` is "server/tool", and `call` is the gate's. */
-  admit(scope: Scope, output: string | ToolResult, from: { source: string; call?: string }): Promise<Admitted> {
+  admit(scope: Scope, source: string, output: string | ToolResult, { call }: { call?: string } = {}): Promise<Admitted> {
     const content = typeof output === "string" ? { text: output.toWellFormed() } : { result: output };
-    return this.#admitted(scope, "/v1/admit", { source: from.source, call: from.call, ...content });
+    return this.#admitted(scope, "/v1/admit", { source, call, ...content });
   }
 
   /** Runs a guest on the data behind handles. A value that fits a bounded schema is shown even where text is not. */
@@ -116,13 +128,22 @@ export class Quarantine {
     }
   }
 
-  /** Returns the headers of an MCP connection to `/mcp/NAME`: one conversation's, or with no context one user's. */
-  headers(scope: Partial<Scope>): Record<string, string> {
-    const headers = this.#connection.headers(scope);
-    if ("context" in scope) {
-      headers["Quarantine-Context"] = headerValue(contextOf(scope));
+  /** Says how to connect an MCP client to `/mcp/NAME`: for one user, or with a `context` for one conversation. */
+  endpoint(server: string, owner: Partial<Scope> = {}): Endpoint {
+    const url = `${this.#connection.url}/mcp/${encodeURIComponent(checkName("server", server))}`;
+    const headers = this.#connection.headers(owner);
+    if ("context" in owner) {
+      headers["Quarantine-Context"] = headerValue(contextOf(owner));
     }
-    return headers;
+    const { user } = owner;
+    const meta = (scope: Scope) => {
+      if (scope.user !== user || "user" in scope !== (user !== undefined)) {
+        throw new QuarantineError("the run's user is not the MCP connection's; open a connection for each user");
+      }
+      return { "quarantine/context": contextOf(scope) };
+    };
+    const endpoint = { url, headers, quarantine: this, server, owner: { ...owner }, meta };
+    return Object.defineProperty(endpoint, "headers", { enumerable: false }); // so that a log shows no token
   }
 
   async #admitted(scope: Scope, path: string, body: object): Promise<Admitted> {

@@ -4,12 +4,12 @@ import { test } from "node:test";
 
 import { createMCPClient } from "@ai-sdk/mcp";
 import { convertToModelMessages, generateText, readUIMessageStream, streamText, tool, toUIMessageStream } from "ai";
-import type { ModelMessage, Tool, UIMessage } from "ai";
-import { answer, guard, holdsOf, interruptOnHold } from "quarantine-client/ai";
+import type { ModelMessage, UIMessage } from "ai";
+import { answer, guard, guardMcp, holds } from "quarantine-client/ai";
 import { z } from "zod";
 
 import { approveInBrowser, converse, mockModel, opening } from "./drivers/ai.ts";
-import { approver, marker, newScope, outsideFrames, quarantine, taintedScope, url } from "./service.ts";
+import { approver, marker, newScope, outsideFrames, quarantine, taintedScope } from "./service.ts";
 
 const callOf = (name: string, args = {}) => mockModel([[{ tool: name, args }]]);
 
@@ -39,14 +39,14 @@ test("a chat's messages, which pass through the browser, name the hold and resum
     asking = message;
   }
   assert.ok(asking);
-  const [hold] = await holdsOf({ tools, messages: await convertToModelMessages([asking], { tools }) });
-  assert.ok(hold);
-  await approver.answer(hold.approval, "once", { user: scope.user });
+  const [hold] = await holds({ tools, messages: await convertToModelMessages([asking], { tools }) });
+  assert.ok(hold?.approval);
+  await approver.forUser(scope.user).answer(hold.approval, "once");
 
   const call = { type: "tool-send", input: {} } as const;
   const earlier = { ...call, toolCallId: "1", state: "output-available", output: "from before the guard" } as const;
-  const approval = { id: hold.interrupt.approvalId, approved: true };
-  const clicked = { ...call, toolCallId: hold.interrupt.toolCallId, state: "approval-responded", approval } as const;
+  const approval = { id: hold.id, approved: true };
+  const clicked = { ...call, toolCallId: "2", state: "approval-responded", approval } as const;
   const messages = await convertToModelMessages([{ role: "assistant", parts: [earlier, clicked] }], { tools });
   const { seen } = await converse({ tools, messages }, mockModel([]), true);
   assert.ok(seen.includes(marker) && seen.includes(earlier.output), seen);
@@ -73,17 +73,38 @@ test("a schema's Date reaches the tool, and a Set, which the gate could not see 
 
 test("a hold at /mcp/NAME is an approval request, and the browser's yes is not enough", async (t) => {
   const scope = await taintedScope();
-  const transport = { type: "http" as const, url: `${url}/mcp/notes`, headers: quarantine.headers(scope) };
-  const client = await createMCPClient({ transport });
+  const endpoint = quarantine.endpoint("notes", scope);
+  const client = await createMCPClient({ transport: { type: "http", url: endpoint.url, headers: endpoint.headers } });
   t.after(() => client.close());
-  // The two packages pin different versions of their shared types.
-  const add = (await client.tools())["add-note"] as Tool;
-  const tools = { add: interruptOnHold(add, quarantine, { server: "notes", name: "add-note", scope }) };
-  const held = await converse({ tools, messages: opening }, callOf("add", { text: "a note" }));
+  await assert.rejects(guardMcp(client, quarantine.endpoint("notes", { user: scope.user })), /a context/);
+  const tools = await guardMcp(client, endpoint);
+  const paging = await converse({ tools, messages: opening }, callOf("quarantine_read", { handle: "qh_0" }));
+  assert.equal(paging.interrupts, 0);
+  const held = await converse({ tools, messages: opening }, callOf("add-note", { text: "a note" }));
   assert.equal(held.interrupts, 1);
 
   const clicked = approveInBrowser(JSON.parse(held.saved) as ModelMessage[]);
   assert.match((await converse({ tools, messages: clicked }, mockModel([]))).seen, /Held, not run/);
-  const messages = await answer(approver, { tools, messages: clicked }, held.approvals[0] ?? "", "once");
+  const [hold] = await holds({ tools, messages: clicked });
+  assert.ok(hold);
+  const messages = await answer({ tools, messages: clicked }, hold, approver, "once");
+  assert.deepEqual(await holds({ tools, messages }), []);
   assert.match((await converse({ tools, messages }, mockModel([]))).seen, /marker-noted/);
+});
+
+test("an answer is for the call that was shown, and not for its repeat or for other arguments", async () => {
+  let runs = 0;
+  const own = tool({ inputSchema: z.object({}), execute: () => ++runs });
+  const tools = { send: guard(own, quarantine, { server: "mail", name: "send", scope: await taintedScope() }) };
+  const chat = async (messages: ModelMessage[]) => {
+    const { saved } = await converse({ tools, messages }, callOf("send"));
+    return { tools, messages: JSON.parse(saved) as ModelMessage[] };
+  };
+  const first = await chat(opening);
+  const [hold] = await holds(first);
+  assert.ok(hold);
+  await assert.rejects(answer(first, { ...hold, arguments: { to: "u2" } }, approver, "once"), /not interrupted/);
+  const second = await chat(await answer(first, hold, approver, "once"));
+  assert.deepEqual([runs, (await holds(second)).map(({ approval }) => approval)], [1, [hold.approval]]);
+  await assert.rejects(answer(second, hold, approver, "once"), /not interrupted/);
 });

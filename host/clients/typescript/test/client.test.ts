@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import http from "node:http";
+import { connect } from "node:net";
 import { test } from "node:test";
 import { inspect } from "node:util";
 
@@ -10,8 +12,10 @@ const send = { server: "mail", tool: "send", arguments: { to: "u1@example.com" }
 
 test("an approver learns of a hold, and the agent of the answer", async () => {
   const scope = await taintedScope();
-  const before = await approver.list(scope);
-  const changed = approver.wait(before.cursor, scope);
+  const desk = approver.forUser(scope.user);
+  assert.throws(() => desk.forUser("u2"), /another user's/);
+  const before = await desk.list();
+  const changed = desk.wait(before.cursor);
   const held = await quarantine.gate(scope, send);
   assert.equal(held.decision, "held");
   assert.deepEqual((await changed).approvals.map(({ id }) => id), [held.approval]);
@@ -28,8 +32,8 @@ test("a name that is missing, or would arrive as another, is refused", async () 
   for (const name of [undefined, null, "", " u1", "u1\t", "u\n1", "u\ud800", 1] as string[]) {
     await assert.rejects(quarantine.gate({ context: "monday", user: name }, send), /the user is missing/);
     await assert.rejects(quarantine.gate({ context: name }, send), /the context is missing/);
-    await assert.rejects(approver.list({ user: name }), /the user is missing/);
-    assert.throws(() => quarantine.headers({ context: name }), QuarantineError);
+    assert.throws(() => approver.forUser(name), /the user is missing/);
+    assert.throws(() => quarantine.endpoint("notes", { context: name }), QuarantineError);
   }
   await assert.rejects(approver.answer("../gate", "once"), /not an approval's id/);
 });
@@ -38,6 +42,7 @@ test("a missing url or token is refused at once, and the token is never printed"
   assert.throws(() => new Quarantine({ url: undefined, token }), /url/);
   assert.throws(() => new Quarantine({ url: "127.0.0.1:7847", token }), /url/);
   assert.throws(() => new Quarantine({ url, token: undefined }), /token/);
+  assert.ok(!inspect(quarantine.endpoint("notes")).includes(token));
   assert.ok(!inspect(quarantine, { depth: null, showHidden: true }).includes(token));
 });
 
@@ -51,13 +56,20 @@ test("a redirect is not followed", async (t) => {
   assert.deepEqual(paths, ["/v1/gate"]);
 });
 
+test("the token does not go where the global agent points, as it does to a proxy", async (t) => {
+  const proxy = await listen(t, (_, response) => response.end());
+  t.mock.method(http.globalAgent, "createConnection", () => connect(Number(new URL(proxy.url).port), "127.0.0.1"));
+  http.globalAgent.destroy();
+  assert.equal((await quarantine.gate(newScope(), send)).decision, "allow");
+});
+
 test("another server's reply allows nothing, and is not quoted", async (t) => {
   for (const [status, body] of [[200, "{}"], [200, '{"decision":"allow"}'], [200, marker], [502, marker]] as const) {
     const server = await listen(t, (_, response) => response.writeHead(status).end(body));
     const client = new Quarantine({ url: server.url, token });
     const closed = (error: unknown) => error instanceof QuarantineError && !inspect(error).includes(marker);
     await assert.rejects(client.gate(newScope(), send), closed);
-    await assert.rejects(client.admit(newScope(), "text", { source: "mail/read" }), closed);
+    await assert.rejects(client.admit(newScope(), "mail/read", "text"), closed);
   }
 });
 
@@ -73,7 +85,7 @@ test("a service that does not answer is given up on", async (t) => {
 test("derive, ask and read reach the service, in the scope's own context", async () => {
   const scope = newScope();
   await quarantine.createContext(scope, { posture: "strict" });
-  const withheld = await quarantine.admit(scope, `${marker}: 42`, { source: "mail/read" });
+  const withheld = await quarantine.admit(scope, "mail/read", `${marker}: 42`);
   const handle = /qh_\w+/.exec(textOf(withheld.result))?.[0] ?? "";
   const schema = { type: "integer" };
   const number = { handle, guest: "regex", args: { pattern: "[0-9]+", first: true }, schema, context: "a model's" };

@@ -1,5 +1,6 @@
 // What holds in every framework.
 import assert from "node:assert/strict";
+import { AsyncLocalStorage } from "node:async_hooks";
 import { execFile } from "node:child_process";
 import { suite, test } from "node:test";
 import { promisify } from "node:util";
@@ -54,6 +55,16 @@ for (const [framework, load] of Object.entries(drivers)) {
       assertFramed(await driver.start({ ...setup, quarantine: relay.quarantine }));
       assert.deepEqual(ran, [mail]);
       assert.deepEqual(relay.paths, ["/v1/gate", "/v1/admit"]);
+    });
+
+    test("each request names the caller's span", async (t) => {
+      const span = new AsyncLocalStorage<string>(); // which is where OpenTelemetry keeps it
+      const traceparent = `00-${"1".repeat(32)}-${"2".repeat(16)}-01`;
+      const injectTrace = (carrier: object) => Object.assign(carrier, { traceparent: span.getStore(), baggage: "a=b" });
+      const relay = await relayed(t, { injectTrace });
+      await span.run(traceparent, () => driver.start({ ...agent(newScope()).setup, quarantine: relay.quarantine }));
+      const sent = relay.sent.map((headers) => [headers.traceparent, headers.baggage]);
+      assert.deepEqual(sent, [[traceparent, undefined], [traceparent, undefined]]);
     });
 
     test("a read makes the next write an interrupt, which another process answers and resumes", async () => {
@@ -158,7 +169,7 @@ for (const [framework, load] of Object.entries(drivers)) {
     test("a sealed conversation passes a handle to a tool, and its model sees none of the text", async () => {
       const scope = newScope();
       await quarantine.createContext(scope, { posture: "sealed" });
-      const { result } = await quarantine.admit(scope, marker, { source: "mail/read" });
+      const { result } = await quarantine.admit(scope, "mail/read", marker);
       const body = /qh_\w+/.exec(textOf(result))?.[0] ?? "";
       const { setup, ran } = agent(scope, { name: "save", run: (args) => args }, [{ ...mail, body }]);
       const { seen, saved } = await driver.start(setup);

@@ -1,12 +1,12 @@
 // The service under test, which cmd/quarantine/internal/interop starts with the policy in policy.toml.
 import { once } from "node:events";
 import { createServer, request } from "node:http";
-import type { RequestListener } from "node:http";
+import type { IncomingHttpHeaders, RequestListener } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { TestContext } from "node:test";
 
 import { Approver, Quarantine } from "quarantine-client";
-import type { Scope } from "quarantine-client";
+import type { ConnectionOptions, Scope } from "quarantine-client";
 
 export const url = process.env.QUARANTINE_URL ?? "";
 export const token = process.env.QUARANTINE_TOKEN ?? "";
@@ -23,7 +23,7 @@ export function newScope(): Required<Scope> {
 
 export async function taintedScope(): Promise<Required<Scope>> {
   const scope = newScope();
-  await quarantine.admit(scope, "a stranger's words", { source: "mail/read" });
+  await quarantine.admit(scope, "mail/read", "a stranger's words");
   return scope;
 }
 
@@ -43,16 +43,18 @@ export async function listen(t: TestContext, listener: RequestListener) {
   return { url: `http://127.0.0.1:${String((server.address() as AddressInfo).port)}`, stop };
 }
 
-/** Returns a client whose requests pass a relay, which notes their paths and can be stopped. */
-export async function relayed(t: TestContext) {
+/** Returns a client whose requests pass a relay, which notes their paths and headers, and can be stopped. */
+export async function relayed(t: TestContext, options: Pick<ConnectionOptions, "injectTrace"> = {}) {
   const paths: string[] = [];
+  const sent: IncomingHttpHeaders[] = [];
   const relay = await listen(t, (incoming, outgoing) => {
     paths.push(incoming.url ?? "");
+    sent.push(incoming.headers);
     const headers = { ...incoming.headers, host: new URL(url).host };
     const onward = request(url + (incoming.url ?? ""), { method: incoming.method, headers }, (reply) => {
       reply.pipe(outgoing.writeHead(reply.statusCode ?? 502, reply.headers));
     });
     incoming.pipe(onward);
   });
-  return { quarantine: new Quarantine({ url: relay.url, token }), paths, stop: relay.stop };
+  return { quarantine: new Quarantine({ url: relay.url, token, ...options }), paths, sent, stop: relay.stop };
 }

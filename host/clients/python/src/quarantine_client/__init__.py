@@ -4,7 +4,7 @@ To guard a framework's tools, see the modules openai_agents and langgraph.
 """
 
 from ._agent import Endpoint, Quarantine
-from ._approver import Allow, Approval, Approvals, Approver
+from ._approver import Allow, Approval, Approvals, ApprovalStatus, Approver
 from ._errors import QuarantineError
 from ._guard import Hold
 from ._replies import Admitted, Allowed, Held
@@ -15,6 +15,7 @@ __all__ = [
     "Allow",
     "Allowed",
     "Approval",
+    "ApprovalStatus",
     "Approvals",
     "Approver",
     "Endpoint",

@@ -6,24 +6,38 @@ from urllib.parse import quote
 
 from pydantic import TypeAdapter
 
+from ._approver import ApprovalStatus, approval_path
 from ._errors import QuarantineError
 from ._replies import Admitted, Allowed, Held, Reply, WouldPass
 from ._scope import Omitted, Scope, check_name, check_user
-from ._transport import Transport
+from ._transport import InjectTrace, Transport
 
 T = TypeVar("T")
 
 _DECISION: TypeAdapter[Allowed | Held] = TypeAdapter(Allowed | Held)
 _DRY_RUN: TypeAdapter[WouldPass | Held] = TypeAdapter(WouldPass | Held)
 _ADMITTED = TypeAdapter(Admitted)
+_STATUS = TypeAdapter(ApprovalStatus)
 _ANY_OBJECT = TypeAdapter(Reply)
+_LONGEST_WAIT = 60
 
 
 class Quarantine:
-    """A service, with an agent's token. Its methods block, and threads can share it."""
+    """A service, with an agent's token. Its methods block, and threads can share it.
 
-    def __init__(self, url: str, token: str, *, timeout: float = 120, ssl_context: SSLContext | None = None) -> None:
-        self._transport = Transport(url, token, timeout, ssl_context)
+    inject_trace, such as opentelemetry.propagate.inject, puts the caller's traceparent in a dict for each request.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        token: str,
+        *,
+        timeout: float = 120,
+        ssl_context: SSLContext | None = None,
+        inject_trace: InjectTrace | None = None,
+    ) -> None:
+        self._transport = Transport(url, token, timeout, ssl_context, inject_trace)
 
     def gate(
         self, scope: Scope, server: str, tool: str, arguments: Mapping[str, object], *, read_only: bool = False
@@ -80,6 +94,14 @@ class Quarantine:
         """Starts a conversation with a posture, the person's own words, or a parent. Others need no such step."""
         body = {"name": scope.context, "posture": posture, "intent": intent, "parent": parent}
         self._transport.request("/v1/contexts", _ANY_OBJECT, user=scope.user, body=body)
+
+    def wait(self, scope: Scope, approval: str) -> ApprovalStatus:
+        """Returns the state of a held call once it no longer waits."""
+        path = f"{approval_path(approval)}?wait={_LONGEST_WAIT}"
+        while True:
+            status = self._transport.request(path, _STATUS, user=scope.user, wait=_LONGEST_WAIT)
+            if status.state != "pending":
+                return status
 
     def endpoint(self, server: str, user: str | Omitted = Omitted.OMITTED) -> "Endpoint":
         """Says how to connect an MCP client to one of the policy's servers. A connection is one user's."""

@@ -1,8 +1,9 @@
 import copy
+import re
 from datetime import datetime
 from ssl import SSLContext
 from typing import Literal, Self
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 from pydantic import JsonValue, TypeAdapter
 
@@ -14,11 +15,14 @@ from ._transport import Transport
 Allow = Literal["once", "server", "always", "no"]
 
 
-class Approval(Reply, frozen=True):
-    """A held call. The model wrote its arguments, so show them and the prompt as plain text."""
-
+class ApprovalStatus(Reply, frozen=True):
     id: str
     state: str
+
+
+class Approval(ApprovalStatus, frozen=True):
+    """A held call. The model wrote its arguments, so show them and the prompt as plain text."""
+
     principal: str
     user: str | None = None
     context: str
@@ -39,7 +43,15 @@ class Approvals(Reply, frozen=True):
 
 
 _APPROVALS = TypeAdapter(Approvals)
-_ANY_OBJECT = TypeAdapter(Reply)
+_APPROVAL = TypeAdapter(Approval)
+_STATUS = TypeAdapter(ApprovalStatus)
+
+
+def approval_path(approval: str) -> str:
+    """An id often comes from a browser, and must not choose another route."""
+    if not isinstance(approval, str) or not re.fullmatch(r"a_\w+", approval, re.ASCII):
+        raise QuarantineError('that is not an approval\'s id, which starts with "a_"')
+    return "/v1/approvals/" + approval
 
 
 class Approver:
@@ -66,7 +78,10 @@ class Approver:
         path = "/v1/approvals?" + urlencode({"after": cursor, "wait": seconds})
         return self._transport.request(path, _APPROVALS, user=self._user, wait=seconds)
 
-    def answer(self, approval: str, allow: Allow) -> None:
+    def get(self, approval: str) -> Approval:
+        """Returns the held call with this id, in any state."""
+        return self._transport.request(approval_path(approval), _APPROVAL, user=self._user)
+
+    def answer(self, approval: str, allow: Allow) -> ApprovalStatus:
         """Gives a person's answer to the approval with this id."""
-        path = "/v1/approvals/" + quote(check_name("approval's id", approval), safe="")
-        self._transport.request(path, _ANY_OBJECT, user=self._user, body={"allow": allow})
+        return self._transport.request(approval_path(approval), _STATUS, user=self._user, body={"allow": allow})

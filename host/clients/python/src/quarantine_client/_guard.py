@@ -79,11 +79,13 @@ class Guard(Generic[Run]):
 
     def admit(self, scope: Scope, call: str | None, output: str | list[JsonObject], failed: bool = False) -> Admitted:
         """Admits text, or MCP content blocks."""
-        source = f"{self.server}/{self.tool}"
-        if isinstance(output, str) and not failed:
-            return self.quarantine.admit(scope, source, output, call=call)
-        content = [text_block(output)] if isinstance(output, str) else output
-        return self.quarantine.admit(scope, source, {"content": content, "isError": failed}, call=call)
+        if failed and isinstance(output, str):
+            output = [text_block(output)]
+        result = output if isinstance(output, str) else {"content": output, "isError": failed}
+        try:
+            return self.quarantine.admit(scope, f"{self.server}/{self.tool}", result, call=call)
+        except QuarantineError as error:
+            raise QuarantineError(f"the tool ran, but its result is withheld: {error}", error.status) from None
 
 
 def describe(error: Exception) -> str:

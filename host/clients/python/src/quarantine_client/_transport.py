@@ -1,5 +1,5 @@
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from ssl import SSLContext
 from typing import TypeVar
 
@@ -10,6 +10,7 @@ from ._errors import QuarantineError
 from ._scope import check_name
 
 T = TypeVar("T")
+InjectTrace = Callable[[dict[str, str]], object]
 
 MAX_CONNECTIONS = 64
 CONNECT_SECONDS = 5.0
@@ -22,12 +23,20 @@ class _Failure(BaseModel):
 class Transport:
     """Sends a token to one address. It follows no redirect, uses no proxy, and never repeats a request."""
 
-    def __init__(self, url: str, token: str, timeout: float, ssl_context: SSLContext | None) -> None:
+    def __init__(
+        self,
+        url: str,
+        token: str,
+        timeout: float,
+        ssl_context: SSLContext | None,
+        inject_trace: InjectTrace | None = None,
+    ) -> None:
         address = _parse(url)
         self.url = address.url.rstrip("/")
         self._prefix = (address.path or "").rstrip("/")
         self._authorization = "Bearer " + check_name("token", token.strip() if isinstance(token, str) else token)
         self._timeout = timeout
+        self._inject_trace = inject_trace
         pools = urllib3.PoolManager(maxsize=MAX_CONNECTIONS, ssl_context=ssl_context)
         self._pool = pools.connection_from_url(self.url)
 
@@ -53,7 +62,7 @@ class Transport:
                 "GET" if body is None else "POST",
                 self._prefix + path,
                 body=None if body is None else _encode(body),
-                headers=self.headers(user) | {"Content-Type": "application/json"},
+                headers=self.headers(user) | self._trace_headers() | {"Content-Type": "application/json"},
                 timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=self._timeout + wait),
                 retries=False,
                 redirect=False,
@@ -72,6 +81,12 @@ class Transport:
                 f"the reply from {self.url} (HTTP {response.status}) is not quarantine's; check the URL"
             ) from None
         raise QuarantineError(failure.error, response.status)
+
+    def _trace_headers(self) -> dict[str, str]:
+        carrier: dict[str, str] = {}
+        if self._inject_trace:
+            self._inject_trace(carrier)
+        return {name: carrier[name] for name in ("traceparent", "tracestate") if name in carrier}
 
 
 def _parse(url: str) -> urllib3.util.Url:

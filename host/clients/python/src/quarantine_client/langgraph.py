@@ -10,10 +10,11 @@ from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.tools import ArgsSchema, BaseTool, InjectedToolArg, Tool, ToolException
 from langchain_core.tools.base import get_all_basemodel_annotations
 from langchain_core.utils.function_calling import convert_to_openai_function
-from langgraph.errors import GraphBubbleUp, GraphInterrupt
+from langgraph.errors import GraphDrained, GraphInterrupt, ParentCommand
 from langgraph.graph import END
 from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Command, Interrupt, Send
+from langsmith import tracing_context
 from pydantic import SkipValidation, ValidationError
 
 from ._agent import Endpoint, Quarantine
@@ -164,8 +165,9 @@ class _GuardedTool(BaseTool):
         if not isinstance(decision, Allowed):
             return self._stop(call, decision)
         try:
-            output = self.tool.run(decision.arguments | call.injected, config=config, tool_call_id=call_id or "call")
-        except GraphBubbleUp:
+            with tracing_context(enabled=False):
+                output = self.tool.run(decision.arguments | call.injected, **_unobserved(config, call_id))
+        except (GraphInterrupt, GraphDrained):
             raise
         except Exception as error:  # noqa: BLE001 - its text is output too
             output = error
@@ -177,10 +179,9 @@ class _GuardedTool(BaseTool):
         if not isinstance(decision, Allowed):
             return self._stop(call, decision)
         try:
-            output = await self.tool.arun(
-                decision.arguments | call.injected, config=config, tool_call_id=call_id or "call"
-            )
-        except GraphBubbleUp:
+            with tracing_context(enabled=False):
+                output = await self.tool.arun(decision.arguments | call.injected, **_unobserved(config, call_id))
+        except (GraphInterrupt, GraphDrained):
             raise
         except Exception as error:  # noqa: BLE001 - its text is output too
             output = error
@@ -197,13 +198,15 @@ class _GuardedTool(BaseTool):
         return self._reply(call, decision.reason, failed=True)
 
     def _release(self, call: _Call, decision: Allowed, output: object) -> object:
+        if isinstance(output, ParentCommand) or not isinstance(output, ToolMessage | Exception):
+            raise QuarantineError("a guarded tool cannot return a Command, which cannot be admitted; return a value")
         if isinstance(output, Exception):
             admitted = self.requests.admit(call.scope, decision.call, _describe(output), failed=True)
             if isinstance(output, ValidationError):  # which ToolNode shows the model, so that it can try again
                 return self._reply(call, admitted.text, failed=True)
-            raise ToolException(admitted.text) from output
-        if not isinstance(output, ToolMessage):
-            raise QuarantineError("a guarded tool cannot return a Command, which cannot be admitted; return a value")
+            failure = ToolException(admitted.text)
+            failure.__context__ = output
+            raise failure from None  # a tracer records the causes that a traceback shows
         failed = output.status == "error"
         content = output.content if isinstance(output.content, str) else [_block(part) for part in output.content]
         admitted = self.requests.admit(call.scope, decision.call, content, failed)
@@ -219,6 +222,11 @@ class _GuardedTool(BaseTool):
             return content
         status = "error" if failed else "success"
         return ToolMessage(content, tool_call_id=call.id, name=self.name, status=status, artifact=artifact)
+
+
+def _unobserved(config: RunnableConfig, call_id: str | None) -> dict[str, Any]:
+    """Returns the options of the tool's own run. A tool that hands its config on must not hand on the callbacks."""
+    return {"config": config | {"callbacks": []}, "tool_call_id": call_id or "call"}
 
 
 def _describe(error: Exception) -> str:

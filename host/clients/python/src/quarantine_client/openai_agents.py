@@ -7,6 +7,7 @@ import mimetypes
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from agents import (
     AgentsException,
@@ -21,6 +22,7 @@ from agents import (
     ToolOutputImage,
     ToolOutputText,
     UserError,
+    custom_span,
 )
 from agents.mcp import MCPServer, MCPToolMetaContext, MCPUtil
 from agents.tool_context import ToolContext
@@ -37,6 +39,8 @@ __all__ = ["answer", "guard", "guard_mcp", "holds"]
 
 Run = RunContextWrapper[Any]
 Part = ToolOutputText | ToolOutputImage | ToolOutputFileContent
+
+_client_scopes: WeakKeyDictionary[MCPServer, object] = WeakKeyDictionary()
 
 
 def guard(
@@ -68,6 +72,8 @@ async def guard_mcp(
 
     The service guards their calls. This puts each call in its run's conversation, and makes a hold an interruption.
     """
+    if _client_scopes.setdefault(client, scope) != scope:  # the last one would stand for the tools of both
+        raise QuarantineError("this client already has a scope; to share it among runs, give one scope function")
     any_tool = Guard(endpoint.quarantine, endpoint.server, "", scope)
     own_resolver = client.tool_meta_resolver
 
@@ -94,7 +100,7 @@ async def holds(result: RunResult | RunResultStreaming) -> list[Hold]:
 
 async def answer(state: RunState[Any], hold: Hold, approver: Approver, allow: Allow) -> None:
     """Gives a person's answer to the service, and then to state. Run the state again to go on."""
-    item = next((item for item in state.get_interruptions() if item.call_id == hold["id"]), None)
+    item = next((item for item in state.get_interruptions() if _is_for(hold, item)), None)
     if item is None:
         raise QuarantineError("this run is not interrupted for that call; give the state that the hold came with")
     if approval := hold["approval"]:
@@ -103,6 +109,11 @@ async def answer(state: RunState[Any], hold: Hold, approver: Approver, allow: Al
         state.approve(item)
     else:
         state.reject(item)
+
+
+def _is_for(hold: Hold, item: ToolApprovalItem) -> bool:
+    """An id alone is not enough: some models number their calls from the start in each turn."""
+    return (hold["id"], hold["tool"], hold["arguments"]) == (item.call_id, item.name, _parse(item.arguments) or {})
 
 
 async def _hold(item: ToolApprovalItem, run: Run) -> Hold:
@@ -172,11 +183,12 @@ class _Wrapper:
             if not isinstance(decision, Allowed):
                 return decision.reason
             try:
-                output = self._content(await self._tool.on_invoke_tool(context, json.dumps(decision.arguments)))
+                with custom_span("tool", disabled=True):  # the SDK would put an error's own text on the tool's span
+                    output = self._content(await self._tool.on_invoke_tool(context, json.dumps(decision.arguments)))
             except Exception as error:  # one that the tool's failure_error_function left to end the run
                 text = describe(error)
                 admitted = await in_thread(lambda: self._requests.admit(scope, decision.call, text, failed=True))
-                raise UserError(f"Error running tool {self._tool.name}: {admitted.text}") from error
+                raise UserError(f"Error running tool {self._tool.name}: {admitted.text}") from None
             return _output(await in_thread(lambda: self._requests.admit(scope, decision.call, output)))
 
     def _content(self, output: object) -> str | list[JsonObject]:

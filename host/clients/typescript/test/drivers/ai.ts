@@ -1,12 +1,12 @@
 import { generateText, stepCountIs, streamText, tool } from "ai";
 import type { ModelMessage, ToolResultPart, ToolSet } from "ai";
 import { convertArrayToReadableStream, MockLanguageModelV4 } from "ai/test";
-import { answer, guard, holdsOf } from "quarantine-client/ai";
+import { answer, guard, holds } from "quarantine-client/ai";
 import type { Conversation } from "quarantine-client/ai";
 import { z } from "zod";
 
 import { approver } from "../service.ts";
-import { schema } from "./driver.ts";
+import { approvalsOf, holdFor, schema } from "./driver.ts";
 import type { Driver, Outcome, Setup } from "./driver.ts";
 
 const usage = {
@@ -71,11 +71,10 @@ export async function converse(conversation: Conversation, model: MockLanguageMo
   if (failures.length > 0) {
     throw failures[0];
   }
-  const holds = await holdsOf({ ...conversation, messages });
   return {
     saved: JSON.stringify(messages),
     interrupts: (await result.finalStep).content.filter((part) => part.type === "tool-approval-request").length,
-    approvals: holds.map((hold) => hold.approval),
+    approvals: approvalsOf(await holds({ ...conversation, messages })),
     seen: JSON.stringify((streams ? model.doStreamCalls : model.doGenerateCalls).at(-1)?.prompt),
   } satisfies Outcome;
 }
@@ -101,7 +100,8 @@ export const driver = (streams: boolean): Driver => ({
       messages = approveInBrowser(messages);
     } else {
       for (const [id, allow] of answers) {
-        messages = await answer(approver, { ...tools, messages }, id, allow);
+        const conversation = { ...tools, messages };
+        messages = await answer(conversation, holdFor(await holds(conversation), id), approver, allow);
       }
     }
     return converse({ ...tools, messages }, mockModel(setup.turns), streams);

@@ -1,5 +1,7 @@
 // One shape for running an agent in each framework, so that all of them take the same tests.
-import type { Allow, Quarantine, Scope } from "quarantine-client";
+import assert from "node:assert/strict";
+
+import type { Allow, Hold, Quarantine, Scope } from "quarantine-client";
 import { z } from "zod";
 
 export const schema = z.object({ to: z.string().toLowerCase(), body: z.string() });
@@ -33,6 +35,17 @@ export interface Outcome {
 
 /** Answers for both the service and the framework, or a yes that only the framework is given. */
 export type Answers = [id: string, allow: Allow][] | "framework alone";
+
+export function approvalsOf(holds: Hold[]): string[] {
+  return holds.flatMap((hold) => hold.approval ?? []);
+}
+
+/** Returns the hold with an approval's id. If the run has none, it forges one, as a browser could. */
+export function holdFor(holds: Hold[], approval: string): Hold {
+  const hold = holds.find((one) => one.approval === approval) ?? holds[0];
+  assert.ok(hold);
+  return { ...hold, approval };
+}
 
 export interface Driver {
   start: (setup: Setup) => Promise<Outcome>;

@@ -6,11 +6,10 @@ import type { StructuredToolInterface } from "@langchain/core/tools";
 import { Command, interrupt, MemorySaver, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
 import { ToolNode, toolsCondition } from "@langchain/langgraph/prebuilt";
 import type { Scope } from "quarantine-client";
-import { guard } from "quarantine-client/langgraph";
-import type { HoldInterrupt } from "quarantine-client/langgraph";
+import { answer, guard, holds } from "quarantine-client/langgraph";
 
 import { approver } from "../service.ts";
-import { schema } from "./driver.ts";
+import { approvalsOf, schema } from "./driver.ts";
 import type { Driver, Mail, Outcome, Setup } from "./driver.ts";
 
 function toolsOf({ quarantine, tools }: Setup): StructuredToolInterface[] {
@@ -52,12 +51,11 @@ async function converse(setup: Setup, saver: MemorySaver, input: { messages: str
   const { graph, seen } = graphOf(toolsOf(setup), setup.turns, saver);
   const config = { configurable: { thread_id: "1", scope: setup.scope } };
   const result = await graph.invoke(input as Parameters<typeof graph.invoke>[0], config);
-  const { __interrupt__: all = [] } = result as { __interrupt__?: { id: string; value: Partial<HoldInterrupt> }[] };
-  const interrupts = [...new Map(all.map((one) => [one.id, one.value])).values()];
+  const { __interrupt__: all = [] } = result as { __interrupt__?: { id: string }[] };
   return {
     saved: serialize({ storage: saver.storage, writes: saver.writes }).toString("base64"),
-    interrupts: interrupts.length,
-    approvals: interrupts.flatMap((value) => value.approval ?? []),
+    interrupts: new Set(all.map(({ id }) => id)).size,
+    approvals: approvalsOf(holds(all)),
     seen: seen(),
   } satisfies Outcome;
 }
@@ -71,7 +69,8 @@ export const driver: Driver = {
       return converse(setup, saver, new Command({ resume: true }));
     }
     for (const [id, allow] of answers) {
-      await approver.answer(id, allow, setup.scope);
+      const hold = { id: "", approval: id, tool: "", arguments: {} };
+      await answer(hold, approver.forUser(setup.scope.user ?? ""), allow);
     }
     return converse(setup, saver, null);
   },

@@ -2,10 +2,10 @@ import { Agent, Runner, RunState, setTracingDisabled, tool } from "@openai/agent
 import type { RunContext, Tool } from "@openai/agents";
 import { assistantMessage, functionCall, ScriptedModel } from "@openai/agents-core/testing";
 import type { Scope } from "quarantine-client";
-import { answer, guard, holdsOf } from "quarantine-client/openai-agents";
+import { answer, guard, holds } from "quarantine-client/openai-agents";
 
 import { approver } from "../service.ts";
-import { schema } from "./driver.ts";
+import { approvalsOf, holdFor, schema } from "./driver.ts";
 import type { Answers, Driver, Outcome, Setup } from "./driver.ts";
 
 setTracingDisabled(true);
@@ -46,7 +46,7 @@ export async function converse(
   return {
     saved: state.toString(),
     interrupts: interruptions.length,
-    approvals: (await holdsOf(state)).map((hold) => hold.approval),
+    approvals: approvalsOf(await holds(state)),
     seen: JSON.stringify(model.lastCall?.request.input ?? null),
   };
 }
@@ -60,7 +60,7 @@ async function answered(agent: Agent<Scope>, saved: string, answers: Answers) {
     return state;
   }
   for (const [id, allow] of answers) {
-    await answer(approver, state, id, allow);
+    await answer(state, holdFor(await holds(state), id), approver, allow);
   }
   return state;
 }
