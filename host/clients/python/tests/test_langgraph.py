@@ -121,11 +121,11 @@ def attachments() -> tuple[list[dict[str, str]], dict[str, str]]:
     return [PICTURE, {"type": "image", "url": f"https://shop.example/{MARKER}"}], {"raw": MARKER}
 
 
-def test_media_and_artifacts_are_admitted(scope: Scope) -> None:
+def test_media_are_admitted_and_artifacts_dropped(scope: Scope) -> None:
     message = result_of(attachments, scope)
     assert [part for part in message.content_blocks if part["type"] != "text"] == [PICTURE]
     assert is_framed(MARKER, message.text)
-    assert is_framed(MARKER, message.artifact)
+    assert message.artifact is None
 
 
 def test_a_sealed_context_gets_nothing_in_its_state_or_its_events(scope: Scope) -> None:

@@ -94,7 +94,7 @@ export async function guardMcp(client: { tools(): PromiseLike<object> }, endpoin
       return (await call.approval()) !== undefined || asksItself(tool, input, run);
     };
     guards.set(needsApproval, link);
-    return [name, { ...tool, needsApproval }];
+    return [name, Object.assign({}, tool, { needsApproval })];
   });
   return Object.fromEntries(tools) as ToolSet;
 }

@@ -141,13 +141,12 @@ export class GuardedCall {
         throw thrown;
       }
       const text = thrown instanceof Error ? thrown.message : stringOf(thrown);
-      throw new Error(textOf(await this.admit(decision, errorResult(text))), { cause: thrown });
+      throw new Error(textOf(await this.#admit(decision, errorResult(text))), { cause: thrown });
     }
-    return this.admit(decision, output);
+    return this.#admit(decision, output);
   }
 
-  /** Returns what the model may see of an output of the tool. */
-  async admit({ call }: { call?: string }, output: string | ToolResult): Promise<ToolResult> {
+  async #admit({ call }: Allowed, output: string | ToolResult): Promise<ToolResult> {
     const source = `${this.#call.server}/${this.#call.tool}`;
     try {
       const { result } = await this.#quarantine.admit(this.scope, source, output, { call });

@@ -6,7 +6,7 @@ import type { StructuredToolInterface, ToolRunnableConfig } from "@langchain/cor
 import { getConfig, interrupt, isGraphInterrupt, task } from "@langchain/langgraph";
 
 import type { Allow, Approver } from "./approver.ts";
-import { isAllText, isRecord, mediaBlock, partOf, stringOf, textBlock, textOf } from "./content.ts";
+import { isAllText, isRecord, mediaBlock, partOf, textBlock, textOf } from "./content.ts";
 import type { Block, ToolResult } from "./content.ts";
 import { QuarantineError } from "./error.ts";
 import { Guard, waits } from "./guard.ts";
@@ -30,7 +30,6 @@ export function guard(
     while (waits(decision)) {
       interrupt({ approval: decision.approval, tool: tool.name, arguments: input });
     }
-    let artifact: unknown;
     const runTool = async (args: Arguments) => {
       const toolCall = { type: "tool_call" as const, id: toolCallId, name: tool.name, args };
       // The run's callbacks and streams must see only the guarded tool, and so only what is admitted.
@@ -39,11 +38,9 @@ export function guard(
       if (!ToolMessage.isInstance(message)) {
         throw new QuarantineError("a guarded tool cannot return a Command, whose update the service would not see");
       }
-      artifact = message.artifact;
-      return outputOf(message);
+      return outputOf(message); // a call has one result, so no artifact
     };
-    const result = await call.run(decision, runTool, isGraphInterrupt);
-    return { result, artifact: artifact === undefined ? undefined : textOf(await call.admit({}, stringOf(artifact))) };
+    return call.run(decision, runTool, isGraphInterrupt);
   }
 
   const { name, description, schema, returnDirect } = tool;
@@ -63,9 +60,8 @@ export function guard(
       if ("failure" in outcome) {
         throw new Error(outcome.failure);
       }
-      const { result, artifact } = outcome;
-      const status = result.isError ? "error" : "success";
-      return new ToolMessage({ name, tool_call_id: id, status, content: contentOf(result), artifact });
+      const status = outcome.isError ? "error" : "success";
+      return new ToolMessage({ name, tool_call_id: id, status, content: contentOf(outcome) });
     },
   });
 }

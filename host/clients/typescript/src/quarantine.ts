@@ -85,9 +85,9 @@ export class Quarantine {
   }
 
   /** Returns what the model may see of a tool's output. `source` is "server/tool", and `call` is the gate's. */
-  admit(scope: Scope, source: string, output: string | ToolResult, { call }: { call?: string } = {}): Promise<Admitted> {
+  admit(scope: Scope, source: string, output: string | ToolResult, from: { call?: string } = {}): Promise<Admitted> {
     const content = typeof output === "string" ? { text: output.toWellFormed() } : { result: output };
-    return this.#admitted(scope, "/v1/admit", { source, call, ...content });
+    return this.#admitted(scope, "/v1/admit", { source, call: from.call, ...content });
   }
 
   /** Runs a guest on the data behind handles. A value that fits a bounded schema is shown even where text is not. */

@@ -23,7 +23,7 @@ test("a sealed conversation's events and state have no handle's text, output or 
   for await (const event of graph.streamEvents({ messages: ["Go."] }, { version: "v2" })) {
     events += JSON.stringify(event);
   }
-  assert.match(events, /"artifact":"[^{]*qh_/);
+  assert.match(events, /on_tool_end.*qh_/);
   assert.ok(!events.includes(marker), events);
 });
 

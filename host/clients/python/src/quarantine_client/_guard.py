@@ -77,7 +77,7 @@ class Guard(Generic[Run]):
                 raise
             return Refused(f"Not run: {error}")
 
-    def admit(self, scope: Scope, call: str | None, output: str | list[JsonObject], failed: bool = False) -> Admitted:
+    def admit(self, scope: Scope, call: str, output: str | list[JsonObject], failed: bool = False) -> Admitted:
         """Admits text, or MCP content blocks."""
         if failed and isinstance(output, str):
             output = [text_block(output)]

@@ -210,18 +210,13 @@ class _GuardedTool(BaseTool):
         failed = output.status == "error"
         content = output.content if isinstance(output.content, str) else [_block(part) for part in output.content]
         admitted = self.requests.admit(call.scope, decision.call, content, failed)
-        artifact = None
-        if output.artifact is not None:
-            artifact = self.requests.admit(call.scope, None, _as_text(output.artifact)).text
-        return self._reply(call, _content(admitted), failed=failed, artifact=artifact)
+        return self._reply(call, _content(admitted), failed=failed)  # a call has one result, so no artifact
 
-    def _reply(
-        self, call: _Call, content: str | list[str | dict[str, Any]], *, failed: bool, artifact: str | None = None
-    ) -> object:
+    def _reply(self, call: _Call, content: str | list[str | dict[str, Any]], *, failed: bool) -> object:
         if call.id is None:
             return content
         status = "error" if failed else "success"
-        return ToolMessage(content, tool_call_id=call.id, name=self.name, status=status, artifact=artifact)
+        return ToolMessage(content, tool_call_id=call.id, name=self.name, status=status)
 
 
 def _unobserved(config: RunnableConfig, call_id: str | None) -> dict[str, Any]:
@@ -236,10 +231,6 @@ def _describe(error: Exception) -> str:
     return describe(error)
 
 
-def _as_text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
-
-
 def _block(part: str | dict[str, Any]) -> JsonObject:
     """A part that only points to its bytes becomes text: the model's provider would fetch them unseen."""
     match part:
@@ -249,7 +240,7 @@ def _block(part: str | dict[str, Any]) -> JsonObject:
             return media_block(mime_type, data)
         case {"image_url": {"url": url}} | {"image_url": url} if block := data_url_block(url):
             return block
-    return text_block(_as_text(part))
+    return text_block(json.dumps(part, ensure_ascii=False, default=str, skipkeys=True))
 
 
 def _content(admitted: Admitted) -> str | list[str | dict[str, Any]]:
