@@ -144,7 +144,7 @@ def test_a_sealed_context_gets_nothing_in_its_state_or_its_events(scope: Scope) 
 def test_nothing_inside_a_tool_is_traced(scope: Scope, monkeypatch: pytest.MonkeyPatch) -> None:
     @tool(description="Files.")
     def file(body: str, config: RunnableConfig) -> str:
-        return RunnableLambda(lambda text: text).invoke(body, config)
+        return RunnableLambda[str, str](lambda text: text).invoke(body, config)
 
     runs: list[object] = []
     for method in "create_run", "update_run":

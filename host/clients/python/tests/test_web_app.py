@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 import urllib3
-from mocks import Call, Model, script
-from service import approver
+from mocks import Call, Model, Relay, script
+from service import URL, approver
 
 APPLICATION = Path(__file__).parents[4] / "docs" / "examples" / "web_app.py"
 MARKUP = "<i>marker</i>"
@@ -22,6 +22,7 @@ MARKUP = "<i>marker</i>"
 class Site:
     url: str
     outbox: Path
+    relay: Relay
 
     def get(self, user: str, password: str | None = None) -> urllib3.BaseHTTPResponse:
         return urllib3.request("GET", self.url, headers=self._sign_in(user, password))
@@ -30,7 +31,7 @@ class Site:
         return self.get(user).data.decode()
 
     def holds(self, user: str) -> list[str]:
-        return re.findall(r'name=hold value="(\w+)"', self.page(user))
+        return re.findall(r'name=once value="(\w+)"', self.page(user))
 
     def sent(self) -> list[str]:
         return re.findall("Mail to '(.*?)'", self.outbox.read_text())
@@ -46,7 +47,8 @@ class Site:
 @pytest.fixture
 def site(model: Model, tmp_path: Path) -> Iterator[Site]:
     (tmp_path / APPLICATION.name).write_bytes(APPLICATION.read_bytes())
-    settings = {"MODEL": "openai:m", "OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "none"}
+    relay = Relay(URL)
+    settings = {"MODEL": "openai:m", "OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "k", "QUARANTINE_URL": relay.url}
     env = os.environ | settings | {"U1_PASSWORD": "password-u1", "U2_PASSWORD": "password-u2"}
     command = [sys.executable, "-m", "flask", "--app", "web_app", "run", "--port", "0"]
     with (
@@ -55,7 +57,7 @@ def site(model: Model, tmp_path: Path) -> Iterator[Site]:
     ):
         try:
             url = next(found[0] for line in flask.stderr or [] if (found := re.search(r"http://[\d.:]+", line)))
-            yield Site(url, tmp_path / "outbox")
+            yield Site(url, tmp_path / "outbox", relay)
         finally:
             flask.kill()
 
@@ -81,14 +83,14 @@ def test_two_users_each_approve_their_own_mail(site: Site) -> None:
     assert html.escape(MARKUP) in page.partition("Held:")[2]
     assert "frame-ancestors 'none'" in site.get("u1").headers["Content-Security-Policy"]
 
-    assert site.post("u2", hold=held["u1"], allow="once") == 303
+    assert site.post("u2", once=held["u1"]) == 303
     for origin in "https://other.example", "null", "":
-        assert site.post("u1", origin, hold=held["u1"], allow="once") == 403
+        assert site.post("u1", origin, once=held["u1"]) == 403
     assert "Mail to" not in site.outbox.read_text()
 
-    assert site.post("u1", hold=held["u1"], allow="once") == 303
-    assert site.post("u1", hold=held["u1"], allow="once") == 400
-    assert site.post("u2", hold=held["u2"], allow="no") == 303
+    assert site.post("u1", once=held["u1"]) == 303
+    assert site.post("u1", once=held["u1"]) == 400
+    assert site.post("u2", no=held["u2"]) == 303
     assert site.sent() == ["to-u1@shop.example"]
     assert "Sent." in site.page("u1")
     assert "declined" in site.page("u2")
@@ -98,26 +100,31 @@ def send(to: str) -> Call:
     return "send_mail", {"to": to, "body": "Hello."}
 
 
-def test_a_chat_goes_on_after_any_answer(site: Site) -> None:
+def test_a_chat_goes_on_after_any_answer_or_an_outage(site: Site, model: Model) -> None:
     site.post("u1", text=script([("read_mail", {})], [send("a")]))
     [hold] = site.holds("u1")
     desk = approver.for_user("u1")
     desk.answer(desk.list().approvals[-1].id, "no")
-    assert site.post("u1", hold=hold, allow="once") == 303
+    assert site.post("u1", once=hold) == 303
     assert (site.holds("u1"), site.sent()) == ([], [])
 
-    # The repeat has the same approval's id, and an old page's yes is not for it.
+    # An old page's yes is not for the call's repeat.
     site.post("u1", text=script([send("b")], [send("b")]))
     [first] = site.holds("u1")
     for _ in range(2):
-        site.post("u1", hold=first, allow="once")
+        site.post("u1", once=first)
     [second] = site.holds("u1")
     assert site.sent() == ["b"]
-    site.post("u1", hold=second, allow="no")
+    site.post("u1", no=second)
 
     site.post("u1", text=script([send("c"), send("d")]))
     for left in 2, 1:
         held = site.holds("u1")
         assert len(held) == left
-        site.post("u1", hold=held[0], allow="once")
+        site.post("u1", once=held[0])
     assert (site.holds("u1"), site.sent()) == ([], ["b", "c", "d"])
+
+    site.relay.stop()
+    assert site.post("u1", text=script([send("e")])) == 303
+    assert "no reply from quarantine" in model.results[-1]
+    assert "e" not in site.sent()

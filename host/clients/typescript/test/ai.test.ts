@@ -105,6 +105,6 @@ test("an answer is for the call that was shown, and not for its repeat or for ot
   assert.ok(hold);
   await assert.rejects(answer(first, { ...hold, arguments: { to: "u2" } }, approver, "once"), /not interrupted/);
   const second = await chat(await answer(first, hold, approver, "once"));
-  assert.deepEqual([runs, (await holds(second)).map(({ approval }) => approval)], [1, [hold.approval]]);
+  assert.deepEqual([runs, (await holds(second)).length], [1, 1]);
   await assert.rejects(answer(second, hold, approver, "once"), /not interrupted/);
 });

@@ -185,7 +185,7 @@ class _Wrapper:
             try:
                 with custom_span("tool", disabled=True):  # the SDK would put an error's own text on the tool's span
                     output = self._content(await self._tool.on_invoke_tool(context, json.dumps(decision.arguments)))
-            except Exception as error:  # one that the tool's failure_error_function left to end the run
+            except Exception as error:  # noqa: BLE001 - the tool's failure_error_function left it to end the run
                 text = describe(error)
                 admitted = await in_thread(lambda: self._requests.admit(scope, decision.call, text, failed=True))
                 raise UserError(f"Error running tool {self._tool.name}: {admitted.text}") from None
