@@ -24,7 +24,8 @@ func bearing(s *webtest.Service, token string) webtest.Client {
 func newPrincipal(b *testing.B, s *webtest.Service, name string) webtest.Client {
 	c := &service.Client{Home: s.Home}
 	defer c.Close()
-	token := host.NewToken{Credential: clearance.Credential{Name: name, Role: clearance.Agent}, Secret: host.NewSecret()}
+	credential := clearance.Credential{Name: name, Role: clearance.Agent}
+	token := host.NewToken{Credential: credential, Secret: host.NewSecret()}
 	_, err := service.CreateToken.Call(b.Context(), c, token)
 	hosttest.Must(b, err)
 	return bearing(s, token.Secret)
