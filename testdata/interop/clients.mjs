@@ -75,7 +75,7 @@ function framed(result) {
   return texts.filter((text) => text !== undefined && !text.startsWith("[quarantine] ")).map(unframe);
 }
 
-const called = new Set(["quarantine_read", "quarantine_derive"]);
+const called = new Set(["quarantine_read", "quarantine_derive", "quarantine_ask"]);
 function callTool(name, input = {}, options) {
   called.add(name);
   return old ? client.callTool({ name, arguments: input }, undefined, options) : client.callTool({ name, arguments: input }, options);

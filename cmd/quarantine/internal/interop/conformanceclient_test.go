@@ -5,6 +5,7 @@ package interop
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -39,6 +40,8 @@ func TestConformanceAsAClient(t *testing.T) {
 			client := strings.Join([]string{newNode(), npmPath("conformance-client.mjs"), m.Binary}, " ")
 			passed := 0
 			for _, scenario := range scenarios {
+				// A scenario may get the port of an earlier one, and would find its sign-in.
+				hosttest.Must(t, os.RemoveAll(filepath.Join(m.Home, "oauth")))
 				cmd := exec.Command(newNode(), suitePath("dist", "index.js"),
 					"client", "--command", client, "--scenario", scenario, "--spec-version", revision)
 				cmd.Dir, cmd.Env = t.TempDir(), m.Env
