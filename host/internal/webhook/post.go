@@ -3,11 +3,9 @@ package webhook
 import (
 	"bytes"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"time"
 
@@ -39,7 +37,7 @@ func (s *Sender) post(ctx context.Context, address string, keys [][]byte, m mess
 	m.sign(request.Header, keys)
 	reply, err := s.client().Do(request)
 	if err != nil {
-		return unreachable(err)
+		return netenv.Unreachable(err)
 	}
 	defer reply.Body.Close()
 	_, _ = io.CopyN(io.Discard, reply.Body, 4<<10) // so that the connection can be used again
@@ -50,17 +48,4 @@ func (s *Sender) post(ctx context.Context, address string, keys [][]byte, m mess
 		return fmt.Errorf("its receiver answered %d, and a redirect is never followed", reply.StatusCode)
 	}
 	return fmt.Errorf("its receiver answered %d", reply.StatusCode)
-}
-
-func unreachable(err error) error {
-	if failure, ok := errors.AsType[net.Error](err); ok && failure.Timeout() {
-		return fmt.Errorf("its receiver did not answer within %v", timeout)
-	}
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return errors.New("its receiver's certificate is not trusted; name the authority in SSL_CERT_FILE")
-	}
-	if _, unknown := errors.AsType[*net.DNSError](err); unknown {
-		return errors.New("its receiver's name was not found")
-	}
-	return errors.New("its receiver could not be reached")
 }

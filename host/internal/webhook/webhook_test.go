@@ -223,7 +223,7 @@ func TestAFailingReceiverLosesNoHoldAndIsReported(t *testing.T) {
 		"redirect": func(w http.ResponseWriter, r *http.Request) {
 			http.Redirect(w, r, elsewhere.URL+"/"+marker, http.StatusTemporaryRedirect)
 		},
-		"could not be reached": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+		"the connection failed": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
 	} {
 		t.Run(reason, func(t *testing.T) {
 			t.Parallel()
