@@ -11,8 +11,14 @@ build:
 test:
 	go test -timeout 20m ./...
 
+# Each test's host meters, validates and compiles its guests. That code shares nothing, and watching it would take most of the time.
+WAZERO = github.com/tetratelabs/wazero/internal
+UNWATCHED = ./host/internal/sandbox/internal/meter $(addprefix $(WAZERO)/,leb128 wasm wasm/binary) \
+	$(addprefix $(WAZERO)/engine/wazevo/,frontend ssa wazevoapi backend/...)
+
+# The end-to-end tests run the ordinary binary, in which the detector sees nothing.
 race:
-	go test -race -timeout 40m ./...
+	go test -race $(UNWATCHED:%=-gcflags=%=-race=false) -timeout 20m $$(go list ./... | grep -v /e2e$$)
 
 lint:
 	go vet -tags interop,stress ./...
