@@ -12,13 +12,15 @@ test:
 	go test -timeout 20m ./...
 
 # Each test's host meters, validates and compiles its guests. That code shares nothing, and watching it would take most of the time.
+# Its copy of a generic such as sync.Map's may be the one that is linked, so its atomics must stay calls that the detector sees.
+UNWATCH = -race=false -d=ssa/intrinsics/off
 WAZERO = github.com/tetratelabs/wazero/internal
 UNWATCHED = ./host/internal/sandbox/internal/meter $(addprefix $(WAZERO)/,leb128 wasm wasm/binary) \
 	$(addprefix $(WAZERO)/engine/wazevo/,frontend ssa wazevoapi backend/...)
 
 # The end-to-end tests run the ordinary binary, in which the detector sees nothing.
 race:
-	go test -race $(UNWATCHED:%=-gcflags=%=-race=false) -timeout 20m $$(go list ./... | grep -v /e2e$$)
+	go test -race $(UNWATCHED:%=-gcflags='%=$(UNWATCH)') -timeout 20m $$(go list ./... | grep -v /e2e$$)
 
 lint:
 	go vet -tags interop,stress ./...
